@@ -1,0 +1,140 @@
+"""Turn what users pass into labelled matrices, and refuse what cannot be scored."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+from ._optional import Array, is_tensor, namespace, to_numpy
+
+NEURON, INPUT = "neuron", "input"
+# The key of DataFrame.attrs under which an extractor records what it observed.
+OBSERVED = "skdpmi_observed"
+
+
+@dataclass(frozen=True)
+class Neurons:
+    """A validated matrix whose rows are neurons, not yet read."""
+
+    values: Array  # an array, a memory map, a tensor or a CSR matrix
+    labels: pd.Index
+
+    def take(self, rows: slice) -> Array:
+        """Some rows, checked to be finite. Reading by blocks keeps a large input on disk."""
+        block = self.values[rows]
+        if sparse.issparse(block):
+            bad = block.tocoo().row[~np.isfinite(block.data)]
+        else:
+            bad = np.flatnonzero(~to_numpy(namespace(block).isfinite(block).all(1)))
+        if len(bad):
+            raise ValueError(
+                f"Neuron {self.labels[rows][bad[0]]} contains NaN or infinity. Drop it or those "
+                "inputs; if the model ran in float16, run it in float32."
+            )
+        return block
+
+
+def dense(block: Array) -> np.ndarray:
+    """A block of rows as a float array on the host."""
+    block = block.toarray() if sparse.issparse(block) else to_numpy(block)
+    return block.astype(np.result_type(block.dtype, np.float32), copy=False)
+
+
+def check_neurons(X: Any, *, min_observations: int = 2) -> Neurons:
+    """Validate ``X`` of shape (n_neurons, n_observations) without copying it."""
+    labels = None
+    if isinstance(X, pd.DataFrame):
+        if X.index.name == INPUT or X.columns.name == NEURON:
+            raise ValueError(
+                "Expected one row per neuron, but this frame's axis names show one row per input. "
+                "Pass neuron_rows(X), call score_features(X), or extract with rows='neurons'."
+            )
+        labels = X.index
+        # check_array looks at a frame column by column, and there may be a million.
+        X = X.to_numpy() if len(set(X.dtypes)) == 1 else X
+    if is_tensor(X) and X.ndim == 2 and X.shape[1] >= min_observations and len(X):
+        values = X.detach()
+    else:
+        values = check_array(
+            to_numpy(X) if is_tensor(X) else X,
+            accept_sparse="csr",
+            ensure_all_finite=False,
+            ensure_min_features=min_observations,
+        )
+        if values.dtype == object:
+            values = values.astype(np.float64)
+    return Neurons(
+        values, pd.RangeIndex(values.shape[0], name=NEURON) if labels is None else labels
+    )
+
+
+def check_input_rows(A: Any) -> None:
+    """Refuse a frame whose axis names show that its rows are neurons."""
+    if isinstance(A, pd.DataFrame) and (A.index.name == NEURON or A.columns.name == INPUT):
+        raise ValueError(
+            "Expected one row per input, but this frame's axis names show one row per neuron. "
+            "Score it with score_samples, pass X.T, or extract with rows='inputs'."
+        )
+
+
+def neuron_rows(A: Any) -> Any:
+    """Transpose activations so that rows are neurons, as the scorers need.
+
+    Parameters
+    ----------
+    A : array, DataFrame, tensor or sparse matrix of shape (n_inputs, n_neurons)
+        Activations with one row per input.
+
+    Returns
+    -------
+    DataFrame of shape (n_neurons, n_inputs)
+        With axes named ``neuron`` and ``input``. Sparse input stays a sparse matrix.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skdpmi import neuron_rows
+    >>> neuron_rows(pd.DataFrame({"mlp:0": [1, 2, 3], "mlp:1": [4, 5, 6]}))
+    input   0  1  2
+    neuron
+    mlp:0   1  2  3
+    mlp:1   4  5  6
+    """
+    check_input_rows(A)
+    if sparse.issparse(A):
+        return A.T
+    if not isinstance(A, pd.DataFrame):
+        A = to_numpy(A)
+        if A.ndim != 2:
+            raise ValueError(f"Expected the shape (n_inputs, n_neurons), got {A.shape}.")
+        A = pd.DataFrame(A, copy=False)
+    return A.T.rename_axis(index=NEURON, columns=INPUT)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if not (isinstance(value, str | None) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_integer(
+    name: str, value: Any, low: int = 1, high: float = math.inf, *, optional: bool = False
+) -> None:
+    if not ((optional and value is None) or (isinstance(value, Integral) and low <= value <= high)):
+        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be an integer {bounds}; got {value!r}.")
+
+
+def check_real(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, closed: bool = False
+) -> None:
+    """Require ``low < value < high``; ``closed`` admits ``low`` itself."""
+    if not (isinstance(value, Real) and (low < float(value) < high or (closed and value == low))):
+        raise ValueError(
+            f"{name} must be in {'[' if closed else '('}{low}, {high}); got {value!r}."
+        )

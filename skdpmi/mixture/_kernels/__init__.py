@@ -1,0 +1,1 @@
+"""The compiled loops. Each works in arrays that its caller allocated."""
