@@ -1,0 +1,202 @@
+"""The parameters and the fit that all scores on the Dirichlet-process mixture share."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from .._optional import Array, require, to_numpy, torch_device
+from .._validation import check_choice, check_integer, check_real, dense
+from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
+from ._base import BLOCK_NEURONS, Columns
+from ._mixture_base import MAX_COMPONENTS, MixtureScorer
+
+# (max_iter, tol) of each solver; the paper's are from F.6.
+_STOPPING = {"converged": (200, 0.01), "paper": (150, 0.05)}
+
+DIRICHLET_PARAMETERS = """\
+alpha : float, default=5.0
+    Concentration of the Dirichlet process.
+max_components : int, default=15
+    The truncation, at most 100.
+weight_threshold : float, default=0.05
+    A component counts as active above this weight.
+solver : {"converged", "paper"}, default="converged"
+    ``"converged"`` searches for the best evidence bound over the number of components, on a
+    sketch of the values without far outliers. ``"paper"`` is the published recipe, which stops
+    early and splits a plain Gaussian into many components.
+variance_prior : float, default=2.0
+    Prior scatter of a component, on the standardised scale. Lower it to resolve narrow
+    components from few observations.
+mean_prior : float, default=0.0
+    Prior mean of a component, on the standardised scale.
+mean_precision_prior : float, default=0.01
+    Weight of ``mean_prior``, in observations.
+degrees_of_freedom_prior : float, default=2.0
+    Weight of ``variance_prior``, in observations.
+max_iter : int, default=None
+    Iterations for one fit: 200 Newton steps when converged, 150 updates for the paper.
+tol : float, default=None
+    A fit stops when its bound gains less: 0.01 when converged, 0.05 for the paper.
+n_init : int, default=3
+    Starts of the paper's solver.
+jsd : {"quadrature", "monte_carlo"}, default="quadrature"
+    How divergences are computed. ``"monte_carlo"`` is the paper's Algorithm 1.
+n_jsd_samples : int, default=5000
+    Draws for each Monte Carlo divergence.
+random_state : int, RandomState or None, default=0
+    For the paper's solver and Monte Carlo. Every neuron gets the same draws.
+device : str or torch.device, default=None
+    ``None`` or ``"cpu"`` fits with numba. Any other torch device, such as ``"cuda"``, fits
+    all neurons in batches there."""
+
+
+class DirichletScorer(MixtureScorer):
+    """A score on the paper's Dirichlet-process mixture."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 5.0,
+        max_components: int = 15,
+        weight_threshold: float = 0.05,
+        solver: str = "converged",
+        variance_prior: float = 2.0,
+        mean_prior: float = 0.0,
+        mean_precision_prior: float = 0.01,
+        degrees_of_freedom_prior: float = 2.0,
+        max_iter: int | None = None,
+        tol: float | None = None,
+        n_init: int = 3,
+        jsd: str = "quadrature",
+        n_jsd_samples: int = 5000,
+        random_state: Any = 0,
+        device: Any = None,
+        observations: str = "all",
+        top_k: int | None = None,
+        activity_threshold: float = 0.0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.max_components = max_components
+        self.weight_threshold = weight_threshold
+        self.solver = solver
+        self.variance_prior = variance_prior
+        self.mean_prior = mean_prior
+        self.mean_precision_prior = mean_precision_prior
+        self.degrees_of_freedom_prior = degrees_of_freedom_prior
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_init = n_init
+        self.jsd = jsd
+        self.n_jsd_samples = n_jsd_samples
+        self.random_state = random_state
+        self.device = device
+        self.observations = observations
+        self.top_k = top_k
+        self.activity_threshold = activity_threshold
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for name in ("alpha", "variance_prior", "mean_precision_prior", "degrees_of_freedom_prior"):
+            check_real(name, getattr(self, name), 0)
+        check_real("mean_prior", self.mean_prior)
+        check_integer("max_components", self.max_components, 1, MAX_COMPONENTS)
+        check_choice("solver", self.solver, _STOPPING)
+        check_integer("max_iter", self.max_iter, optional=True)
+        if self.tol is not None:
+            check_real("tol", self.tol, 0, closed=True)
+        check_integer("n_init", self.n_init)
+        check_choice("jsd", self.jsd, ("quadrature", "monte_carlo"))
+        check_integer("n_jsd_samples", self.n_jsd_samples, 2)
+        check_random_state(self.random_state)
+        if self._uses_torch():
+            torch_device(self.device)
+
+    def _uses_torch(self) -> bool:
+        return self.device is not None and str(self.device) != "cpu"
+
+    def _block_shape(self) -> tuple[int, int]:
+        if not self._uses_torch():
+            return super()._block_shape()
+        return (2**26, 4096) if self.solver == "converged" else (2**26 // self.max_components, 4096)
+
+    def _gather(self, function: Any, take: Any, blocks: list[slice]) -> Columns:
+        if isinstance(self.random_state, int | np.integer):
+            return super()._gather(function, take, blocks)
+        # Draw one seed for the call, so that every block still gets the same numbers.
+        seed = check_random_state(self.random_state).randint(2**31)
+        seeded = type(self)(**self.get_params() | {"random_state": seed})
+        return seeded._gather(partial(function.__func__, seeded), take, blocks)
+
+    def _prior(self) -> Prior:
+        priors = (self.mean_prior, self.mean_precision_prior, self.degrees_of_freedom_prior)
+        return Prior(*map(float, (self.alpha, *priors, self.variance_prior)))
+
+    def _stopping(self) -> dict[str, Any]:
+        max_iter, tol = _STOPPING[self.solver]
+        return {
+            "max_iter": int(self.max_iter or max_iter),
+            "tol": float(tol if self.tol is None else self.tol),
+        }
+
+    def _to_engine(self, values: Array) -> Array:
+        if not self._uses_torch():
+            return dense(values)
+        torch = require("torch")
+        values = values if torch.is_tensor(values) else torch.tensor(dense(values))
+        return values.to(self.device, torch.float64)
+
+    def _fit_mixtures(self, values: Array) -> Mixtures:
+        values = self._to_engine(values)
+        if self.solver == "converged":
+            return self._fit_sketch(Sketch.of(values, threshold=self.activity_threshold))
+        draws = check_random_state(self.random_state).rand(self.n_init, self.max_components)
+        values = values if self._uses_torch() else values.astype(np.float64, order="C")
+        return fit_paper(values, self._prior(), draws, **self._stopping())
+
+    def _fit_sketch(self, sketch: Sketch) -> Mixtures:
+        k = int(self.max_components)
+        return fit_converged(sketch, self._prior(), max_components=k, **self._stopping())
+
+    def _separation(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        if self.jsd == "quadrature":
+            return mixtures.separation(active)
+        draws = check_random_state(self.random_state).standard_normal(self.n_jsd_samples)
+        return mixtures.separation(active, draws)
+
+    def _check_sketch_support(self, threshold: float) -> None:
+        self._check_parameters()
+        if self.solver != "converged" or self.top_k is not None:
+            raise ValueError("A sketch supports only solver='converged', without top_k.")
+        if self.activity_threshold != threshold:
+            raise ValueError(
+                f"The sketch was made with activity_threshold={threshold}; got "
+                f"{self.activity_threshold}. Profile the model again to change it."
+            )
+
+    def _describe_sketch(self, sketch: Sketch, labels: pd.Index) -> tuple[pd.DataFrame, ...]:
+        """What ``describe`` and ``mixtures`` return, from a sketch of the neurons."""
+        self._check_sketch_support(sketch.threshold)
+        size, n = 4096 if self._uses_torch() else BLOCK_NEURONS, len(labels)
+        blocks = [slice(start, min(start + size, n)) for start in range(0, n, size)]
+        columns = self._gather(self._describe_sketch_block, sketch.__getitem__, blocks)
+        return self._description(columns, labels), self._components(columns, labels)
+
+    def _describe_sketch_block(self, sketch: Sketch) -> Columns:
+        arrays = (np.asarray(to_numpy(a), np.float64) for a in (sketch.points, sketch.weights))
+        points, weights = map(self._to_engine, arrays)
+        sketch = Sketch(points, weights, sketch.threshold)
+        active = sketch.active()
+        return self._summarize(
+            self._fit_sketch(sketch if self.observations == "all" else active)
+        ) | {
+            "n_observations": sketch.counts(),
+            "n_active": active.counts(),
+            "constant": to_numpy(points[:, 0] == points[:, -1]),
+        }

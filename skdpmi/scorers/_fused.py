@@ -1,0 +1,100 @@
+"""Sums and products of scores."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._validation import check_choice, check_neurons
+from ._base import BaseScorer
+from ._dirichlet import ComponentCountScorer, SeparationScorer
+
+
+class FusedScorer(BaseScorer):
+    """The sum or the product of other scores, as in the paper's Table 3 and Eq. 72.
+
+    Eq. 72 also divides by a layer's mean. That changes no ranking, and would make a neuron's
+    score depend on the others, so it is left out.
+
+    Parameters
+    ----------
+    scorers : sequence of scorers, default=None
+        By default, :class:`ComponentCountScorer` and :class:`SeparationScorer`. A search reaches
+        their parameters by position, as in ``scorers__0__alpha``.
+    operation : {"sum", "product"}, default="sum"
+        How to combine them.
+
+    Attributes
+    ----------
+    scorers_ : list of scorers
+        The fitted clones.
+
+    Examples
+    --------
+    >>> from skdpmi import DipScorer, FusedScorer, KurtosisScorer
+    >>> FusedScorer([DipScorer(), KurtosisScorer()], operation="product").score_samples([[0, 1] * 50])
+    array([-0.5])
+    """
+
+    _name = "fused"
+
+    def __init__(self, scorers: Sequence[Any] | None = None, *, operation: str = "sum") -> None:
+        self.scorers = scorers
+        self.operation = operation
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a clone of each scorer on ``X``, of shape (n_neurons, n_observations)."""
+        self._check_parameters()
+        self.scorers_ = [clone(scorer).fit(X) for scorer in self._parts()]
+        self._record_shape(X, check_neurons(X))
+        return self
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        self._check_parameters()
+        check_is_fitted(self)
+        # Stateless parts follow set_params at once, like any stateless scorer.
+        parts = self.scorers_ if get_tags(self).requires_fit else self._parts()
+        scores = [scorer.score_samples(X) for scorer in parts]
+        return np.sum(scores, axis=0) if self.operation == "sum" else np.prod(scores, axis=0)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters; with ``deep``, also each part's."""
+        params = super().get_params(deep=False)
+        if deep and isinstance(self.scorers, list | tuple):
+            for i, scorer in enumerate(self.scorers):
+                params |= {f"scorers__{i}__{k}": v for k, v in scorer.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, including those of a part, as in ``scorers__0__alpha``."""
+        nested = {key: params.pop(key) for key in list(params) if key.startswith("scorers__")}
+        super().set_params(**params)
+        if nested:
+            self.scorers = self._parts()
+        for key, value in nested.items():
+            _, position, name = key.split("__", 2)
+            self._parts()[int(position)].set_params(**{name: value})
+        return self
+
+    def _parts(self) -> Sequence[Any]:
+        return (
+            [ComponentCountScorer(), SeparationScorer()] if self.scorers is None else self.scorers
+        )
+
+    def _check_parameters(self) -> None:
+        check_choice("operation", self.operation, ("sum", "product"))
+        parts = self._parts()
+        if not (
+            isinstance(parts, list | tuple)
+            and parts
+            and all(hasattr(p, "score_samples") for p in parts)
+        ):
+            raise ValueError(f"scorers must be a non-empty list of scorers; got {self.scorers!r}.")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = any(get_tags(scorer).requires_fit for scorer in self._parts())
+        return tags

@@ -1,0 +1,16 @@
+"""Significance of a neuron's mixture, and statistics for comparing scores."""
+
+from ._evaluation import evaluate_scorers, evaluate_scores, score_stability, spearman_scorer
+from ._groups import compare_groups, depth_trend, partial_spearman
+from ._significance import mixture_test
+
+__all__ = [
+    "compare_groups",
+    "depth_trend",
+    "evaluate_scorers",
+    "evaluate_scores",
+    "mixture_test",
+    "partial_spearman",
+    "score_stability",
+    "spearman_scorer",
+]
