@@ -1,0 +1,219 @@
+"""The estimator contract that every extractor shares."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from copy import deepcopy
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from tqdm.auto import tqdm
+
+from .._files import atomic_write
+from .._optional import to_numpy
+from .._validation import INPUT, OBSERVED, check_choice, check_integer
+from ._loading import fingerprint, load_model
+from ._plan import MAX_OBSERVATIONS, Plan
+from ._reader import Reader
+
+MAX_VALUES = 2**33  # of one frame: 32 GiB
+CACHE_VERSION = 1
+
+PARAMETERS = """\
+layers : int or sequence of int, default=None
+    Block indices, negative from the end. By default all.
+capture : {"output", "input"}, default="output"
+    Which side of a module path or glob to read.
+call : int, default=None
+    Which call to read, of a module that runs several times in a pass.
+rows : {"neurons", "inputs"}, default="neurons"
+    The frame's rows: neurons for a scorer, inputs for a selector or a classifier.
+pooling : {None, "mean", "max", "first", "last"}, default=None
+    ``None`` makes each token or position an observation. Otherwise there is exactly one for
+    each input, in order, and ``max_observations`` does not apply.
+neurons_per_layer : int, default=None
+    Keep a random sample of each site's neurons.
+batch_size : int, default=32
+    Most inputs in a forward pass. Results do not depend on it.
+device : str or torch.device, default=None
+    By default, where the model is. A loaded model that is elsewhere is copied, not moved.
+dtype : str or torch.dtype, default=None
+    By default a loaded model's own, and float32 for a name.
+cache_dir : path, default=None
+    Keep results in this folder, keyed by the weights, the sites and the inputs.
+random_state : int, default=0
+    Seeds the samples of observations and of neurons.
+verbose : bool, default=False
+    Show a progress bar."""
+
+HUB_PARAMETERS = """\
+revision : str, default=None
+    A branch, tag or commit of a model on the hub.
+trust_remote_code : bool, default=False
+    Let a model's repository run its own code.
+allow_pickle : bool, default=False
+    Accept a checkpoint that has only pickled weights (``pytorch_model.bin``)."""
+
+
+def digest(reader: Reader, plan: Plan) -> tuple[str, str]:
+    """Digests of the observations alone, and of everything that the activations depend on."""
+    observed = hashlib.sha256(repr(plan.pooled).encode())
+    for piece in plan.pieces:
+        observed.update(b"%d:" % piece.input + reader.identity(piece) + piece.positions.tobytes())
+    options = (reader.taps, reader.extractor.pooling, list(reader.labels()), reader.variant())
+    whole = (CACHE_VERSION, observed.hexdigest(), fingerprint(reader.model), options)
+    return observed.hexdigest(), hashlib.sha256(repr(whole).encode()).hexdigest()
+
+
+# The frames carry their orientation in their axis names, which scikit-learn's wrapping would drop.
+class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+    """Turns inputs into a labelled frame of a model's activations."""
+
+    _reader_type: type[Reader]
+
+    def _store(self, parameters: dict[str, Any]) -> None:
+        vars(self).update({name: parameters[name] for name in parameters if name != "self"})
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters, load the model and find the sites. No input is run."""
+        self.sites_ = [site.path for site in self._reader().sites]
+        self._example = self._first_input(X)
+        return self
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Run the model on ``X`` and return the activations, on axes ``neuron`` and ``input``."""
+        return self._extract(X, remember=False)
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> pd.DataFrame:
+        """Fit and transform. The next ``transform`` of the same inputs reuses this pass."""
+        return self.fit(X)._extract(X, remember=True)
+
+    def origins(self, X: Any) -> pd.DataFrame:
+        """Say where each observation of ``transform(X)`` comes from.
+
+        Returns
+        -------
+        DataFrame
+            One row per observation, with the index of its input as ``source``. Without pooling
+            there is also its ``position`` there and, for text, the ``token``.
+        """
+        reader, plan = self._plan(X)
+        return self._origins(reader, plan)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the neurons' labels, which are the columns when ``rows="inputs"``."""
+        if self.rows != "inputs":
+            raise ValueError("With rows='neurons' the columns depend on the inputs.")
+        if getattr(self, "_example", None) is None:
+            raise ValueError("Fit this extractor on a list or an array first.")
+        return self._plan(self._example)[0].labels().to_numpy(dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept a pipeline's setting. The output is always a pandas frame."""
+        check_choice("transform", transform, (None, "default", "pandas"))
+        return self
+
+    def _first_input(self, X: Any) -> Any:
+        return None if isinstance(X, Iterator) else list(islice(self._iterate(X), 1))
+
+    def _iterate(self, X: Any) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def _load_model(self) -> Any:
+        pickles = getattr(self, "allow_pickle", False)
+        return load_model(self.model, self.device, self.dtype, allow_pickle=pickles, **self._hub())
+
+    def _hub(self) -> dict[str, Any]:
+        trusted = bool(getattr(self, "trust_remote_code", False))
+        return {"revision": getattr(self, "revision", None), "trust_remote_code": trusted}
+
+    def _reader(self) -> Reader:
+        check_choice("rows", self.rows, ("neurons", "inputs"))
+        check_choice("pooling", self.pooling, (None, "mean", "max", "first", "last"))
+        check_choice("capture", self.capture, ("output", "input"))
+        check_integer("call", self.call, -1000, optional=True)
+        check_integer("max_observations", self.max_observations, 1, MAX_OBSERVATIONS, optional=True)
+        check_integer("neurons_per_layer", self.neurons_per_layer, optional=True)
+        check_integer("batch_size", self.batch_size)
+        check_integer("random_state", self.random_state, 0)
+        return self._reader_type(self)
+
+    def _plan(self, X: Any) -> tuple[Reader, Plan]:
+        reader, pooled = self._reader(), self.pooling is not None
+        limit = None if pooled else self.max_observations
+        return reader, reader.plan(self._iterate(X), limit, aligned=pooled)
+
+    def _origins(self, reader: Reader, plan: Plan) -> pd.DataFrame:
+        origins = pd.DataFrame({"source": plan.inputs}, index=pd.Index(plan.inputs, name=INPUT))
+        if plan.pooled or not reader.taps[0].grid:
+            return origins
+        origins = origins.assign(**reader.origins(list(plan.locate(np.arange(len(plan))))))
+        labels = [f"{i}:{position}" for i, position in zip(plan.inputs, origins["position"])]
+        return origins.set_axis(pd.Index(labels, name=INPUT))
+
+    def _extract(self, X: Any, *, remember: bool) -> pd.DataFrame:
+        reader, plan = self._plan(X)
+        labels = reader.labels()
+        if len(labels) * len(plan) > MAX_VALUES:
+            raise ValueError(
+                f"{len(labels):,} neurons by {len(plan):,} observations would take over 32 GiB. "
+                "Choose fewer layers or observations, or stream them with skdpmi.profile."
+            )
+        observed, key = digest(reader, plan)
+        remembered_key, values = vars(self).pop("_remembered", (None, None))
+        if remembered_key != key:
+            values = self._cached(key, lambda: self._run(reader, plan, len(labels)))
+        if remember:  # Pipeline.fit runs the corpus, and score_samples would run it again
+            vars(self)["_remembered"] = key, values.copy()
+        frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
+        frame.attrs[OBSERVED] = observed
+        return frame if self.rows == "neurons" else frame.T
+
+    def _run(self, reader: Reader, plan: Plan, n_neurons: int) -> np.ndarray:
+        values = np.empty((n_neurons, len(plan)), np.float32)
+        with tqdm(total=len(plan), unit=" observations", disable=not self.verbose) as progress:
+            for step in plan.steps(reader.step_size()):
+                observations, tensors = reader.observe(step)
+                start = 0
+                for tensor in tensors:
+                    kept = to_numpy(reader.keep_neurons(tensor)).T
+                    values[start : start + len(kept), observations] = kept
+                    start += len(kept)
+                progress.update(len(observations))
+        return values
+
+    def _cached(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if self.cache_dir is None:
+            return compute()
+        path = Path(self.cache_dir) / f"v{CACHE_VERSION}-{key}.npz"
+        with suppress(FileNotFoundError, BadZipFile, EOFError, ValueError), path.open("rb") as file:
+            return np.load(file)["values"]  # a damaged entry is computed again
+        values = compute()
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(path) as target:
+                np.savez(target, values=values)
+        except OSError as error:
+            warnings.warn(f"The activations were not cached. {error}", stacklevel=2)
+        return values
+
+    def __sklearn_clone__(self) -> Self:
+        shared = ("model", "tokenizer", "preprocess")
+        parameters = self.get_params(deep=False).items()
+        return type(self)(**{k: v if k in shared else deepcopy(v) for k, v in parameters})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_remembered"}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False  # only what the model takes will do
+        tags.requires_fit = False
+        return tags

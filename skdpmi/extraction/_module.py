@@ -1,0 +1,204 @@
+"""Activations of any torch module, on inputs that all have one shape."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._docstrings import documented
+from .._optional import is_tensor, like, require, to_numpy
+from ._base import PARAMETERS, BaseExtractor
+from ._loading import first_weight
+from ._plan import Piece, Plan, Tap, check_size
+from ._reader import Reader
+from ._sites import Site
+
+# A limit on observations is spread over as many inputs as can give this many positions each.
+POSITIONS_PER_INPUT = 5
+
+
+class GridReader(Reader):
+    """Reads sites whose positions form a grid. Sites of several grids share the coarsest."""
+
+    kind = "array"
+
+    def plan(self, inputs: Iterable[Any], limit: int | None, *, aligned: bool) -> Plan:
+        numbered = enumerate(inputs)
+        first = next(self._usable(numbered, aligned), None)
+        if first is None:
+            raise ValueError("There are no inputs.")
+        whole = np.zeros(1, np.int32)
+        self.measure(Piece(*first, whole))
+        pooled = self.extractor.pooling is not None
+        n_positions = 1 if pooled else math.prod(self.grid())
+
+        rng = np.random.default_rng(self.extractor.random_state)
+        candidates: Iterable[tuple[int, Any]] = chain([first], numbered)
+        if limit:
+            n_inputs = math.ceil(limit / min(POSITIONS_PER_INPUT, n_positions))
+            sample = heapq.nsmallest(n_inputs, candidates, key=lambda _: rng.random())
+            candidates = sorted(sample, key=lambda item: item[0])
+        chosen = list(self._usable(candidates, aligned)) or [first]
+        total = min(len(chosen) * n_positions, limit or math.inf)
+        check_size(int(total))
+        counts = total // len(chosen) + (rng.permutation(len(chosen)) < total % len(chosen))
+        everywhere = np.arange(n_positions, dtype=np.int32)
+        pieces = [
+            Piece(
+                *item,
+                everywhere
+                if n == n_positions
+                else np.sort(rng.choice(everywhere, n, replace=False)),
+            )
+            for item, n in zip(chosen, counts)
+        ]
+        return Plan(pieces, pooled=pooled)
+
+    def grid(self) -> tuple[int, ...]:
+        if len({len(tap.grid) for tap in self.taps}) > 1:
+            grids = ", ".join(f"{tap.site.path} has {tap.grid}" for tap in self.taps)
+            raise ValueError(f"These sites' positions do not correspond ({grids}). Set pooling.")
+        return tuple(map(min, zip(*(tap.grid for tap in self.taps))))
+
+    def identity(self, piece: Piece) -> bytes:
+        return f"{piece.data.shape}{piece.data.dtype}".encode() + piece.data.tobytes()
+
+    def _usable(
+        self, numbered: Iterable[tuple[int, Any]], aligned: bool
+    ) -> Iterator[tuple[int, Any]]:
+        shape = None
+        for index, item in numbered:
+            row = to_numpy(item)
+            shape = row.shape if shape is None else shape
+            if row.dtype.kind not in "biuf" or row.shape != shape:
+                raise ValueError(
+                    f"Inputs must be numeric and all of one shape; input {index} has the shape "
+                    f"{row.shape} and the type {row.dtype}."
+                )
+            yield index, row
+
+    def _batch(self, pieces: list[Piece]) -> Any:
+        return require("torch").from_numpy(np.stack([piece.data for piece in pieces]))
+
+    def _forward(self, pieces: list[Piece]) -> None:
+        batch, weight = self._batch(pieces), first_weight(self.model)
+        batch = batch.to(weight) if batch.is_floating_point() else batch.to(weight.device)
+        self.model.get_submodule(self.root)(batch)
+
+    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
+        if len(shape) < 2 or shape[0] != 1:
+            raise ValueError(
+                f"{site.path} gives the shape {shape} for one input; expected the batch first, "
+                "then neurons and any positions. Choose another site."
+            )
+        axis = getattr(self.extractor, "channel_axis", None) or self._channel_axis(site, len(shape))
+        if not 0 < abs(axis) < len(shape):
+            raise ValueError(f"channel_axis={axis} does not fit the shape {shape} of {site.path}.")
+        axis %= len(shape)
+        return Tap(site, shape[axis], axis, shape[1:axis] + shape[axis + 1 :])
+
+    def _channel_axis(self, site: Site, n_dimensions: int) -> int:
+        """Convolutions put channels first and dense layers last; the nearest such layer decides."""
+        nn = require("torch").nn
+        modules = list(self.model.modules())
+        own = list(self.model.get_submodule(site.path).modules())
+        earlier = modules[: modules.index(own[0])][::-1]
+        # Within a composite module the order of definition says little about its output.
+        for module in (own + earlier) if len(own) == 1 or n_dimensions == 3 else ():
+            if (
+                isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)
+                and module.weight.ndim == n_dimensions
+            ):
+                return 1
+            if isinstance(module, nn.Linear | nn.LayerNorm | nn.Embedding) and not type(
+                module
+            ).__name__.endswith("2d"):
+                return -1
+        return -1 if n_dimensions <= 3 else 1
+
+    def _select(self, tensor: Any, tap: Tap, pieces: list[Piece]) -> Any:
+        rows = tensor.movedim(tap.channel_axis, -1).reshape(len(pieces), -1, tap.width)
+        if self.extractor.pooling is not None:
+            return self._pool(rows if self.extractor.pooling == "first" else rows[:, tap.skipped :])
+        positions = np.concatenate([piece.positions for piece in pieces])
+        if (grid := self.grid()) != tap.grid:  # the centre of each coarse cell
+            cells = np.unravel_index(positions, grid)
+            fine = [(2 * cell + 1) * own // (2 * n) for cell, own, n in zip(cells, tap.grid, grid)]
+            positions = np.ravel_multi_index(fine, tap.grid)
+        owners = np.repeat(np.arange(len(pieces)), [len(piece.positions) for piece in pieces])
+        return rows[like(owners, rows), like(positions.astype(np.int64) + tap.skipped, rows)]
+
+
+@documented(shared=PARAMETERS)
+class ActivationExtractor(BaseExtractor):
+    """Activations of any torch module that takes one batch-first tensor.
+
+    Inputs are an array, a frame or a tensor with one input to a row, an iterable of such rows,
+    or a ``DataLoader``. Observations are labelled ``<input index>:<position>``, or by the index
+    alone where a site has no positions.
+
+    Parameters
+    ----------
+    model : torch.nn.Module
+        The model, which is left as found.
+    site : str or list of str
+        A module path, a glob, or an alias as for :class:`TextActivationExtractor`.
+    max_observations : int, default=None
+        The most observations, drawn at random from all inputs.
+    channel_axis : int, default=None
+        The axis of neurons. By default 1 after a convolution, and the last after a dense layer.
+    {shared}
+
+    Attributes
+    ----------
+    sites_ : list of str
+        The paths of the modules that are read.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skdpmi import ActivationExtractor
+    >>> model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
+    >>> ActivationExtractor(model, site="0").transform(torch.zeros(100, 4)).shape
+    (8, 100)
+    """
+
+    _reader_type = GridReader
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        site: str | list[str],
+        capture: str = "output",
+        layers: Any = None,
+        call: int | None = None,
+        channel_axis: int | None = None,
+        rows: str = "neurons",
+        pooling: str | None = None,
+        max_observations: int | None = None,
+        neurons_per_layer: int | None = None,
+        batch_size: int = 32,
+        device: Any = None,
+        dtype: Any = None,
+        cache_dir: Any = None,
+        random_state: int = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _iterate(self, X: Any) -> Iterator[Any]:
+        if isinstance(X, require("torch").utils.data.DataLoader):
+            return chain.from_iterable(batch if is_tensor(batch) else batch[0] for batch in X)
+        if isinstance(X, str) or not np.iterable(X):
+            raise ValueError(f"Expected an array or a tensor of inputs; got a {type(X).__name__}.")
+        return iter(X.to_numpy() if isinstance(X, pd.DataFrame) else X)
+
+    def _first_input(self, X: Any) -> Any:
+        # A copy, because a view would keep all inputs alive.
+        first = super()._first_input(X)
+        return first and [to_numpy(first[0]).copy()]

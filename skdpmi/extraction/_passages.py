@@ -1,0 +1,95 @@
+"""Cut texts into passages that fit a model's context."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._validation import check_integer
+from ._plan import Piece
+from ._reader import Reader
+
+DEFAULT_MAX_LENGTH = 1024
+
+
+@dataclass(slots=True)
+class Passage:
+    """A stretch of one text that fits the model's context."""
+
+    tokens: np.ndarray  # with the tokenizer's special tokens
+    text: str
+    spans: np.ndarray  # (n_tokens, 2): each token's characters in ``text``
+    offset: int  # tokens of the same text in earlier passages
+
+
+class Splitter:
+    """Cuts texts into passages, and chooses the positions to observe."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.extractor = extractor = reader.extractor
+        self.tokenizer = tokenizer = extractor._load_tokenizer()
+        config = getattr(reader.model.get_submodule(reader.root), "config", None)
+        context = min(
+            getattr(config, "max_position_embeddings", None) or 10**9, tokenizer.model_max_length
+        )
+        if "roberta" in getattr(config, "model_type", ""):  # its positions start after the padding
+            context = min(context, config.max_position_embeddings - config.pad_token_id - 1)
+        embeddings = (
+            m
+            for m in reader.model.get_submodule(reader.root).modules()
+            if hasattr(m, "num_embeddings")
+        )
+        self.n_embeddings = max((table.num_embeddings for table in embeddings), default=2**31)
+
+        probe = tokenizer("a", return_special_tokens_mask=True)
+        ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
+        self.prefix = probe["input_ids"][: ordinary[0]]
+        self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
+        n_added = len(self.prefix) + len(self.suffix)
+        check_integer("max_length", extractor.max_length, n_added + 2, context, optional=True)
+        self.room = (extractor.max_length or min(context, DEFAULT_MAX_LENGTH)) - n_added
+        unknown = {tokenizer.unk_token_id} - {tokenizer.bos_token_id, tokenizer.eos_token_id}
+        self.special = np.array(list(set(tokenizer.all_special_ids) - unknown))
+
+    def pieces(self, index: int, text: str) -> list[Piece]:
+        text, tokens, spans = self._tokenize(text)
+        if max(tokens, default=0) >= self.n_embeddings:
+            raise ValueError(
+                f"The tokenizer gives id {max(tokens)}, which this model lacks. Use its own tokenizer."
+            )
+        pieces = []
+        for offset in range(0, max(len(tokens), 1), self.room):
+            stretch = slice(offset, offset + self.room)
+            # A pooled empty text still needs a row: the model's response to its end-of-text token.
+            ids = [*self.prefix, *tokens[stretch], *self.suffix] or [
+                self.tokenizer.eos_token_id or 0
+            ]
+            own = spans[stretch]
+            begin, end = (own[0, 0], own[:, 1].max()) if len(own) else (0, 0)
+            local = np.zeros((len(ids), 2), np.int32)
+            local[len(self.prefix) :][: len(own)] = own - begin
+            passage = Passage(np.array(ids, np.int32), text[begin:end], local, offset)
+            pieces.append(Piece(index, passage, self._positions(passage.tokens), len(ids)))
+        observed = [piece for piece in pieces if len(piece.positions)]
+        if self.extractor.pooling is None:
+            return observed
+        if self.extractor.pooling == "first" or not observed:
+            pieces[0].positions = np.zeros(1, np.int32) + (0 if observed else pieces[0].length - 1)
+            return pieces[:1]
+        return observed[-1:] if self.extractor.pooling == "last" else observed
+
+    def _tokenize(self, text: str) -> tuple[str, list[int], np.ndarray]:
+        offsets = self.tokenizer.is_fast
+        encoded = self.tokenizer(
+            text, add_special_tokens=False, return_offsets_mapping=offsets, verbose=False
+        )
+        tokens = encoded["input_ids"]
+        if offsets:  # a token that is part of a character spans that whole character
+            return text, tokens, np.array(encoded["offset_mapping"], np.int32).reshape(-1, 2)
+        words = [self.tokenizer.decode([token]) for token in tokens]
+        ends = np.cumsum([0, *map(len, words)])
+        return "".join(words), tokens, np.column_stack([ends[:-1], ends[1:]])
+
+    def _positions(self, tokens: np.ndarray) -> np.ndarray:
+        if self.extractor.keep_special:
+            return np.arange(len(tokens), dtype=np.int32)
+        return np.flatnonzero(~np.isin(tokens[1:], self.special)).astype(np.int32) + 1

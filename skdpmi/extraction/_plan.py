@@ -1,0 +1,88 @@
+"""What an extraction will observe, settled before the model runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from ._sites import Site
+
+MAX_OBSERVATIONS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A site with its measured shape."""
+
+    site: Site
+    width: int
+    channel_axis: int
+    grid: tuple[int, ...]  # of positions
+    skipped: int = 0  # leading tokens that are not on the grid, such as a class token
+
+
+@dataclass(slots=True)
+class Piece:
+    """One item of a batch: an image, a row of an array, or a stretch of one text."""
+
+    input: int  # its index among the user's inputs
+    data: Any
+    positions: np.ndarray  # those to observe, or to pool
+    length: int = 1  # in tokens, for batching
+    observation: int = 0  # the index of its first observation
+
+
+class Plan:
+    """Pieces in the order of the inputs, with their observations numbered."""
+
+    def __init__(self, pieces: list[Piece], *, pooled: bool) -> None:
+        self.pieces, self.pooled = pieces, pooled
+        inputs = np.array([piece.input for piece in pieces])
+        if pooled:
+            self.inputs, self.starts = np.unique(inputs, return_inverse=True)
+        else:
+            sizes = np.array([len(piece.positions) for piece in pieces])
+            self.inputs, self.starts = np.repeat(inputs, sizes), sizes.cumsum() - sizes
+        for piece, start in zip(pieces, self.starts.tolist()):
+            piece.observation = start
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def locate(self, observations: np.ndarray) -> Iterator[tuple[Piece, int]]:
+        """Each observation's piece, and its position there."""
+        found = np.searchsorted(self.starts, observations, side="right") - 1
+        found = np.searchsorted(self.starts, self.starts[found])  # a pooled input's first piece
+        for observation, index in zip(observations.tolist(), found.tolist()):
+            piece = self.pieces[index]
+            yield piece, int(piece.positions[observation - piece.observation])
+
+    def steps(self, size: int) -> list[list[Piece]]:
+        """Groups of pieces with about ``size`` observations, alike in length to save padding."""
+        units = [list(unit) for _, unit in groupby(self.pieces, lambda piece: piece.observation)]
+        steps: list[list[Piece]] = []
+        filled = size
+        for unit in sorted(units, key=lambda unit: -unit[0].length):
+            count = 1 if self.pooled else len(unit[0].positions)
+            if filled + count > size:
+                steps.append([])
+                filled = 0
+            steps[-1] += unit
+            filled += count
+        return steps
+
+
+def check_size(n_observations: int) -> None:
+    if n_observations > MAX_OBSERVATIONS:
+        raise ValueError(
+            f"The inputs give over {MAX_OBSERVATIONS:,} observations. Set max_observations lower."
+        )
+
+
+def distinct_pieces(located: list[tuple[Piece, int]]) -> tuple[list[Piece], np.ndarray]:
+    """The pieces that some observations lie in, and each observation's index into them."""
+    starts = [piece.observation for piece, _ in located]
+    _, first, index = np.unique(starts, return_index=True, return_inverse=True)
+    return [located[i][0] for i in first], index

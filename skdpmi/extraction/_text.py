@@ -1,0 +1,220 @@
+"""Activations of Hugging Face language models."""
+
+import heapq
+import os
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import Tags
+
+from .._docstrings import documented
+from .._optional import like, require
+from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
+from ._corpus import read_texts
+from ._loading import first_weight, is_name, pretrained
+from ._passages import Splitter
+from ._plan import Piece, Plan, Tap, check_size, distinct_pieces
+from ._reader import Reader
+from ._sites import Site
+
+MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
+
+
+class TextReader(Reader):
+    kind = "text"
+
+    @cached_property
+    def root(self) -> str:  # type: ignore[override]
+        """CLIP's text tower, or the encoder of an encoder-decoder."""
+        config = getattr(self.model, "config", None)
+        wanted = "encoder" if getattr(config, "is_encoder_decoder", False) else "text_model"
+        paths = (path for path, _ in self.model.named_modules())
+        return next((path for path in paths if path.split(".")[-1] == wanted), "")
+
+    def plan(self, inputs: Iterable[Any], limit: int | None, *, aligned: bool) -> Plan:
+        """Keep the passages (with pooling, the texts) of the smallest random keys."""
+        splitter = Splitter(self)
+        pooled = self.extractor.pooling is not None
+        rng = np.random.default_rng(self.extractor.random_state)
+        kept: list[tuple[float, int, int, int, list[Piece]]] = []  # a heap, largest key on top
+        total = 0
+        for index, text in enumerate(inputs):
+            _check_text(text, index)
+            if not (aligned or text.strip()):
+                continue
+            # A token has at least a byte, so most of a large corpus is never tokenised.
+            keys = rng.random(1 if pooled else len(text.encode()) // splitter.room + 1)
+            if limit and total >= limit and keys.min() > -kept[0][0]:
+                continue
+            pieces = splitter.pieces(index, text)
+            units = [pieces] if pooled else [[piece] for piece in pieces]
+            for number, (key, unit) in enumerate(zip(np.resize(keys, len(units)), units)):
+                size = 1 if pooled else len(unit[0].positions)
+                heapq.heappush(kept, (-key, index, number, size, unit))
+                total += size
+            while limit and kept and total - kept[0][3] >= limit:
+                total -= heapq.heappop(kept)[3]
+            check_size(min(total, limit or total))
+        if not kept:
+            raise ValueError(
+                "The corpus is empty, or no text has more than its first token, which is left out."
+            )
+        if limit and total > limit:
+            last = kept[0][4][0]
+            last.positions = last.positions[: limit - total]
+        pieces = [piece for entry in sorted(kept, key=lambda e: e[1:3]) for piece in entry[4]]
+        self.measure(min(pieces, key=lambda piece: piece.length))
+        return Plan(pieces, pooled=pooled)
+
+    def identity(self, piece: Piece) -> bytes:
+        return piece.data.tokens.tobytes()
+
+    def origins(self, located: list[tuple[Piece, int]]) -> dict[str, list[Any]]:
+        return {
+            "position": [piece.data.offset + position for piece, position in located],
+            "token": [piece.data.text[slice(*piece.data.spans[at])] for piece, at in located],
+        }
+
+    def sources(
+        self, located: list[tuple[Piece, int]]
+    ) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+        pieces, index = distinct_pieces(located)
+        marks = np.zeros((len(located), 4))
+        if self.extractor.pooling is None:
+            marks[:, :2] = [piece.data.spans[position] for piece, position in located]
+        return [piece.data.text.encode() for piece in pieces], index, marks
+
+    def _forward(self, pieces: list[Piece]) -> None:
+        # Padding on the right, masked, leaves every real token's position and context alone.
+        tokens, mask = np.zeros((2, len(pieces), pieces[0].length), np.int64)
+        for row, piece in enumerate(pieces):
+            tokens[row, : piece.length], mask[row, : piece.length] = piece.data.tokens, 1
+        weight, tower = first_weight(self.model), self.model.get_submodule(self.root)
+        options = (
+            {"use_cache": False}
+            if getattr(getattr(tower, "config", None), "use_cache", False)
+            else {}
+        )
+        tower(input_ids=like(tokens, weight), attention_mask=like(mask, weight), **options)
+
+    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
+        if shape[:-1] not in ((1, piece.length), (piece.length,)):
+            raise ValueError(
+                f"{site.path} gives the shape {shape} for {piece.length} tokens, which is not one "
+                "vector for each token. Choose another site."
+            )
+        return Tap(site, shape[-1], -1, grid=(-1,))
+
+    def _select(self, tensor: Any, tap: Tap, pieces: list[Piece]) -> Any:
+        tokens, length = tensor.reshape(-1, tap.width), pieces[0].length
+        rows = [row * length + piece.positions for row, piece in enumerate(pieces)]
+        if self.extractor.pooling is None:
+            return tokens.index_select(0, like(np.concatenate(rows), tokens))
+        return require("torch").stack([self._pool(tokens[like(own, tokens)]) for own in rows])
+
+
+def _check_text(text: Any, index: int) -> None:
+    if not isinstance(text, str):
+        raise ValueError(f"Input {index} is a {type(text).__name__}; expected a string.")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
+
+
+@documented(shared=PARAMETERS, hub=HUB_PARAMETERS)
+class TextActivationExtractor(BaseExtractor):
+    """Activations of a Hugging Face language model on texts.
+
+    Inputs are an iterable of strings, or a ``Path`` to a .txt, .jsonl, .csv or .parquet file.
+    Observations are labelled ``<text index>:<position>``. Long texts are cut into passages, and
+    empty ones skipped. Of CLIP the text tower runs, and of an encoder-decoder the encoder.
+
+    Parameters
+    ----------
+    model : str, path or torch.nn.Module
+        A name on the hub, a folder, or a loaded model, which is left as found.
+    site : str or list of str, default="mlp_pre"
+        ``"mlp_pre"`` (before the nonlinearity), ``"mlp_post"`` (the down projection's input),
+        ``"mlp_in"``, ``"mlp_out"``, ``"residual"``, a module path or a glob.
+    tokenizer : str, path or tokenizer, default=None
+        By default the model's own.
+    max_observations : int or None, default=5000
+        The most tokens to observe, in passages drawn at random from the whole corpus.
+    max_length : int, default=None
+        Tokens in a passage. By default the model's context, up to 1,024.
+    keep_special : bool, default=False
+        Also observe special tokens and each passage's first position, where activations are
+        often massive.
+    {shared}
+    {hub}
+
+    Attributes
+    ----------
+    sites_ : list of str
+        The paths of the modules that are read.
+
+    Examples
+    --------
+    >>> from skdpmi import TextActivationExtractor
+    >>> extractor = TextActivationExtractor("distilbert/distilgpt2", layers=[0])
+    >>> frame = extractor.transform(["The river bank was steep."])
+    >>> frame.shape, frame.index[0], frame.columns[0]
+    ((3072, 5), 'transformer.h.0.mlp.c_fc:0', '0:1')
+    """
+
+    _reader_type = TextReader
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        site: str | list[str] = "mlp_pre",
+        layers: Any = None,
+        tokenizer: Any = None,
+        revision: str | None = None,
+        rows: str = "neurons",
+        pooling: str | None = None,
+        max_observations: int | None = 5000,
+        neurons_per_layer: int | None = None,
+        batch_size: int = 32,
+        device: Any = None,
+        random_state: int = 0,
+        max_length: int | None = None,
+        keep_special: bool = False,
+        capture: str = "output",
+        call: int | None = None,
+        dtype: Any = None,
+        cache_dir: Any = None,
+        trust_remote_code: bool = False,
+        allow_pickle: bool = False,
+        verbose: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _iterate(self, X: Any) -> Iterator[Any]:
+        if isinstance(X, os.PathLike):
+            return read_texts(X)
+        if isinstance(X, str | pd.DataFrame) or not np.iterable(X):
+            raise ValueError(
+                f"Expected an iterable of texts, or a pathlib.Path to a file; got a {type(X).__name__}."
+            )
+        return iter(X)
+
+    def _load_tokenizer(self) -> Any:
+        if not (self.tokenizer is None or is_name(self.tokenizer)):
+            return deepcopy(self.tokenizer)  # calling a tokenizer resets its padding and truncation
+        name = self.tokenizer or (
+            self.model if is_name(self.model) else getattr(self.model, "name_or_path", "")
+        )
+        if not name:
+            raise ValueError("This model has no name to find its tokenizer by. Pass tokenizer=.")
+        options = self._hub() | ({"revision": None} if self.tokenizer else {})
+        return pretrained("tokenizer", "AutoTokenizer", name, **options)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
