@@ -1,0 +1,105 @@
+"""What every benchmark shares: arguments, resumable steps, and the result file."""
+
+import argparse
+import importlib.metadata
+import json
+import os
+import platform
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+
+HERE = Path(__file__).parent
+PACKAGES = ("skdpmi", "numpy", "scipy", "scikit-learn", "numba", "torch", "transformers")
+
+
+class Benchmark:
+    """One run of a script. ``--quick`` shrinks it, and keeps its files apart from the results."""
+
+    def __init__(self, name, description, *, corpora=(), add_arguments=None):
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("--quick", action="store_true", help="a small run, to test the script")
+        parser.add_argument("--fresh", action="store_true", help="ignore finished steps")
+        parser.add_argument("--jobs", type=int, default=-1, help="cores for scoring")
+        for corpus in corpora:
+            parser.add_argument(f"--{corpus}", type=Path, help="required without --quick")
+        if add_arguments:
+            add_arguments(parser)
+        self.name, self.args = name, parser.parse_args()
+        self.quick, self.jobs = self.args.quick, self.args.jobs
+        self.corpora = {name: getattr(self.args, name.replace("-", "_")) for name in corpora}
+        if not self.quick and (missing := [k for k, path in self.corpora.items() if not path]):
+            parser.error(f"--{missing[0]} is required without --quick")
+        self.folder = HERE / ".cache" / ("quick" if self.quick else "")
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def size(self, full, quick):
+        return quick if self.quick else full
+
+    def texts(self, name="text"):
+        from skdpmi.extraction._corpus import builtin_texts, read_texts
+
+        path = self.corpora[name]
+        return list(read_texts(path)) if path else builtin_texts()[name != "text" :: 2]
+
+    def images(self):
+        from PIL import Image
+
+        from skdpmi.extraction._corpus import list_images
+
+        if self.corpora["images"]:
+            return list_images(self.corpora["images"])
+        noise = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)
+        return [Image.fromarray(pixels).resize((224, 224)) for pixels in noise]
+
+    def step(self, label, function, *args, **kwargs):
+        """``function(*args, **kwargs)``, or its stored result if this step has finished before."""
+        key = joblib.hash((label, [path and path.name for path in self.corpora.values()]))[:8]
+        path = self.folder / f"{self.name}-{label.replace('/', '-').replace(' ', '-')}-{key}.pkl"
+        if path.exists() and not self.args.fresh:
+            return joblib.load(path)
+        print(f"{self.name}: {label}", flush=True)
+        result = function(*args, **kwargs)
+        joblib.dump(result, path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(path)
+        return result
+
+    def save(self, parameters, **results):
+        record = {
+            "format_version": 1,
+            "parameters": parameters | {k: path and path.name for k, path in self.corpora.items()},
+            "versions": {name: importlib.metadata.version(name) for name in PACKAGES},
+            "machine": {"processor": _processor(), "cores": os.cpu_count()},
+            "results": results,
+        }
+        path = (self.folder if self.quick else HERE / "results") / f"{self.name}.json"
+        path.write_text(json.dumps(_plain(record), indent=1, allow_nan=False) + "\n")
+        print(f"wrote {path}")
+
+
+def _processor():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor()
+
+
+def _plain(value):
+    """JSON's own types, with four significant digits."""
+    if isinstance(value, pd.DataFrame):
+        value = value.reset_index(drop=not any(value.index.names)).to_dict("records")
+    if isinstance(value, dict | pd.Series):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | np.floating):
+        return float(f"{value:.4g}") if np.isfinite(value) else None
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def by_module(frame):
+    """Split an extractor's frame into one frame for each site, in order."""
+    modules = frame.index.str.rpartition(":").get_level_values(0)
+    return [part for _, part in frame.groupby(modules, sort=False)]
