@@ -9,8 +9,13 @@ from torch import nn
 WIDTH, MLP_WIDTH, N_HEADS, BATCH_SIZE = 128, 512, 4, 512
 
 
+def normalize(stream: torch.Tensor) -> torch.Tensor:
+    """Table 10 is silent on layer norm. Without it, this weight decay holds accuracy near 60%."""
+    return nn.functional.layer_norm(stream, (WIDTH,))
+
+
 class Block(nn.Module):
-    """Unmasked attention and a ReLU MLP, without normalisation."""
+    """Unmasked attention and a ReLU MLP."""
 
     def __init__(self, *, last_position_only: bool) -> None:
         super().__init__()
@@ -24,13 +29,13 @@ class Block(nn.Module):
 
     def forward(self, stream: torch.Tensor) -> torch.Tensor:
         heads = (N_HEADS, WIDTH // N_HEADS)
-        keys = self.key(stream).unflatten(-1, heads)[:, None]
-        values = self.value(stream).unflatten(-1, heads)[:, None]
-        stream = stream[:, self.queried]
-        queries = self.query(stream).unflatten(-1, heads)[:, :, None]
+        normal = normalize(stream)
+        keys = self.key(normal).unflatten(-1, heads)[:, None]
+        values = self.value(normal).unflatten(-1, heads)[:, None]
+        queries = self.query(normal[:, self.queried]).unflatten(-1, heads)[:, :, None]
         pattern = ((queries * keys).sum(-1, keepdim=True) / math.sqrt(heads[1])).softmax(2)
-        stream = stream + self.mix((pattern * values).sum(2).flatten(2))
-        return stream + self.down(self.up(stream).relu())
+        stream = stream[:, self.queried] + self.mix((pattern * values).sum(2).flatten(2))
+        return stream + self.down(self.up(normalize(stream)).relu())
 
 
 class AdditionTransformer(nn.Module):
@@ -45,7 +50,7 @@ class AdditionTransformer(nn.Module):
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         stream = nn.functional.embedding(tokens, self.tokens) + self.positions
-        return self.unembed(self.blocks(stream)[:, -1])
+        return self.unembed(normalize(self.blocks(stream)[:, -1]))
 
 
 def all_problems(modulus: int) -> torch.Tensor:
@@ -65,7 +70,10 @@ def train(
     order = torch.randperm(len(problems))
     training, validation = order.tensor_split([int(0.8 * len(order))])
     model = AdditionTransformer(modulus)
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-3, weight_decay=1.0, fused=True)
+    # Table 10 gives no betas. These are those of Nanda et al. (2023), whom the paper follows.
+    optimizer = torch.optim.AdamW(
+        model.parameters(), lr=1e-3, betas=(0.9, 0.98), weight_decay=1.0, fused=True
+    )
     history: list[tuple[int, float]] = []
     if checkpoint.exists():
         state = torch.load(checkpoint, weights_only=True)

@@ -1,0 +1,48 @@
+"""Find the neurons of a network that respond to several unrelated things."""
+
+from ._validation import neuron_rows
+from ._version import __version__
+from .extraction import ActivationExtractor, ImageActivationExtractor, TextActivationExtractor
+from .scorers import (
+    BICGMMScorer,
+    ComponentCountScorer,
+    ContextScorer,
+    CPEScorer,
+    DipScorer,
+    DPMIScorer,
+    FusedScorer,
+    KMeansScorer,
+    KurtosisScorer,
+    MonoScoreScorer,
+    NeuronSelector,
+    SeparationScorer,
+    TwoNNScorer,
+    VarianceRatioScorer,
+    W1Scorer,
+)
+from .stats import mixture_test, spearman_scorer
+
+__all__ = [
+    "ActivationExtractor",
+    "BICGMMScorer",
+    "CPEScorer",
+    "ComponentCountScorer",
+    "ContextScorer",
+    "DPMIScorer",
+    "DipScorer",
+    "FusedScorer",
+    "ImageActivationExtractor",
+    "KMeansScorer",
+    "KurtosisScorer",
+    "MonoScoreScorer",
+    "NeuronSelector",
+    "SeparationScorer",
+    "TextActivationExtractor",
+    "TwoNNScorer",
+    "VarianceRatioScorer",
+    "W1Scorer",
+    "__version__",
+    "mixture_test",
+    "neuron_rows",
+    "spearman_scorer",
+]

@@ -50,13 +50,13 @@ def like(array: Array, other: Array) -> Array:
     return to_numpy(array)
 
 
-def torch_device(name: Any) -> Any:
-    """The torch device called ``name``, which must be present."""
+def torch_device(name: Any, dtype: str = "float32") -> Any:
+    """The torch device called ``name``, which must be present and support ``dtype``."""
     torch = require("torch")
     try:
         device = torch.device(name)
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
+        torch.zeros(1, device=device, dtype=getattr(torch, dtype)).cpu()
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         reason = str(error).splitlines()[0][:200]
         raise ValueError(
             f"The device {str(name)!r} is not available here ({reason}). Use device='cpu'."

@@ -60,7 +60,9 @@ class ComparingScorer(BaseScorer):
             )
         for fitted, given in zip(self._observations, _observations(X)):
             if not (fitted is None or given is None or np.array_equal(fitted, given)):
-                raise ValueError(f"X has other observations than {type(self).__name__} saw. {remedy}")
+                raise ValueError(
+                    f"X has other observations than {type(self).__name__} saw. {remedy}"
+                )
         return neurons
 
     def _gather(

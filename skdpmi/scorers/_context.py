@@ -62,7 +62,12 @@ class ContextScorer(ComparingScorer):
     _name = "context"
 
     def __init__(
-        self, *, top_k: int = 200, n_components: int = 640, n_jobs: int | None = None, verbose: bool = False
+        self,
+        *,
+        top_k: int = 200,
+        n_components: int = 640,
+        n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         super().__init__(n_jobs=n_jobs, verbose=verbose)
         self.top_k = top_k
@@ -163,7 +168,12 @@ class ContextScorer(ComparingScorer):
                 if with_groups:
                     strongest_cosines = cosines[:N_GROUPED, :N_GROUPED]
                     groups[row, :n] = _groups(strongest_cosines, self.effective_dimensions_)
-        return {"score": scores, "member": shown, "activation": activations[:, :N_GROUPED], "group": groups}
+        return {
+            "score": scores,
+            "member": shown,
+            "activation": activations[:, :N_GROUPED],
+            "group": groups,
+        }
 
     @staticmethod
     def _description(columns: Columns, labels: pd.Index) -> pd.DataFrame:

@@ -116,7 +116,7 @@ class DirichletScorer(MixtureScorer):
         check_integer("n_jsd_samples", self.n_jsd_samples, 2)
         check_random_state(self.random_state)
         if self._uses_torch():
-            torch_device(self.device)
+            torch_device(self.device, "float64")
 
     def _uses_torch(self) -> bool:
         return self.device is not None and str(self.device) != "cpu"
