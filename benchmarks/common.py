@@ -10,6 +10,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import stats
+
+from skdpmi import CPEScorer, DPMIScorer
+from skdpmi.extraction._corpus import builtin_texts, list_images, read_texts
 
 HERE = Path(__file__).parent
 PACKAGES = ("skdpmi", "numpy", "scipy", "scikit-learn", "numba", "torch", "transformers")
@@ -39,15 +43,11 @@ class Benchmark:
         return quick if self.quick else full
 
     def texts(self, name="text"):
-        from skdpmi.extraction._corpus import builtin_texts, read_texts
-
         path = self.corpora[name]
         return list(read_texts(path)) if path else builtin_texts()[name != "text" :: 2]
 
     def images(self):
         from PIL import Image
-
-        from skdpmi.extraction._corpus import list_images
 
         if self.corpora["images"]:
             return list_images(self.corpora["images"])
@@ -103,3 +103,29 @@ def by_module(frame):
     """Split an extractor's frame into one frame for each site, in order."""
     modules = frame.index.str.rpartition(":").get_level_values(0)
     return [part for _, part in frame.groupby(modules, sort=False)]
+
+
+def solvers(n_jobs, **parameters):
+    """DPMI with each solver, under the names that all results use."""
+    return {
+        f"dpmi_{solver}": DPMIScorer(solver=solver, n_jobs=n_jobs, **parameters)
+        for solver in ("converged", "paper")
+    }
+
+
+def mean_interval(values):
+    """The mean, with its 95% Student-t interval."""
+    mean, reach = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return {"mean": mean, "mean_low": mean - reach, "mean_high": mean + reach}
+
+
+def mixture_scores(dpmi, X):
+    """DPMI, its two factors and CPE, named after the solver."""
+    described = dpmi.describe(X)
+    scores = {
+        "dpmi": described["dpmi"],
+        "count": 1 - 1 / described["n_components"],
+        "separation": described["separation"],
+        "cpe": CPEScorer(**dpmi.get_params()).score_samples(X),
+    }
+    return {f"{name}_{dpmi.solver}": np.asarray(values) for name, values in scores.items()}

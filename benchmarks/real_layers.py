@@ -63,3 +63,12 @@ def whole_layers(benchmark, model):
     frames = by_module(benchmark.step(f"activations of {model}", extractor.transform, inputs))
     origins = benchmark.step(f"origins of {model}", extractor.origins, inputs)
     return dict(zip(layers, zip(frames, frames[len(layers) :]))), origins
+
+
+def gpt2_neurons(benchmark, site, layers, n_neurons, n_observations=5000):
+    """A frame of randomly chosen GPT-2 neurons."""
+    extractor = TextActivationExtractor(
+        GPT2, site=site, layers=layers, neurons_per_layer=n_neurons, max_observations=n_observations
+    )
+    label = f"{site} {' '.join(map(str, layers))} of {n_neurons} by {n_observations}"
+    return benchmark.step(label, extractor.transform, benchmark.texts())

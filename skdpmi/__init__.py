@@ -3,6 +3,7 @@
 from ._validation import neuron_rows
 from ._version import __version__
 from .extraction import ActivationExtractor, ImageActivationExtractor, TextActivationExtractor
+from .profiling import Profile, load_profile, profile
 from .scorers import (
     BICGMMScorer,
     ComponentCountScorer,
@@ -36,13 +37,16 @@ __all__ = [
     "KurtosisScorer",
     "MonoScoreScorer",
     "NeuronSelector",
+    "Profile",
     "SeparationScorer",
     "TextActivationExtractor",
     "TwoNNScorer",
     "VarianceRatioScorer",
     "W1Scorer",
     "__version__",
+    "load_profile",
     "mixture_test",
     "neuron_rows",
+    "profile",
     "spearman_scorer",
 ]

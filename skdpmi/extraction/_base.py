@@ -102,7 +102,7 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         -------
         DataFrame
             One row per observation, with the index of its input as ``source``. Without pooling
-            there is also its ``position`` there and, for text, the ``token``.
+            there is also its ``position`` there and the ``token``, or the image's ``file``.
         """
         reader, plan = self._plan(X)
         return self._origins(reader, plan)

@@ -150,27 +150,28 @@ def _parquet(path: Path, column: str) -> Iterator[str]:
         raise ValueError(f"{path} is truncated or not a Parquet file: {error}") from error
 
 
+def is_image_name(path: str | os.PathLike) -> bool:
+    pillow = require("PIL.Image")
+    return pillow.registered_extensions().get(Path(path).suffix.lower()) in pillow.OPEN
+
+
 def list_images(folder: str | os.PathLike) -> list[Path]:
     """The images below ``folder``, sorted. Other visible files are named in a warning."""
     folder = Path(folder)
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder of images.")
-    pillow = require("PIL.Image")
-    suffixes = {
-        suffix for suffix, kind in pillow.registered_extensions().items() if kind in pillow.OPEN
-    }
     files = sorted(
         path
         for path in folder.rglob("*")
         if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    if others := [path.name for path in files if path.suffix.lower() not in suffixes]:
+    if others := [path.name for path in files if not is_image_name(path)]:
         more = f" and {len(others) - 5} more" if len(others) > 5 else ""
         warnings.warn(f"Not images, so left out: {', '.join(others[:5])}{more}.", stacklevel=2)
     if len(others) == len(files):
         raise ValueError(f"There are no images in {folder}.")
-    return [path for path in files if path.suffix.lower() in suffixes]
+    return [path for path in files if is_image_name(path)]
 
 
 def read_image(source: Any) -> Any:

@@ -68,6 +68,10 @@ class ImageReader(GridReader):
         pixels = to_numpy(self._pixels(require("PIL.Image").fromarray(noise)))
         return hashlib.sha256(pixels.tobytes()).hexdigest()
 
+    def origins(self, located: list[tuple[Piece, int]]) -> dict[str, list[Any]]:
+        files = [Path(piece.data).name if is_name(piece.data) else "" for piece, _ in located]
+        return super().origins(located) | {"file": files}
+
     def sources(
         self, located: list[tuple[Piece, int]]
     ) -> tuple[list[bytes], np.ndarray, np.ndarray]:

@@ -89,6 +89,16 @@ def _load_by_name(
     return model.to(device=device)
 
 
+def hub_commit(name: str, revision: str | None) -> str | None:
+    """The commit that a loaded hub name resolved to: the name of its snapshot in the cache."""
+    if name.startswith(TORCHVISION) or Path(name).exists():
+        return None
+    cached = require("huggingface_hub").try_to_load_from_cache(
+        name, "config.json", revision=revision
+    )
+    return Path(cached).parent.name if isinstance(cached, str) else None
+
+
 def first_weight(model: Any) -> Any:
     """A tensor with the device and the dtype that the model's inputs need."""
     weights = (weight for weight in model.parameters() if weight.is_floating_point())

@@ -33,6 +33,7 @@ class Reader:
     def __init__(self, extractor: "BaseExtractor") -> None:
         self.extractor = extractor
         self.taps: list[Tap] = []
+        self._check_kind()
         self.sites = resolve_sites(
             self.model,
             self.root,
@@ -49,12 +50,24 @@ class Reader:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}
 
+    def _check_kind(self) -> None:
+        tower = self.model.get_submodule(self.root)
+        kinds = {"input_ids": "text", "pixel_values": "image"}
+        takes = kinds.get(getattr(tower, "main_input_name", ""))
+        takes = "image" if type(tower).__module__.startswith("torchvision.") else takes
+        # A tower inside a larger model does not always declare its input.
+        if not self.root and takes and self.kind not in (takes, "array"):
+            raise ValueError(
+                f"{type(tower).__name__} takes {takes}s, not {self.kind}s. On the command line, "
+                f"pass {'--images DIR' if takes == 'image' else '--text FILE'}."
+            )
+
     def _default_site(self) -> str:
         blocks = find_blocks(self.model, self.root)
         return "mlp_pre" if blocks and find_mlp(self.model, blocks[0]) else "residual"
 
     def plan(self, inputs: Any, limit: int | None, *, aligned: bool) -> Plan:
-        """Choose at most ``limit`` observations, and measure the taps. ``aligned`` skips no input."""
+        """Choose at most ``limit`` observations; measure the taps. ``aligned`` skips no input."""
         raise NotImplementedError
 
     def sources(
@@ -125,8 +138,9 @@ class Reader:
         names = [f"{tap.site.path}:{i}" for tap in self.taps for i in self.neurons(tap.width)]
         return pd.Index(names, name=NEURON)
 
-    def step_size(self) -> int:
-        return int(np.clip(STEP_VALUES // sum(tap.width for tap in self.taps), MIN_STEP, MAX_STEP))
+    def step_size(self, n_latents: int = 0) -> int:
+        width = sum(tap.width for tap in self.taps) + n_latents
+        return int(np.clip(STEP_VALUES // width, MIN_STEP, MAX_STEP))
 
     def observe(self, step: list[Piece]) -> tuple[np.ndarray, list[Any]]:
         """The step's observation indices, and each tap's tensor of (observations, width)."""

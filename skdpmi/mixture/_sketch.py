@@ -78,6 +78,11 @@ class Sketch:
     def __getitem__(self, rows: slice) -> "Sketch":
         return Sketch(self.points[rows], self.weights[rows], self.threshold)
 
+    def in_float64(self) -> "Sketch":
+        """As the solvers need it, on the host. A stored sketch is in float32."""
+        points, weights = (np.asarray(to_numpy(a), np.float64) for a in (self.points, self.weights))
+        return Sketch(points, weights, self.threshold)
+
     def counts(self) -> np.ndarray:
         """Each neuron's number of observations."""
         return np.rint(to_numpy(self.weights.sum(1))).astype(np.int64)

@@ -71,7 +71,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         """Check the parameters and ``X``, of shape (n_neurons, n_observations)."""
         self._check_parameters()
         neurons = check_neurons(X)
-        for rows in self._blocks(neurons):
+        for rows in self._blocks(neurons.values.shape):
             neurons.take(rows)
         self._record_shape(X, neurons)
         return self
@@ -100,8 +100,8 @@ class BaseScorer(TransformerMixin, BaseEstimator):
     def _block_shape(self) -> tuple[int, int]:
         return BLOCK_VALUES, BLOCK_NEURONS
 
-    def _blocks(self, neurons: Neurons) -> list[slice]:
-        n_neurons, n_observations = neurons.values.shape
+    def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
+        n_neurons, n_observations = shape
         max_values, max_neurons = self._block_shape()
         share = math.ceil(n_neurons / effective_n_jobs(getattr(self, "n_jobs", None)))
         size = max(1, min(max_values // n_observations, max_neurons, share))
@@ -109,7 +109,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
 
     def _map(self, function: Callable[[Array], Columns], neurons: Neurons) -> Columns:
         """Apply ``function`` to every block of neurons, in parallel."""
-        return self._gather(function, neurons.take, self._blocks(neurons))
+        return self._gather(function, neurons.take, self._blocks(neurons.values.shape))
 
     def _gather(
         self, function: Callable[[Any], Columns], take: Callable[[slice], Any], blocks: list[slice]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from .._optional import Array
@@ -18,7 +18,9 @@ MAX_TOP_K = 2000
 # Groups are sought among this many of the strongest inputs, and must hold this share of them.
 N_GROUPED, MIN_GROUP_SHARE = 100, 0.08
 # Groups are related if their mean cosine exceeds this many deviations of a random pair's.
-RELATED = 0.75
+RELATED = 0.4
+# Random inputs hold small groups too, such as commas. Together, groups must cover this share.
+MIN_COVERAGE = 0.5
 
 
 class ContextScorer(ComparingScorer):
@@ -147,6 +149,11 @@ class ContextScorer(ComparingScorer):
     def _describe_block(self, block: Array) -> Columns:
         return self._evaluate(self._strongest(block))
 
+    def _describe_strongest(self, *strongest: np.ndarray) -> Columns:
+        """For a stream, which keeps only what ``_strongest`` would return."""
+        blocks = self._blocks(strongest[0].shape)
+        return self._gather(self._evaluate, lambda rows: [a[rows] for a in strongest], blocks)
+
     def _evaluate(self, strongest: tuple[np.ndarray, ...], with_groups: bool = True) -> Columns:
         """From each neuron's strongest observations, their values, descending, and its minimum."""
         members, activations, minima = strongest
@@ -193,11 +200,22 @@ def _unrelated_share(cosines: np.ndarray, weights: np.ndarray) -> float:
     return min(float(single @ negative @ single) / max(1 - weights @ weights, 1e-12), 1.0)
 
 
+def _cut(tree: np.ndarray, height: float) -> np.ndarray:
+    """Each leaf's cluster, as from ``fcluster``, whose checks cost more than the whole linkage."""
+    n = len(tree) + 1
+    merged = tree[tree[:, 2] <= height, :2].astype(int)
+    ancestors = np.arange(2 * n)
+    ancestors[merged] = n + np.arange(len(merged))[:, None]
+    for _ in range(n.bit_length()):
+        ancestors = ancestors[ancestors]
+    return ancestors[:n]
+
+
 def _groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
     """Average-linkage clusters that are unrelated to each other and tighter than chance."""
     n = len(cosines)
     tree = linkage(squareform(2 - cosines, checks=False), "average")
-    clusters = fcluster(tree, 2 - RELATED / np.sqrt(dimensions), "distance")
+    clusters = _cut(tree, 2 - RELATED / np.sqrt(dimensions))
     sizes = np.bincount(clusters)
     groups, count = np.full(n, -1), 0
     for cluster in np.argsort(-sizes, kind="stable"):
@@ -210,4 +228,4 @@ def _groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
         surprise = dimensions / 2 * (excess - np.log1p(excess))
         if surprise > -np.log(n + 1) - special.betaln(n - size + 1, size + 1):
             groups[inside], count = count, count + 1
-    return groups if count else np.zeros(n, int)
+    return groups if np.mean(groups >= 0) >= MIN_COVERAGE else np.zeros(n, int)

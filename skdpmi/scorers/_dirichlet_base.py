@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from .._optional import Array, require, to_numpy, torch_device
 from .._validation import check_choice, check_integer, check_real, dense
 from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
-from ._base import BLOCK_NEURONS, Columns
+from ._base import Columns
 from ._mixture_base import MAX_COMPONENTS, MixtureScorer
 
 # (max_iter, tol) of each solver; the paper's are from F.6.
@@ -183,14 +183,13 @@ class DirichletScorer(MixtureScorer):
     def _describe_sketch(self, sketch: Sketch, labels: pd.Index) -> tuple[pd.DataFrame, ...]:
         """What ``describe`` and ``mixtures`` return, from a sketch of the neurons."""
         self._check_sketch_support(sketch.threshold)
-        size, n = 4096 if self._uses_torch() else BLOCK_NEURONS, len(labels)
-        blocks = [slice(start, min(start + size, n)) for start in range(0, n, size)]
+        blocks = self._blocks(sketch.points.shape)
         columns = self._gather(self._describe_sketch_block, sketch.__getitem__, blocks)
         return self._description(columns, labels), self._components(columns, labels)
 
     def _describe_sketch_block(self, sketch: Sketch) -> Columns:
-        arrays = (np.asarray(to_numpy(a), np.float64) for a in (sketch.points, sketch.weights))
-        points, weights = map(self._to_engine, arrays)
+        sketch = sketch.in_float64()
+        points, weights = self._to_engine(sketch.points), self._to_engine(sketch.weights)
         sketch = Sketch(points, weights, sketch.threshold)
         active = sketch.active()
         return self._summarize(
