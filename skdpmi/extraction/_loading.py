@@ -59,6 +59,7 @@ def load_model(model: Any, device: Any, dtype: Any, **options: Any) -> Any:
     device = None if device is None else torch_device(device)
     dtype = None if dtype is None else torch_dtype(dtype)
     if is_name(model):
+        options = dict(sorted(options.items()))  # the cache's key depends on their order
         return _load_by_name(os.fspath(model), _files(model), device, dtype, **options)
     if not isinstance(model, require("torch").nn.Module):
         raise ValueError(f"model must be a name, a folder or a torch module; got {type(model)}.")

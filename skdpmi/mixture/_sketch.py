@@ -75,7 +75,7 @@ class Sketch:
         """The sketch with a further batch of observations."""
         return self.merge(Sketch.of(values, threshold=self.threshold))
 
-    def __getitem__(self, rows: slice) -> "Sketch":
+    def __getitem__(self, rows: slice | np.ndarray) -> "Sketch":
         return Sketch(self.points[rows], self.weights[rows], self.threshold)
 
     def in_float64(self) -> "Sketch":
@@ -115,6 +115,22 @@ class Sketch:
         ceiling = xp.where(spread, xp.amin(ceiling, 1)[:, None], x[:, -1:])
         floor = xp.where(spread, xp.amax(floor, 1)[:, None], x[:, :1])
         return self._restrict((x >= floor) & (x <= ceiling))
+
+    def histograms(self, n_bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Counts in even bins, with each row's lowest and highest edge; without far outliers."""
+        kept = self.in_float64().without_outliers()
+        low, high = kept.points[:, 0], kept.points[:, -1]
+        margin = np.where(high > low, (high - low) / n_bins / 2, np.maximum(abs(low), 1) / 2)
+        low, high = low - margin, high + margin
+        x = (kept.points - low[:, None]) / (high - low)[:, None] * n_bins
+        # A point spreads towards its neighbours, or the sketch's own bins would show as ripples.
+        reach = np.pad(np.diff(x) / 2, [(0, 0), (1, 1)]).clip(max=0.5)
+        knots = np.stack([x - reach[:, :-1], x + reach[:, 1:]], -1).reshape(len(x), -1)
+        up_to = kept.weights.cumsum(1)
+        levels = np.stack([up_to - kept.weights, up_to], -1).reshape(len(x), -1)
+        edges = np.arange(n_bins + 1)
+        counts = np.diff([np.interp(edges, *row) for row in zip(knots, levels)])
+        return counts.clip(min=0), low, high
 
     def _restrict(self, keep: Array) -> "Sketch":
         xp, x = namespace(self.points), self.points

@@ -67,6 +67,16 @@ def neuron_examples(contents: Contents, row: int, components: pd.DataFrame) -> p
     return pd.DataFrame(columns, places.index)
 
 
+def strongest_tokens(contents: Contents, rows: np.ndarray) -> list[list[str]]:
+    """For each neuron, the first few distinct tokens among its strongest inputs."""
+    places = contents.tables["observations"]
+    texts = [blob.decode() for blob in contents.tables["sources"]["blob"]]
+    spans = places[["blob", *MARK[:2]]].to_numpy(int).tolist()
+    tokens = np.array([texts[i][start:stop].strip(" ") or "␣" for i, start, stop in spans], object)
+    strongest = tokens[places.index.searchsorted(contents.arrays["strongest_observations"][rows])]
+    return [list(dict.fromkeys(own))[:4] for own in strongest]
+
+
 def _likeliest(values: np.ndarray, components: pd.DataFrame) -> np.ndarray:
     if len(components) == 1:
         return np.zeros(len(values), int)

@@ -180,6 +180,10 @@ class Profile:
         threshold = self._contents.manifest["scorer"]["activity_threshold"]
         return stored_sketch(self._contents.arrays, threshold)
 
+    def _scored_sketch(self, rows: np.ndarray) -> Sketch:
+        on_all = self._contents.manifest["scorer"]["observations"] == "all"
+        return self._sketch[rows] if on_all else self._sketch[rows].active()
+
     @cached_property
     def _component_starts(self) -> np.ndarray:
         owners = self._table.index.get_indexer(self._contents.tables["components"].index)

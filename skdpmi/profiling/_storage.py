@@ -94,6 +94,7 @@ def write(contents: Contents, folder: Path) -> None:
 
 def read(folder: Path) -> Contents:
     manifest = _read_manifest(folder)
+    del manifest["format_version"]  # the folder's, not the profile's
     data, sizes = folder / manifest.pop("data"), manifest.pop("files")
     for name, size in sizes.items():
         path = data / name

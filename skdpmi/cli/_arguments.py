@@ -1,0 +1,171 @@
+"""The command line's flags."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+from .._version import __version__
+from ._commands import SCORERS
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)  # a later flag would break an abbreviation
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"skdpmi: error: {message}. See {self.prog} --help.\n")
+
+
+def _layers(text: str) -> list[int]:
+    layers: list[int] = []
+    for part in text.split(","):
+        if not (found := re.fullmatch(r"\s*(?:(-?\d+)|(\d{1,4})-(\d{1,4}))\s*", part)):
+            raise argparse.ArgumentTypeError(f"expected indices such as 0,6 or 0-3; got {text!r}")
+        layers += [int(found[1])] if found[1] else range(int(found[2]), int(found[3]) + 1)
+    return layers
+
+
+def _limit(text: str) -> int | None:
+    if not re.fullmatch(r"all|\d+([,_]\d{3})*", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number or 'all'; got {text!r}")
+    return None if text == "all" else int(text.replace(",", ""))
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="skdpmi", description="Find a network's polysemantic neurons.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, add_arguments in [
+        ("profile", "score every neuron of a model, and write the report", _profile),
+        ("layers", "list a model's sites and their widths", _list_layers),
+        ("score", "score saved activations", _score),
+        ("report", "rebuild a profile's report, without the model", _report),
+        ("show", "show any neuron of a profile, with its examples", _show),
+        ("compare", "compare two profiles of the same inputs, neuron by neuron", _compare),
+    ]:
+        command = commands.add_parser(name, help=summary, description=summary)
+        add_arguments(command.add_argument)
+        command.add_argument("--debug", action="store_true", help="show an error's traceback")
+    return parser
+
+
+def _model(add: Any) -> None:
+    add("model", help="a Hugging Face name, a folder, or torchvision:NAME")
+    add("--revision", help="a branch, tag or commit on the hub")
+    add("--trust-remote-code", action="store_true", help="let the model's repository run its code")
+    add("--allow-pickle", action="store_true", help="accept weights that exist only as pickles")
+
+
+def _scoring(add: Any) -> None:
+    add("--active-only", action="store_true", help="fit each neuron's positive values alone")
+    add("--overwrite", action="store_true", help="replace an earlier result")
+    add(
+        "--jobs", type=int, default=-1, metavar="N", help="threads for scoring (default: all cores)"
+    )
+    add("--quiet", action="store_true", help="show no progress bars")
+
+
+def _profile(add: Any) -> None:
+    _model(add)
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder of the result")
+    add(
+        "--text",
+        type=Path,
+        metavar="FILE",
+        help=".txt, .jsonl, .csv or .parquet (default: a built-in corpus)",
+    )
+    add("--column", default="text", help="the column that holds the text (default: text)")
+    add("--images", type=Path, metavar="DIR", help="a folder of images, instead of text")
+    add(
+        "--site",
+        help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, a module path or a glob (default: mlp_pre, or residual without MLPs)",
+    )
+    add("--layers", type=_layers, help="block indices, as in 0,6 or 0-3 (default: all)")
+    add(
+        "--max-observations",
+        type=_limit,
+        default=20_000,
+        metavar="N",
+        help="tokens or positions to sample, or all (default: 20000)",
+    )
+    add(
+        "--context-observations",
+        type=int,
+        default=20_000,
+        metavar="N",
+        help="of those, how many the context score sees; 0 for none (default: 20000)",
+    )
+    add("--halves", action="store_true", help="also give DPMI on two halves of the documents")
+    add("--neurons-per-layer", type=int, metavar="N", help="keep a random sample of neurons")
+    add(
+        "--pooling", choices=["mean", "max", "first", "last"], help="one observation for each input"
+    )
+    add(
+        "--capture",
+        choices=["output", "input"],
+        default="output",
+        help="the side of a module to read",
+    )
+    add(
+        "--call",
+        type=int,
+        metavar="N",
+        help="the call to read, of a module that runs several times",
+    )
+    add("--tokenizer", help="a name or a folder, for a checkpoint saved without its tokenizer")
+    add("--device", help="such as cuda (default: cpu)")
+    add("--dtype", help="such as bfloat16 (default: float32)")
+    add(
+        "--batch-size",
+        type=int,
+        default=32,
+        metavar="N",
+        help="most inputs in a forward pass (default: 32)",
+    )
+    add("--seed", type=int, default=0, metavar="N", help="for all sampling (default: 0)")
+    add("--scheduler", metavar="ADDRESS", help="share the corpus among this Dask cluster's workers")
+    _scoring(add)
+
+
+def _list_layers(add: Any) -> None:
+    _model(add)
+    add("--site", help="list only this alias, module path or glob")
+
+
+def _score(add: Any) -> None:
+    add("file", type=Path, help=".npy, .safetensors, .csv or .parquet")
+    add("--out", type=Path, required=True, metavar="CSV", help="the file of scores")
+    add("--rows", choices=["inputs", "neurons"], help="what the file's rows are (default: inputs)")
+    add("--key", help="the tensor to read, of several in a .safetensors file")
+    add(
+        "--header",
+        action=argparse.BooleanOptionalAction,
+        help="whether a CSV's first row holds names (default: judge by the row)",
+    )
+    add(
+        "--scores",
+        nargs="+",
+        choices=SCORERS,
+        default=["dpmi"],
+        metavar="NAME",
+        help=f"any of {', '.join(SCORERS)} (default: dpmi)",
+    )
+    _scoring(add)
+
+
+def _report(add: Any) -> None:
+    add("folder", type=Path, metavar="DIR", help="a profile")
+
+
+def _show(add: Any) -> None:
+    _report(add)
+    add("neuron", help="its label, or LAYER:INDEX")
+    add("--out", type=Path, metavar="HTML", help="where to write its page (default: in DIR)")
+
+
+def _compare(add: Any) -> None:
+    _report(add)
+    add("other", type=Path, metavar="OTHER", help="another profile")
+    add("--out", type=Path, metavar="CSV", help="also write every neuron's changes")
+    add("--overwrite", action="store_true", help="replace an earlier result")

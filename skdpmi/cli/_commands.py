@@ -1,0 +1,145 @@
+"""One function for each command, named after it."""
+
+import re
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .. import profiling, scorers
+from .._files import write_csv
+from .._optional import require
+from ..extraction._listing import list_sites
+from ..extraction._saved import read_activations
+from ..profiling._storage import REPORT, SCORES
+from ..report import show_neuron, write_report
+from ..report._caveats import caveats
+
+SCORERS = {
+    scorer._name: scorer
+    for scorer in map(vars(scorers).__getitem__, scorers.__all__)
+    if hasattr(scorer, "_name") and scorer is not scorers.FusedScorer
+}
+
+
+def profile(
+    model: str,
+    *,
+    out: Path,
+    text: Path | None,
+    images: Path | None,
+    tokenizer: str | None,
+    scheduler: str | None,
+    active_only: bool,
+    seed: int,
+    jobs: int,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    if images and (text or tokenizer):
+        raise ValueError("--images does not go with --text or --tokenizer.")
+    if images and not images.is_dir():
+        raise ValueError(f"{images} is not a folder of images.")
+    if text and text.is_dir():
+        raise ValueError(f"{text} is a folder; --text takes a file. For images, pass --images.")
+    if not (text or images):
+        print(
+            "No --text was given, so the built-in corpus is used: Python's language reference.",
+            file=sys.stderr,
+        )
+    if quiet:
+        require("transformers").logging.disable_progress_bar()
+    with require("distributed", "dask").Client(scheduler) if scheduler else nullcontext() as client:
+        result = profiling.profile(
+            model,
+            text or images,
+            out=out,
+            scorer=scorers.DPMIScorer(observations="active" if active_only else "all"),
+            client=client,
+            random_state=seed,
+            n_jobs=jobs,
+            verbose=not quiet,
+            **options | ({"tokenizer": tokenizer} if tokenizer else {}),
+        )
+    _print_table(result.summary().reset_index())
+    for caveat in caveats(result):
+        print(f"Note: {caveat}")
+    print(f"Scores: {out / SCORES}")
+    print(f"Report: {write_report(result, out / REPORT)}")
+
+
+def layers(model: str, **options: Any) -> None:
+    _print_table(list_sites(model, **options))
+
+
+def score(
+    file: Path,
+    *,
+    out: Path,
+    scores: list[str],
+    active_only: bool,
+    overwrite: bool,
+    jobs: int,
+    quiet: bool,
+    **reading: Any,
+) -> None:
+    _check_output(out, overwrite)
+    values, labels, how = read_activations(file, **reading)
+    print(how)
+    X, tables = pd.DataFrame(values, labels, copy=False), []
+    for name in dict.fromkeys(scores):
+        scorer = SCORERS[name](n_jobs=jobs, verbose=not quiet)
+        if hasattr(scorer, "observations"):
+            scorer.set_params(observations="active" if active_only else "all")
+        else:
+            scorer.fit(X)  # the file's own neurons describe its inputs
+        described = name in ("dpmi", "context")
+        tables.append(
+            scorer.describe(X)
+            if described
+            else pd.DataFrame({name: scorer.score_samples(X)}, labels)
+        )
+    table = pd.concat(tables, axis=1)
+    write_csv(table.loc[:, ~table.columns.duplicated()], out)
+    print(f"Scores: {out}")
+
+
+def report(folder: Path) -> None:
+    print(f"Report: {write_report(profiling.load_profile(folder), folder / REPORT)}")
+
+
+def show(folder: Path, neuron: str, *, out: Path | None) -> None:
+    view = show_neuron(profiling.load_profile(folder), neuron)
+    print(view)
+    name = re.sub(r"[^\w.]", "-", view.neuron)
+    print(f"\nPage: {view.save(out or folder / f'neuron-{name}.html')}")
+
+
+def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> None:
+    if out:
+        _check_output(out, overwrite)
+    table = profiling.load_profile(folder).compare(profiling.load_profile(other))
+    changes = table.filter(regex="^(dpmi|context)_change|shared_strongest")
+    print("Mean change by layer, and the share of strongest inputs that stayed:")
+    _print_table(changes.groupby(table["layer"]).mean().reset_index())
+    score = "context" if "context" in table else "dpmi"
+    print(f"\nLargest changes in {score}:")
+    largest = table.loc[table[f"{score}_change"].abs().nlargest(10).index]
+    _print_table(largest[[score, f"{score}_other", "shared_strongest"]].reset_index())
+    if out:
+        write_csv(table, out)
+        print(f"Changes: {out}")
+
+
+def _check_output(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; --out takes a file.")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path} already exists. Choose another file, or pass overwrite.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _print_table(table: pd.DataFrame) -> None:
+    print(table.to_string(index=False, float_format="{:.3f}".format))

@@ -1,0 +1,19 @@
+"""Plots, and the HTML report that shows why a neuron scored as it did."""
+
+from ._html import show_neuron, write_report
+from ._neuron_plots import plot_count_separation, plot_depth, plot_models, plot_neuron, plot_volcano
+from ._score_plots import plot_calibration, plot_correlation, plot_roc, plot_truth
+
+__all__ = [
+    "plot_calibration",
+    "plot_correlation",
+    "plot_count_separation",
+    "plot_depth",
+    "plot_models",
+    "plot_neuron",
+    "plot_roc",
+    "plot_truth",
+    "plot_volcano",
+    "show_neuron",
+    "write_report",
+]

@@ -1,0 +1,205 @@
+"""Plots of neurons: one histogram, or a model's scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from .._optional import to_numpy
+from ..profiling import Profile
+from ..scorers import DPMIScorer
+from ._axes import labelled_axes, score_table
+
+N_BINS = 60
+
+
+def plot_neuron(
+    source: Any, neuron: str | None = None, *, scorer: Any = None, ax: Any = None
+) -> Any:
+    """Plot a neuron's histogram with its components. Those too light to count are dotted.
+
+    Parameters
+    ----------
+    source : Profile, DataFrame with neurons as rows, or array of shape (n_observations,)
+        Where the activations are.
+    neuron : str, default=None
+        Its label, in a profile or a frame.
+    scorer : scorer, default=None
+        Fits activations; by default :class:`~skdpmi.DPMIScorer`. A profile has its own fit.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skdpmi.report import plot_neuron
+    >>> len(plot_neuron([0, 0.1, 5, 5.1] * 100).lines)
+    2
+    """
+    if isinstance(source, Profile):
+        row = source._row(str(neuron))
+        components, observed = source._components_of(row), source._scored_sketch(np.array([row]))
+        (counts,), (low,), (high,) = observed.histograms(N_BINS)
+        edges = np.linspace(low, high, N_BINS + 1)
+    else:
+        values = to_numpy(source if neuron is None else source.loc[neuron])
+        if values.ndim != 1:
+            raise ValueError(f"Expected one neuron's values; got the shape {values.shape}.")
+        scorer = DPMIScorer() if scorer is None else scorer
+        components = scorer.mixtures(values[None])
+        values = (
+            values[values > scorer.activity_threshold]
+            if scorer.observations == "active"
+            else values
+        )
+        values = np.sort(values)[-(scorer.top_k or 0) :]
+        # Far outliers would squeeze everything else into one bin.
+        reach = 8 * components["deviation"]
+        near = (values >= (components["mean"] - reach).min()) & (
+            values <= (components["mean"] + reach).max()
+        )
+        counts, edges = np.histogram(values[near], N_BINS)
+    ax = labelled_axes(ax, "activation", "density")
+    ax.stairs(counts / (counts.sum() or 1) / np.diff(edges), edges, fill=True, color="0.8")
+    grid = np.linspace(edges[0], edges[-1], 400)
+    for part in components[components["deviation"] > 0].itertuples():
+        density = part.weight * stats.norm.pdf(grid, part.mean, part.deviation)
+        ax.plot(grid, density, "-" if part.active else ":", label=f"{part.weight:.0%}")
+    if ax.lines:
+        ax.legend(title="weight")
+    ax.set_title(neuron or "", parse_math=False)
+    return ax
+
+
+def plot_count_separation(scores: Any, *, ax: Any = None) -> Any:
+    """Plot DPMI's two factors against each other, with the counts jittered.
+
+    Parameters
+    ----------
+    scores : Profile or DataFrame
+        With ``n_components`` and ``separation``, as from :meth:`~skdpmi.DPMIScorer.describe`.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skdpmi.report import plot_count_separation
+    >>> plot_count_separation({"n_components": [1, 2], "separation": [0, 0.9]}).get_ylabel()
+    'separation (bits)'
+    """
+    table = score_table(scores, "n_components", "separation")
+    ax = labelled_axes(ax, "active components", "separation (bits)")
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(table))
+    ax.scatter(table["n_components"] + jitter, table["separation"], s=8, alpha=0.4, linewidths=0)
+    ax.set_xticks(np.unique(table["n_components"]))
+    return ax
+
+
+def plot_depth(
+    scores: Any, *, score: str = "dpmi", label: str | None = None, ax: Any = None
+) -> Any:
+    """Plot a score's median and quartiles by layer. Call it again on the same axes to add a model.
+
+    Parameters
+    ----------
+    scores : Profile or DataFrame
+        With ``layer`` and the score.
+    score : str, default="dpmi"
+        The column.
+    label : str, default=None
+        For the legend.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skdpmi.report import plot_depth
+    >>> plot_depth({"layer": [0, 0, 1], "dpmi": [0, 0.2, 0.5]}).lines[0].get_ydata().tolist()
+    [0.1, 0.5]
+    """
+    by_layer = score_table(scores, "layer", score).groupby("layer")[score]
+    low, median, high = (by_layer.quantile(share) for share in (0.25, 0.5, 0.75))
+    ax = labelled_axes(ax, "layer", score)
+    (line,) = ax.plot(median.index, median.to_numpy(), "o-", label=label)
+    ax.fill_between(median.index, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    if label:
+        ax.legend()
+    return ax
+
+
+def plot_models(models: Mapping[str, Any], *, score: str = "dpmi", ax: Any = None) -> Any:
+    """Plot a score's distribution in each model. Compare only models of one site and one N.
+
+    Parameters
+    ----------
+    models : dict of Profile or DataFrame
+        By name.
+    score : str, default="dpmi"
+        The column.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skdpmi.report import plot_models
+    >>> ax = plot_models({"small": {"dpmi": [0, 0.1]}, "large": {"dpmi": [0.2, 0.4]}})
+    >>> [label.get_text() for label in ax.get_xticklabels()]
+    ['small', 'large']
+    """
+    columns = [score_table(scores, score)[score] for scores in models.values()]
+    ax = labelled_axes(ax, "", score)
+    ax.boxplot(columns, tick_labels=list(models), showfliers=False, showmeans=True)
+    return ax
+
+
+def plot_volcano(scores: Any, *, score: str = "dpmi", ax: Any = None) -> Any:
+    """Plot each neuron's p-value against its score.
+
+    Parameters
+    ----------
+    scores : Profile or DataFrame
+        With the score, and ``p_value`` and ``significant`` as from :func:`~skdpmi.mixture_test`.
+    score : str, default="dpmi"
+        The column.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> from skdpmi.report import plot_volcano
+    >>> table = {"dpmi": [0, 0.5], "p_value": [0.4, 0.001], "significant": [False, True]}
+    >>> len(plot_volcano(table).collections)
+    2
+    """
+    table = score_table(scores, score, "p_value", "significant")
+    ax = labelled_axes(ax, score, r"$-\log_{10} p$")
+    for called, own in table.groupby("significant"):
+        style = (
+            {"color": "C3", "label": "significant"}
+            if called
+            else {"color": "0.5", "label": "not significant"}
+        )
+        ax.scatter(own[score], -np.log10(own["p_value"]), s=8, alpha=0.5, linewidths=0, **style)
+    ax.legend()
+    return ax
