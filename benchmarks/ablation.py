@@ -15,7 +15,7 @@ run = Benchmark("ablation", __doc__, corpora=["text"])
 N_NEURONS, N_SWEPT = run.size((7200, 1430), (55, 55))
 SWEEPS = {
     "max_components": [5, 10, 15, 20, 25],
-    "max_iter": [50, 100, 150, 200],
+    "max_iterations": [50, 100, 150, 200],
     "tol": [0.001, 0.01, 0.05, 0.1],
     "weight_threshold": [0.02, 0.05, 0.1],
     "n_jsd_samples": [500, 1000, 2000, 5000, 10_000],

@@ -69,7 +69,7 @@ def fit_paper(
     n_neurons, n = values.shape
     ones = np.ones((1, n))
     standard, location, scale = standardize(values, like(ones, values))
-    draws = np.ascontiguousarray(draws[:, :n])
+    truncation, draws = draws.shape[1], np.ascontiguousarray(draws[:, :n])
     k = draws.shape[1]
     if is_tensor(values):
         from ._torch.restarts import best_of_restarts
@@ -83,7 +83,8 @@ def fit_paper(
             standard, ones[0], draws, prior, max_iter, tol, *scratch, *results
         )
     stats, bounds, converged = results
-    return _mixtures(stats, np.True_, prior, location, scale, converged, bounds)
+    stats = np.pad(stats, [(0, 0), (0, truncation - k), (0, 0)])
+    return _mixtures(stats, np.arange(truncation) < k, prior, location, scale, converged, bounds)
 
 
 def split_gain(sketch: Sketch, prior: Prior) -> np.ndarray:
@@ -104,7 +105,7 @@ def _empty_results(n_neurons: int, k: int) -> tuple[np.ndarray, ...]:
 
 def _mixtures(
     stats: np.ndarray,
-    present: np.ndarray | np.bool_,
+    present: np.ndarray,
     prior: Prior,
     location: Array,
     scale: Array,

@@ -111,7 +111,9 @@ def sections(profile: Profile, row: int, images: dict[bytes, int]) -> dict[str, 
     groups = []
     for members in (np.flatnonzero(group == number) for number in range(group.max() + 1)):
         tokens = (
-            Counter(columns["token"][i].strip(" ") or "␣" for i in members) if any(columns.get("token", ())) else Counter()
+            Counter(columns["token"][i].strip(" ") or "␣" for i in members)
+            if any(columns.get("token", ()))
+            else Counter()
         )
         common = [token for token, _ in tokens.most_common(6)]
         groups.append({"size": len(members), "tokens": common, "examples": show(spread(members))})

@@ -25,7 +25,7 @@ class BICGMMScorer(MixtureScorer):
         ``"count"`` is the number of components alone (K.6).
     weight_threshold : float, default=0.0
         A component counts above this weight.
-    max_iter : int, default=100
+    max_iterations : int, default=100
         EM iterations for each size.
     tol : float, default=1e-3
         EM stops when the mean log likelihood gains less.
@@ -46,7 +46,7 @@ class BICGMMScorer(MixtureScorer):
         max_components: int = 10,
         statistic: str = "dpmi",
         weight_threshold: float = 0.0,
-        max_iter: int = 100,
+        max_iterations: int = 100,
         tol: float = 1e-3,
         observations: str = "all",
         top_k: int | None = None,
@@ -64,18 +64,18 @@ class BICGMMScorer(MixtureScorer):
         self.max_components = max_components
         self.statistic = statistic
         self.weight_threshold = weight_threshold
-        self.max_iter = max_iter
+        self.max_iterations = max_iterations
         self.tol = tol
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("max_components", self.max_components, 1, MAX_COMPONENTS)
         check_choice("statistic", self.statistic, ("dpmi", "count"))
-        check_integer("max_iter", self.max_iter)
+        check_integer("max_iterations", self.max_iterations)
         check_real("tol", self.tol, 0, closed=True)
 
     def _fit_mixtures(self, values: Array) -> Mixtures:
-        k, max_iter = int(self.max_components), int(self.max_iter)
+        k, max_iter = int(self.max_components), int(self.max_iterations)
         return fit_bic(dense(values), max_components=k, max_iter=max_iter, tol=float(self.tol))
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:

@@ -30,6 +30,7 @@ class ContextScorer(ComparingScorer):
     inputs hardly ever. So twice the share of negative pairs estimates the chance that two of the
     neuron's strongest inputs are unrelated: 0 for one concept, ``1 - 1 / K`` for ``K`` equal ones,
     and about 1 for inputs with nothing in common. A neuron with no pair to compare scores 0.
+    Only the order of a neuron's inputs matters, never its histogram.
 
     Parameters
     ----------
@@ -161,17 +162,17 @@ class ContextScorer(ComparingScorer):
         shown = members[:, :N_GROUPED].copy()
         groups = np.full(shown.shape, -1, np.int8)
         for row, (own, values, minimum) in enumerate(zip(members, activations, minima)):
-            heights = values.astype(np.float64) - values[-1]
-            if heights[0] == 0:  # saturated inputs count alike, and a constant neuron has none
-                heights[:] = values[0] > minimum
-            n = np.count_nonzero(heights)
+            # Inputs above the floor count; if it is saturated, all do; a constant neuron has none.
+            n = np.count_nonzero(values > values[-1]) or len(values) * bool(values[0] > minimum)
             shown[row, n:] = -1
             groups[row, :n] = 0
             if n > 1:
                 vectors = self.embeddings_[own[:n]]
                 cosines = vectors @ vectors.T
                 np.fill_diagonal(cosines, 0)
-                scores[row] = _unrelated_share(cosines, np.sqrt(heights[:n]))
+                # Weighting by rank, not by height, keeps the neuron's histogram out of the score.
+                ranks = values[:n][::-1].searchsorted(values[:n], "right")
+                scores[row] = _unrelated_share(cosines, ranks)
                 if with_groups:
                     strongest_cosines = cosines[:N_GROUPED, :N_GROUPED]
                     groups[row, :n] = _groups(strongest_cosines, self.effective_dimensions_)

@@ -36,7 +36,7 @@ mean_precision_prior : float, default=0.01
     Weight of ``mean_prior``, in observations.
 degrees_of_freedom_prior : float, default=2.0
     Weight of ``variance_prior``, in observations.
-max_iter : int, default=None
+max_iterations : int, default=None
     Iterations for one fit: 200 Newton steps when converged, 150 updates for the paper.
 tol : float, default=None
     A fit stops when its bound gains less: 0.01 when converged, 0.05 for the paper.
@@ -67,7 +67,7 @@ class DirichletScorer(MixtureScorer):
         mean_prior: float = 0.0,
         mean_precision_prior: float = 0.01,
         degrees_of_freedom_prior: float = 2.0,
-        max_iter: int | None = None,
+        max_iterations: int | None = None,
         tol: float | None = None,
         n_init: int = 3,
         jsd: str = "quadrature",
@@ -88,7 +88,8 @@ class DirichletScorer(MixtureScorer):
         self.mean_prior = mean_prior
         self.mean_precision_prior = mean_precision_prior
         self.degrees_of_freedom_prior = degrees_of_freedom_prior
-        self.max_iter = max_iter
+        # Not max_iter, which promises an n_iter_ after fit; here fit runs no iteration.
+        self.max_iterations = max_iterations
         self.tol = tol
         self.n_init = n_init
         self.jsd = jsd
@@ -108,7 +109,7 @@ class DirichletScorer(MixtureScorer):
         check_real("mean_prior", self.mean_prior)
         check_integer("max_components", self.max_components, 1, MAX_COMPONENTS)
         check_choice("solver", self.solver, _STOPPING)
-        check_integer("max_iter", self.max_iter, optional=True)
+        check_integer("max_iterations", self.max_iterations, optional=True)
         if self.tol is not None:
             check_real("tol", self.tol, 0, closed=True)
         check_integer("n_init", self.n_init)
@@ -141,7 +142,7 @@ class DirichletScorer(MixtureScorer):
     def _stopping(self) -> dict[str, Any]:
         max_iter, tol = _STOPPING[self.solver]
         return {
-            "max_iter": int(self.max_iter or max_iter),
+            "max_iter": int(self.max_iterations or max_iter),
             "tol": float(tol if self.tol is None else self.tol),
         }
 

@@ -65,7 +65,8 @@ class FusedScorer(BaseScorer):
         params = super().get_params(deep=False)
         if deep and isinstance(self.scorers, list | tuple):
             for i, scorer in enumerate(self.scorers):
-                params |= {f"scorers__{i}__{k}": v for k, v in scorer.get_params().items()}
+                own = scorer.get_params() if hasattr(scorer, "get_params") else {}
+                params |= {f"scorers__{i}__{name}": value for name, value in own.items()}
         return params
 
     def set_params(self, **params: Any) -> Self:

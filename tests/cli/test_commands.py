@@ -1,0 +1,172 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from skdpmi import DipScorer, DPMIScorer, load_profile
+from skdpmi.cli import main
+from skdpmi.cli._commands import SCORERS
+from skdpmi.datasets import make_planted_neurons
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch, gpt2_folder, resnet_folder):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        try:
+            found = main(
+                [word.format(gpt2=gpt2_folder, resnet=resnet_folder) for word in command.split()]
+            )
+        except SystemExit as stop:
+            found = stop.code
+        printed = capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run
+
+
+def test_profile_report_show_and_compare(run, tmp_path):
+    printed = run("profile {gpt2} --layers 0,2 --max-observations 500 --out a")
+    assert "built-in corpus" in printed.err
+    assert "transformer.h.2.mlp.c_fc" in printed.out
+    assert printed.out.splitlines()[-1] == "Report: a/report.html"
+    scores = pd.read_csv("a/scores.csv")
+    assert {"neuron", "layer", "dpmi", "n_components", "separation", "flags", "context"} < set(
+        scores
+    )
+    assert scores["layer"].value_counts().to_dict() == {0: 64, 2: 64}
+    assert json.loads((tmp_path / "a/manifest.json").read_text())["format_version"] == 1
+    assert "--overwrite" in run("profile {gpt2} --out a", 1).err
+
+    page = (tmp_path / "a/report.html").read_bytes()
+    (tmp_path / "a/report.html").unlink()
+    run("report a")
+    assert (tmp_path / "a/report.html").read_bytes() == page
+    assert "Context group 1" in run("show a 2:5").out
+    assert (tmp_path / "a/neuron-transformer.h.2.mlp.c_fc-5.html").exists()
+    run("profile {gpt2} --layers 1-2 --max-observations 500 --out b --quiet")
+    run("compare a b --out changes.csv")
+    assert pd.read_csv("changes.csv")["dpmi_change"].tolist() == [0] * 64
+
+
+def test_profile_a_column_and_images(run, texts, image_folder):
+    pd.DataFrame({"body": texts[:5]}).to_json("a.jsonl", orient="records", lines=True)
+    run(
+        "profile {gpt2} --text a.jsonl --column body --site mlp_post --max-observations all --active-only --out a"
+    )
+    manifest = load_profile("a").manifest
+    assert (manifest["n_inputs"], manifest["site"], manifest["scorer"]["observations"]) == (
+        5,
+        "mlp_post",
+        "active",
+    )
+    (image_folder / "cut.png").write_bytes(b"\x89PNG")
+    assert (
+        "skdpmi: warning: images/cut.png is corrupt"
+        in run("profile {resnet} --images images --out b").err
+    )
+    assert load_profile("b").manifest["n_inputs"] == 8
+
+
+def test_layers(run):
+    rows = [line.split() for line in run("layers {gpt2}").out.splitlines()]
+    assert ["mlp_post", "2", "transformer.h.2.mlp.c_proj", "input", "64"] in rows
+    assert len(rows) == 1 + 5 * 3
+    assert [line.split()[-1] for line in run("layers {resnet}").out.splitlines()] == [
+        "width",
+        "16",
+        "32",
+        "32",
+    ]
+
+
+def test_score(run):
+    X, _ = make_planted_neurons(5, random_state=0)
+    names = ["=1+1", "+a", "@b", "-c", "plain"]
+    pd.DataFrame(X.T, columns=names).to_csv("a.csv")
+    printed = run(f"score a.csv --out out/scores.csv --scores {' '.join(SCORERS)}")
+    assert "5 neurons on 500 inputs, one row per input" in printed.out
+    scores = pd.read_csv("out/scores.csv")
+    assert scores["neuron"].tolist() == ["'=1+1", "'+a", "'@b", "'-c", "plain"]
+    assert scores["dpmi"].to_numpy() == pytest.approx(DPMIScorer().score_samples(X))
+    assert scores["dip"].to_numpy() == pytest.approx(DipScorer().score_samples(X))
+    np.save("a.npy", X)
+    assert "--overwrite" in run("score a.npy --out out/scores.csv", 1).err
+    run("score a.npy --rows neurons --out out/scores.csv --overwrite")
+    assert pd.read_csv("out/scores.csv")["dpmi"].to_numpy() == pytest.approx(scores["dpmi"])
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("profile {gpt2} --text absent.txt --out a", 1, "absent.txt is missing"),
+        ("profile {gpt2} --text empty.txt --out a", 1, "corpus is empty"),
+        ("profile {gpt2} --text . --out a", 1, "--text takes a file"),
+        ("profile {gpt2} --text a.txt --layers 7 --out a", 1, "from 0 to 2"),
+        ("profile {gpt2} --text a.txt --site mlp --out a", 1, "nearest names"),
+        ("profile {gpt2} --text a.txt --max-observations 1 --out a", 1, "--max-observations must"),
+        ("profile {gpt2} --text a.txt --out a.txt", 1, "is a file"),
+        ("profile {gpt2} --text a.txt --images . --out a", 1, "does not go with"),
+        ("profile {resnet} --text a.txt --out a", 1, "pass --images DIR"),
+        ("profile {resnet} --images a.txt --out a", 1, "not a folder"),
+        ("profile ./absent --text a.txt --out a", 1, "Could not load the model"),
+        ("profile {gpt2} --layers x --out a", 2, "such as 0,6"),
+        ("profile {gpt2} --max-observations lots --out a", 2, "whole number"),
+        ("profile {gpt2}", 2, "--out"),
+        ("layers {gpt2} --site mlp", 1, "nearest names"),
+        ("report .", 1, "not a profile"),
+        ("score absent.npy --out a.csv", 1, "is missing"),
+        ("score a.txt --out .", 1, "is a folder"),
+    ],
+)
+def test_a_mistake_gives_one_line(run, tmp_path, command, status, message):
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "a.txt").write_text("some text to read")
+    (line,) = [
+        line
+        for line in run(command, status).err.splitlines()
+        if line and "Loading weights" not in line
+    ]
+    assert line.startswith("skdpmi: error: ")
+    assert message in line
+    assert not (tmp_path / "a").exists()
+
+
+def test_debug_shows_the_exception():
+    with pytest.raises(FileNotFoundError):
+        main(["report", "absent", "--debug"])
+
+
+WITHOUT_TORCH = """
+import sys
+class Absent:
+    def find_spec(self, name, *_):
+        if name in ("torch", "transformers", "torchvision", "distributed"):
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+from skdpmi.cli import main
+print([main(command.split()) for command in sys.argv[1:]])
+"""
+
+
+def test_the_core_needs_no_torch(tiny_profile, tmp_path):
+    np.save(tmp_path / "a.npy", make_planted_neurons(5, random_state=0)[0].T)
+    tiny_profile.save(tmp_path / "a")
+    commands = [
+        f"score a.npy --out a.csv --scores {' '.join(SCORERS)}",
+        "report a",
+        "profile b --out b",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH, *commands],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout.splitlines()[-1] == "[0, 0, 1]"
+    assert 'pip install ".[models]"' in done.stderr

@@ -1,0 +1,175 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import skdpmi
+from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, profile
+from skdpmi.profiling import _job
+from skdpmi.profiling._summary import Top, pack
+from skdpmi.sae import TopKSAE
+
+IDENTITY = torch.nn.Sequential(torch.nn.Identity())
+
+
+@pytest.fixture(scope="module")
+def activations(gpt2_folder, texts):
+    return TextActivationExtractor(gpt2_folder).transform(texts)
+
+
+def test_streamed_scores_match_those_in_memory(tiny_profile, activations, gpt2_folder, texts):
+    scores = tiny_profile.scores
+    assert scores.index.equals(activations.index)
+    assert scores["layer"].tolist() == np.repeat([0, 1, 2], 64).tolist()
+    assert abs(scores["dpmi"] - DPMIScorer().score_samples(activations)).mean() < 0.005
+    assert abs(scores["p_value"] - skdpmi.mixture_test(activations)["p_value"]).max() < 0.01
+    contexts = TextActivationExtractor(gpt2_folder, site="mlp_in", layers=[1]).transform(texts)
+    expected = ContextScorer().fit(contexts).describe(activations[64:128])
+    assert abs(scores["context"][64:128] - expected["context"]).max() < 0.01
+    assert (scores["n_contexts"][64:128] == expected["n_contexts"]).mean() > 0.95
+
+
+@pytest.mark.parametrize("site", ["before", "after"])
+def test_a_stream_that_changes_character_midway(real_neurons, site):
+    X = np.hstack([real_neurons[site], 0.3 * real_neurons[site][::-1] + 4])
+    streamed = profile(IDENTITY, X.T, site="0", context_observations=0).scores
+    assert "context" not in streamed
+    assert abs(streamed["dpmi"] - DPMIScorer().score_samples(X)).mean() < 0.005
+
+
+def test_examples_are_the_strongest_inputs_and_a_sample(tiny_profile, activations, texts):
+    label = activations.index[70]
+    examples = tiny_profile.examples("1:6")
+    pd.testing.assert_frame_equal(examples, tiny_profile.examples(label))
+    where = examples["source"].astype(str) + ":" + examples["position"].astype(str)
+    assert examples["activation"].to_numpy() == pytest.approx(
+        activations.loc[label, where], abs=1e-5
+    )
+    assert examples["activation"].to_numpy()[:16] == pytest.approx(
+        activations.loc[label].nlargest(16), abs=1e-5
+    )
+    assert examples["sampled"].sum() == 96
+    assert all(
+        row.before + row.token + row.after in texts[row.source] for row in examples.itertuples()
+    )
+    with pytest.raises(ValueError, match=r"such as transformer\.h\.1\.mlp\.c_fc"):
+        tiny_profile.examples("transformer.h.1.mlp.fc:6")
+
+
+def test_halves_split_the_documents():
+    rng = np.random.default_rng(0)
+    documents = rng.normal(size=(2, 1000, 1)).astype(np.float32)
+    documents[1, :500] += 20
+    scores = profile(IDENTITY, documents, site="0", halves=True).scores
+    assert sorted(scores[["dpmi_half_a", "dpmi_half_b"]].iloc[0]) == pytest.approx(
+        [0, 0.5], abs=0.01
+    )
+    with pytest.raises(ValueError, match="two or more documents"):
+        profile(IDENTITY, documents[:1], site="0", halves=True)
+
+
+def test_the_context_sample_may_be_smaller_than_the_pass():
+    rng, topics = np.random.default_rng(0), np.arange(9000) % 30
+    A = rng.normal(size=(30, 100))[topics] + rng.normal(size=(9000, 100))
+    A[:, :2] = np.column_stack([topics < 1, topics < 4]) * rng.uniform(1, 2, (9000, 2))
+    result = profile(IDENTITY, A, site="0", context_observations=3000)
+    assert result.scores["context"].iloc[0] < 0.3 < result.scores["context"].iloc[1]
+    examples = result.examples("0:1").query("group >= 0")
+    assert set(topics[examples["source"]]) == {0, 1, 2, 3}
+    assert examples["activation"].to_numpy() == pytest.approx(A[examples["source"], 1])
+
+
+def test_top_keys_keep_order_and_origin():
+    values = np.random.default_rng(0).normal(size=(3, 50)).astype(np.float32) - [[0], [9], [-9]]
+    first, second = (
+        Top.of(pack(values[:, own], own + 10**7), 5) for own in np.split(np.arange(50), [3])
+    )
+    observations, strongest = first.merge(second).unpack()
+    assert np.array_equal(observations - 10**7, np.argsort(-values)[:, :5])
+    assert strongest == pytest.approx(-np.sort(-values)[:, :5])
+
+
+def test_rescoring_matches_a_scorer_on_the_activations(tiny_profile, activations):
+    for scorer in (
+        DPMIScorer(variance_prior=0.2),
+        DPMIScorer(observations="active"),
+        skdpmi.CPEScorer(),
+    ):
+        rescored = tiny_profile.rescore(scorer).scores
+        assert abs(rescored[scorer._name] - scorer.score_samples(activations)).mean() < 0.01
+        assert rescored["context"].equals(tiny_profile.scores["context"])
+    pd.testing.assert_frame_equal(tiny_profile.rescore().scores, tiny_profile.scores)
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        DPMIScorer(solver="paper"),
+        DPMIScorer(top_k=50),
+        DPMIScorer(activity_threshold=1),
+        skdpmi.DipScorer(),
+        ContextScorer(),
+    ],
+    ids=repr,
+)
+def test_what_a_sketch_cannot_give_is_refused(tiny_profile, scorer):
+    with pytest.raises(ValueError, match="sketch"):
+        tiny_profile.rescore(scorer)
+
+
+def test_latents_are_profiled_as_neurons(gpt2_folder, texts, activations):
+    A = activations[:64].T.to_numpy()
+    sae = TopKSAE(30, k=5, select="value", n_steps=20, sparse_output=True).fit(A)
+    scorer = DPMIScorer(observations="active")
+    expected = scorer.score_features(sae.transform(A))
+    for encode in (sae.transform, {0: lambda x: torch.tensor(sae.transform(x).toarray())}):
+        scores = profile(
+            gpt2_folder, texts, layers=[0], max_observations=5000, encode=encode, scorer=scorer
+        ).scores
+        assert scores.index[-1] == "transformer.h.0.mlp.c_fc.latent:29"
+        assert abs(scores["dpmi"] - expected).mean() < 0.005
+
+
+def test_comparing_two_checkpoints(tiny_profile, make_gpt2, tokenizer, texts):
+    model = make_gpt2()
+    model.transformer.h[2].mlp.c_fc.weight.data[:, 3] *= -1
+    options = {"tokenizer": tokenizer, "layers": [1, 2]}
+    table = tiny_profile.compare(profile(model, texts, max_observations=5000, **options))
+    assert len(table) == 128
+    assert table.index[table["shared_strongest"] < 0.9].tolist() == ["transformer.h.2.mlp.c_fc:3"]
+    assert table["context_change"].abs().idxmax() == "transformer.h.2.mlp.c_fc:3"
+    with pytest.raises(ValueError, match="different observations"):
+        tiny_profile.compare(profile(model, texts, max_observations=300, **options))
+    with pytest.raises(ValueError, match="different parameters"):
+        tiny_profile.compare(tiny_profile.rescore(alpha=1))
+
+
+def test_inputs_of_every_kind(resnet_folder, gpt2_folder, image_folder, images, texts):
+    paths = sorted(image_folder.iterdir())
+    results = [
+        profile(resnet_folder, inputs)
+        for inputs in (image_folder, images, iter(paths), list(map(str, paths)))
+    ]
+    assert all(result.scores.equals(results[0].scores) for result in results)
+    assert results[0].examples("0:1")["thumbnail"].iloc[0].startswith(b"\xff\xd8")
+    pooled = profile(gpt2_folder, (text for text in texts), pooling="mean", max_observations=50)
+    assert (pooled.manifest["n_observations"], pooled.manifest["n_inputs"]) == (50, 50)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [
+        ([], {}, "corpus is empty"),
+        (3, {}, "a path or an iterable"),
+        (np.ones((1, 2)), {}, "one observation"),
+        (np.array([[0, 1], [0, np.nan]]), {}, "Neuron 0:1 contains NaN"),
+        (np.eye(9), {"encode": lambda x: x[0]}, "encode must turn"),
+        (np.eye(9), {"encode": {5: abs}}, "one for layer 0"),
+        (np.eye(11), {}, "at most 10 neurons"),
+        (np.eye(9), {"tokenizer": "a"}, "no option 'tokenizer'"),
+    ],
+)
+def test_mistakes(inputs, options, message, monkeypatch):
+    monkeypatch.setattr(_job, "MAX_NEURONS", 10)
+    with pytest.raises((ValueError, TypeError), match=message):
+        profile(IDENTITY, inputs, site="0", **options)

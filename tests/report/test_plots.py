@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from sklearn.model_selection import GridSearchCV
+
+from skdpmi import DPMIScorer, report, spearman_scorer
+from skdpmi.datasets import make_planted_neurons
+
+X, K_TRUE = make_planted_neurons(40, 200, random_state=0)
+
+
+def test_every_plot_draws_on_the_given_axes(tiny_profile):
+    scores = DPMIScorer().describe(X)
+    search = GridSearchCV(DPMIScorer(), {"alpha": [1, 5]}, scoring=spearman_scorer, cv=2).fit(
+        X, K_TRUE
+    )
+    arguments = {
+        "plot_neuron": (tiny_profile, "1:3"),
+        "plot_count_separation": (tiny_profile,),
+        "plot_depth": (tiny_profile,),
+        "plot_models": ({"a": tiny_profile, "b": scores},),
+        "plot_volcano": (tiny_profile,),
+        "plot_calibration": (search,),
+        "plot_truth": (scores["dpmi"], K_TRUE),
+        "plot_roc": (scores, K_TRUE),
+        "plot_correlation": (scores,),
+    }
+    assert set(arguments) == {name for name in report.__all__ if name.startswith("plot_")}
+    for name, own in arguments.items():
+        figure, ax = pyplot.subplots()
+        assert getattr(report, name)(*own, ax=ax) is ax
+        assert ax.has_data()
+        figure.canvas.draw()
+    assert len(pyplot.get_fignums()) == len(arguments)
+
+
+@pytest.mark.parametrize("options", [{}, {"observations": "active"}, {"top_k": 3000}], ids=str)
+def test_components_lie_on_the_histogram(options):
+    x = np.random.default_rng(0).normal(size=20_000) + 8 * (np.arange(20_000) % 3 - 1)
+    x[0] = 1e6
+    ax = report.plot_neuron(pd.DataFrame([x], ["mlp:0"]), "mlp:0", scorer=DPMIScorer(**options))
+    density, edges, _ = ax.patches[0].get_data()
+    fitted = np.interp(
+        (edges[1:] + edges[:-1]) / 2,
+        ax.lines[0].get_xdata(),
+        sum(line.get_ydata() for line in ax.lines),
+    )
+    assert abs(fitted - density) @ np.diff(edges) < 0.2
+
+
+def test_calibration_has_a_line_for_each_other_setting():
+    grid = {"alpha": [5, 1], "variance_prior": [0.2, 1, 2]}
+    search = GridSearchCV(DPMIScorer(), grid, scoring=spearman_scorer, cv=2).fit(X, K_TRUE)
+    lines = report.plot_calibration(search, parameter="variance_prior").containers
+    assert [line.get_label() for line in lines] == ["alpha=1", "alpha=5"]
+    assert list(lines[1][0].get_ydata()) == list(search.cv_results_["mean_test_score"][:3])
+    with pytest.raises(ValueError, match="The search varies"):
+        report.plot_calibration(search, parameter="tol")
+
+
+def test_a_missing_column_is_named():
+    with pytest.raises(ValueError, match="needs a column 'layer'"):
+        report.plot_depth(DPMIScorer().describe(X))
