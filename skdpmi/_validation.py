@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -125,7 +125,10 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 def check_integer(
     name: str, value: Any, low: int = 1, high: float = math.inf, *, optional: bool = False
 ) -> None:
-    if not ((optional and value is None) or (isinstance(value, Integral) and low <= value <= high)):
+    if not (
+        (optional and value is None)
+        or (isinstance(value, int | np.integer) and low <= value <= high)
+    ):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be an integer {bounds}; got {value!r}.")
 

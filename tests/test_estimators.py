@@ -116,7 +116,8 @@ def test_extractor_in_scikit_learn_tools(extractor_and_inputs):
     expected = extractor.fit(inputs).transform(inputs)
     assert extractor.get_params() == parameters
     assert clone(extractor).model is extractor.model
-    assert len(pickled := pickle.dumps(extractor)) < 10_000
+    pickled = pickle.dumps(extractor)
+    assert len(pickled) < 10_000
     pd.testing.assert_frame_equal(pickle.loads(pickled).transform(inputs), expected)
     assert list(extractor.get_feature_names_out()) == list(expected)
     union = make_union(extractor).set_output(transform="pandas")

@@ -79,7 +79,8 @@ def _profile(add: Any) -> None:
     add("--images", type=Path, metavar="DIR", help="a folder of images, instead of text")
     add(
         "--site",
-        help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, a module path or a glob (default: mlp_pre, or residual without MLPs)",
+        help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, a module path or a glob (default: "
+        "mlp_pre, or residual without MLPs)",
     )
     add("--layers", type=_layers, help="block indices, as in 0,6 or 0-3 (default: all)")
     add(

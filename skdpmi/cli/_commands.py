@@ -49,6 +49,8 @@ def profile(
             "No --text was given, so the built-in corpus is used: Python's language reference.",
             file=sys.stderr,
         )
+    if tokenizer:
+        options["tokenizer"] = tokenizer
     if quiet:
         require("transformers").logging.disable_progress_bar()
     with require("distributed", "dask").Client(scheduler) if scheduler else nullcontext() as client:
@@ -61,7 +63,7 @@ def profile(
             random_state=seed,
             n_jobs=jobs,
             verbose=not quiet,
-            **options | ({"tokenizer": tokenizer} if tokenizer else {}),
+            **options,
         )
     _print_table(result.summary().reset_index())
     for caveat in caveats(result):

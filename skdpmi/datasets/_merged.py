@@ -142,7 +142,8 @@ def make_concept_neurons(
     members = [found for found in members if len(found) >= n_firing]
     if len(members) < max(n_features):
         raise ValueError(
-            f"{max(n_features)} concepts need {n_firing} observations each; {len(members)} have them."
+            f"{max(n_features)} concepts need {n_firing} observations each; "
+            f"{len(members)} have them."
         )
     X = np.zeros((n_neurons, len(codes)), np.float32)
     for row, k in zip(X, k_true):

@@ -82,11 +82,12 @@ def make_superposition(
     check_integer("n_replicates", n_replicates)
     check_integer("n_steps", n_steps)
     configurations = [
-        (n, m) for n, m in product(np.ravel(n_features), np.ravel(n_neurons)) if 0 < m < n
+        (int(n), int(m)) for n, m in product(np.ravel(n_features), np.ravel(n_neurons)) if 0 < m < n
     ]
     if not configurations:
         raise ValueError(
-            f"Superposition needs fewer neurons than features; got n_features={n_features}, n_neurons={n_neurons}."
+            "Superposition needs fewer neurons than features; "
+            f"got n_features={n_features}, n_neurons={n_neurons}."
         )
     relative = threshold == "relative" if threshold else weights == "trained"
     rng = check_random_state(random_state)

@@ -73,13 +73,13 @@ def digest(reader: Reader, plan: Plan) -> tuple[str, str]:
 
 
 # The frames carry their orientation in their axis names, which scikit-learn's wrapping would drop.
-class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns inputs into a labelled frame of a model's activations."""
 
     _reader_type: type[Reader]
 
     def _store(self, parameters: dict[str, Any]) -> None:
-        vars(self).update({name: parameters[name] for name in parameters if name != "self"})
+        self.__dict__.update({name: parameters[name] for name in parameters if name != "self"})
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters, load the model and find the sites. No input is run."""
@@ -167,11 +167,11 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 "Choose fewer layers or observations, or stream them with skdpmi.profile."
             )
         observed, key = digest(reader, plan)
-        remembered_key, values = vars(self).pop("_remembered", (None, None))
+        remembered_key, values = self.__dict__.pop("_remembered", (None, None))
         if remembered_key != key:
             values = self._cached(key, lambda: self._run(reader, plan, len(labels)))
         if remember:  # Pipeline.fit runs the corpus, and score_samples would run it again
-            vars(self)["_remembered"] = key, values.copy()
+            self._remembered = key, values.copy()
         frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
         frame.attrs[OBSERVED] = observed
         return frame if self.rows == "neurons" else frame.T

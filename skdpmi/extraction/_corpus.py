@@ -112,17 +112,17 @@ def _csv(path: Path, column: str) -> Iterator[str]:
     with open_text(path) as lines:
         head = list(islice(lines, 50))
         # The header is the first row that names the column, under whichever separator shows it.
-        for skipped, separator, header in (
+        candidates = (
             (number, separator, next(csv.reader([line], delimiter=separator), []))
             for number, line in enumerate(head)
             for separator in SEPARATORS
-        ):
-            if _matches(header, column):
-                break
-        else:
+        )
+        if not (found := next((one for one in candidates if _matches(one[2], column)), None)):
             raise ValueError(
-                f"No header in {path} names a column {column!r}; it begins {''.join(head[:1])[:200]!r}. Choose one with --column."
+                f"No header in {path} names a column {column!r}; "
+                f"it begins {''.join(head[:1])[:200]!r}. Choose one with --column."
             )
+        skipped, separator, header = found
         index = header.index(_find(header, column, path))
         rows = csv.reader(chain(head[skipped + 1 :], lines), delimiter=separator, strict=True)
         try:

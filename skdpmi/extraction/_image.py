@@ -37,7 +37,7 @@ class ImageReader(GridReader):
     def preprocess(self) -> Callable[..., Any]:
         model, given = self.extractor.model, self.extractor.preprocess
         if given is not None:
-            return getattr(given, "image_processor", given)
+            return getattr(given, "image_processor", None) or given
         name = os.fspath(model) if is_name(model) else getattr(model, "name_or_path", "")
         if name.startswith(TORCHVISION):
             zoo = require("torchvision").models

@@ -55,7 +55,7 @@ def torch_dtype(dtype: Any) -> Any:
 
 
 def load_model(model: Any, device: Any, dtype: Any, **options: Any) -> Any:
-    """The module to run. A user's own is copied, never moved, if its device or dtype must change."""
+    """The module to run. A user's own is copied, never moved, to another device or dtype."""
     device = None if device is None else torch_device(device)
     dtype = None if dtype is None else torch_dtype(dtype)
     if is_name(model):

@@ -1,6 +1,7 @@
 """Cut texts into passages that fit a model's context."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,17 +28,14 @@ class Splitter:
     def __init__(self, reader: Reader) -> None:
         self.extractor = extractor = reader.extractor
         self.tokenizer = tokenizer = extractor._load_tokenizer()
-        config = getattr(reader.model.get_submodule(reader.root), "config", None)
+        tower = reader.model.get_submodule(reader.root)
+        config: Any = getattr(tower, "config", None)
         context = min(
             getattr(config, "max_position_embeddings", None) or 10**9, tokenizer.model_max_length
         )
         if "roberta" in getattr(config, "model_type", ""):  # its positions start after the padding
             context = min(context, config.max_position_embeddings - config.pad_token_id - 1)
-        embeddings = (
-            m
-            for m in reader.model.get_submodule(reader.root).modules()
-            if hasattr(m, "num_embeddings")
-        )
+        embeddings = (m for m in tower.modules() if hasattr(m, "num_embeddings"))
         self.n_embeddings = max((table.num_embeddings for table in embeddings), default=2**31)
 
         probe = tokenizer("a", return_special_tokens_mask=True)
@@ -54,7 +52,8 @@ class Splitter:
         text, tokens, spans = self._tokenize(text)
         if max(tokens, default=0) >= self.n_embeddings:
             raise ValueError(
-                f"The tokenizer gives id {max(tokens)}, which this model lacks. Use its own tokenizer."
+                f"The tokenizer gives id {max(tokens)}, which this model lacks. "
+                "Use its own tokenizer."
             )
         pieces = []
         for offset in range(0, max(len(tokens), 1), self.room):

@@ -68,7 +68,8 @@ def read_activations(
         values.reshape(len(values), -1) if by_neuron else values.reshape(-1, values.shape[-1]).T
     )
     labels = saved.row_labels if by_neuron else saved.column_labels
-    shape = f"{len(values):,} neurons on {values.shape[1]:,} inputs, one row per {NEURON if by_neuron else INPUT}"
+    shape = f"{len(values):,} neurons on {values.shape[1]:,} inputs"
+    shape += f", one row per {NEURON if by_neuron else INPUT}"
     labels = pd.Index(range(len(values)) if labels is None else labels, name=NEURON)
     return values, labels, f"Read {path.name} as {'; '.join([shape, *notes])}."
 
@@ -130,7 +131,8 @@ def _from_frame(frame: pd.DataFrame, path: Path, notes: list[str]) -> Saved:
         ).mean() < 0.5:
             row = int(unread.argmax())
             raise ValueError(
-                f"Column {names[position]!r} of {path} has {cells.iloc[row]!r} in data row {row + 1}; expected a number."
+                f"Column {names[position]!r} of {path} has {cells.iloc[row]!r} in data row "
+                f"{row + 1}; expected a number."
             )
     kept = is_number & ~is_index
     if left_out := [name or "(unnamed)" for name, keep in zip(names, kept) if not keep]:

@@ -199,7 +199,8 @@ class TextActivationExtractor(BaseExtractor):
             return read_texts(X)
         if isinstance(X, str | pd.DataFrame) or not np.iterable(X):
             raise ValueError(
-                f"Expected an iterable of texts, or a pathlib.Path to a file; got a {type(X).__name__}."
+                "Expected an iterable of texts, or a pathlib.Path to a file; "
+                f"got a {type(X).__name__}."
             )
         return iter(X)
 

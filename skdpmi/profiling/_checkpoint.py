@@ -4,6 +4,7 @@ import json
 import time
 import warnings
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -40,11 +41,12 @@ class Checkpoint:
                 return Summary()
             check_version(header["format_version"], self.path)
             raise FileExistsError(
-                f"{self.path.parent} holds an unfinished run with another model, corpus or options. "
+                f"{self.path.parent} holds an unfinished run with another model, corpus or "
+                "options. "
                 "Repeat that run to finish it, choose another folder, or pass overwrite."
             )
         self.saved_steps = len(header["steps"])
-        parts = {name: _restore(name, *entry, arrays) for name, entry in header["parts"].items()}
+        parts = {name: _restore(name, arrays, *entry) for name, entry in header["parts"].items()}
         return Summary(frozenset(header["steps"]), parts)
 
     def save_if_due(self, summary: Summary) -> None:
@@ -54,7 +56,8 @@ class Checkpoint:
     def save(self, summary: Summary) -> None:
         if len(summary.steps) == self.saved_steps:
             return
-        arrays, entries = {}, {}
+        arrays: dict[str, Any] = {}
+        entries = {}
         for name, part in summary.moved(to_numpy).parts.items():
             number, own = _flatten(part)
             entries[name] = type(part).__name__, number, len(own)
@@ -67,7 +70,7 @@ class Checkpoint:
         }
         try:
             with atomic_write(self.path) as file:
-                np.savez(file, header=json.dumps(header), **arrays)  # type: ignore[arg-type]
+                np.savez(file, header=json.dumps(header), **arrays)
             self.saved_steps = len(summary.steps)
         except OSError as error:
             warnings.warn(f"No checkpoint was saved. {error.strerror}", stacklevel=2)
@@ -83,7 +86,7 @@ def _flatten(part: Part) -> tuple[float, tuple[np.ndarray, ...]]:
 
 
 def _restore(
-    name: str, kind: str, number: float, count: int, arrays: dict[str, np.ndarray]
+    name: str, arrays: dict[str, np.ndarray], kind: str, number: float, count: int
 ) -> Part:
     own = tuple(arrays[f"{name}/{i}"] for i in range(count))
     if kind == "Sketch":

@@ -61,7 +61,8 @@ def neuron_examples(contents: Contents, row: int, components: pd.DataFrame) -> p
     blobs = contents.tables["sources"]["blob"].to_numpy()[places["blob"]]
     marks = places[MARK].to_numpy()
     if contents.manifest["kind"] == "text":
-        columns |= dict(zip(("before", "token", "after"), zip(*map(_snippet, blobs, marks))))
+        snippets = np.array(list(map(_snippet, blobs, marks)), object)
+        columns |= dict(zip(("before", "token", "after"), snippets.T))
     elif contents.manifest["kind"] == "image":
         columns |= {"thumbnail": blobs} | dict(zip(("left", "top", "width", "height"), marks.T))
     return pd.DataFrame(columns, places.index)

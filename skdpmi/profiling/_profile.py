@@ -55,7 +55,8 @@ class Profile:
 
     def __repr__(self) -> str:
         run = self._contents.manifest
-        return f"<Profile of {run['model']}: {len(self._table):,} neurons, {run['n_observations']:,} observations>"
+        size = f"{len(self._table):,} neurons, {run['n_observations']:,} observations"
+        return f"<Profile of {run['model']}: {size}>"
 
     def summary(self) -> pd.DataFrame:
         """Return one row for each site: its neurons, their mean scores, and shares of them."""

@@ -99,9 +99,9 @@ def profile(
     Examples
     --------
     >>> from skdpmi import profile
-    >>> result = profile("distilbert/distilgpt2", layers=[0], neurons_per_layer=50, max_observations=500)
+    >>> result = profile("distilbert/distilgpt2", layers=[0], max_observations=500)
     >>> result
-    <Profile of distilbert/distilgpt2: 50 neurons, 500 observations>
+    <Profile of distilbert/distilgpt2: 3,072 neurons, 500 observations>
     >>> result.scores.columns.tolist()
     ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'context', 'n_contexts', 'p_value',
      'q_value', 'significant']

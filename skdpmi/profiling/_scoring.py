@@ -21,7 +21,8 @@ HALVES = ("half_a", "half_b")
 def check_scorer(scorer: Any, threshold: float | None = None) -> None:
     if not isinstance(scorer, DirichletScorer):
         raise ValueError(
-            f"A profile's sketches do not support {type(scorer).__name__}. They support DPMIScorer, "
+            f"A profile's sketches do not support {type(scorer).__name__}. "
+            "They support DPMIScorer, "
             "ComponentCountScorer, SeparationScorer, CPEScorer and VarianceRatioScorer; for any "
             "other, use an extractor."
         )

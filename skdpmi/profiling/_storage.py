@@ -49,7 +49,8 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
     found = [name for name in (MANIFEST, SCORES, REPORT) if (folder / name).exists()]
     if found and not overwrite:
         raise FileExistsError(
-            f"{folder} already holds a result ({found[0]}). Choose another folder, or pass overwrite."
+            f"{folder} already holds a result ({found[0]}). "
+            "Choose another folder, or pass overwrite."
         )
 
 

@@ -7,7 +7,8 @@ from ..profiling._inputs import BUILTIN_CORPUS
 
 FLAGS = {
     "dead": "Dead: its activation never changed, so its scores say nothing.",
-    "sparse": "Sparse: it is active on under a tenth of the inputs, so DPMI mostly describes its inactive values.",
+    "sparse": "Sparse: it is active on under a tenth of the inputs, so DPMI mostly "
+    "describes its inactive values.",
     "few_observations": "Few observations: under 150 were scored, so components may be missed.",
     "not_converged": "Not converged: the fit stopped at its limit of iterations.",
 }
@@ -36,7 +37,8 @@ def caveats(profile: Profile) -> list[str]:
         "so components may be missed.": share["few_observations"] > 0.05,
         f"{share['not_converged']:.0%} of the fits did not converge.": share["not_converged"]
         > 0.01,
-        f"The context score saw only {run['n_context_observations']:,} observations. It was validated "
+        f"The context score saw only {run['n_context_observations']:,} observations. "
+        "It was validated "
         "on 20,000; with fewer, weaker inputs count among a neuron's strongest, and scores rise.": 0
         < run["n_context_observations"]
         < 10_000,

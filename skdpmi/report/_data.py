@@ -117,7 +117,7 @@ def sections(profile: Profile, row: int, images: dict[bytes, int]) -> dict[str, 
         )
         common = [token for token, _ in tokens.most_common(6)]
         groups.append({"size": len(members), "tokens": common, "examples": show(spread(members))})
-    n_grouped = sum(found["size"] for found in groups)
+    n_grouped = int((group >= 0).sum())
     compared = profile._contents.arrays.get("context_observations", np.empty(0))
     components = []
     for number in range(len(profile._components_of(row))):

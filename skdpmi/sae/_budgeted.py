@@ -112,7 +112,7 @@ class BudgetedSAE(BaseSAE):
         return self
 
     def describe(self, X: Any) -> pd.DataFrame:
-        """Return each group's ``n_neurons``, ``n_latents`` and, on ``X``, ``r2`` and ``dead_share``."""
+        """Return each group's size and budget and, on ``X``, its ``r2`` and ``dead_share``."""
         X = self._check(X)
         parts = ((sae, self._columns(X, group)) for group, sae in enumerate(self.saes_))
         rows = [(A.shape[1], sae.n_latents, sae.score(A), sae.dead_share(A)) for sae, A in parts]

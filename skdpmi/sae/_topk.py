@@ -62,6 +62,9 @@ class TopKSAE(BaseSAE):
     ((1000, 16), True)
     """
 
+    encoder_bias_: np.ndarray
+    decoder_bias_: np.ndarray
+
     def __init__(
         self,
         n_latents: int | None = None,

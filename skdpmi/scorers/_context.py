@@ -224,7 +224,7 @@ def _groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
         if size < max(MIN_GROUP_SHARE * n, 3):
             break
         # For random inputs, the squared length of the sum over its expectation is chi-squared over
-        # its degrees of freedom. Chernoff's bound on that must beat the number of possible clusters.
+        # its degrees of freedom. Chernoff's bound on that must beat the count of possible clusters.
         excess = max(cosines[inside][:, inside].sum() / size, 0)
         surprise = dimensions / 2 * (excess - np.log1p(excess))
         if surprise > -np.log(n + 1) - special.betaln(n - size + 1, size + 1):

@@ -22,7 +22,7 @@ def fold(units: Array) -> Array:
     if n_units <= MAX_UNITS:
         return units
     rng = np.random.default_rng(n_units)
-    order, signs = rng.permutation(n_units), rng.choice(np.float32([-1, 1]), (n_units, 1))
+    order, signs = rng.permutation(n_units), rng.choice(np.array([-1, 1], np.float32), (n_units, 1))
     folded = None
     for start in range(0, n_units, MAX_UNITS):
         part = units[like(order[start : start + MAX_UNITS], units)]

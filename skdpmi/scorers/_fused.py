@@ -35,7 +35,8 @@ class FusedScorer(BaseScorer):
     Examples
     --------
     >>> from skdpmi import DipScorer, FusedScorer, KurtosisScorer
-    >>> FusedScorer([DipScorer(), KurtosisScorer()], operation="product").score_samples([[0, 1] * 50])
+    >>> fused = FusedScorer([DipScorer(), KurtosisScorer()], operation="product")
+    >>> fused.score_samples([[0, 1] * 50])
     array([-0.5])
     """
 

@@ -104,7 +104,9 @@ class MixtureScorer(HistogramScorer):
 
     def _description(self, columns: Columns, labels: pd.Index) -> pd.DataFrame:
         n_all, n_active = columns["n_observations"], columns["n_active"]
-        n_scored = (n_all if self.observations == "all" else n_active).clip(max=self.top_k)
+        n_scored = np.minimum(
+            n_all if self.observations == "all" else n_active, self.top_k or n_all
+        )
         raised = {
             "dead": columns["constant"],
             "sparse": ~columns["constant"] & (n_all - n_active > SPARSE_SHARE * n_all),

@@ -28,7 +28,8 @@ def _check_truth(y: Any, n_neurons: int) -> np.ndarray:
     truth = np.asarray(y, dtype=float)
     if truth.shape != (n_neurons,) or not np.isfinite(truth).all():
         raise ValueError(
-            f"Expected one finite label for each of {n_neurons} neurons; got the shape {truth.shape}."
+            f"Expected one finite label for each of {n_neurons} neurons; "
+            f"got the shape {truth.shape}."
         )
     if np.ptp(truth) == 0:
         raise ValueError(
@@ -58,7 +59,8 @@ def spearman_scorer(estimator: Any, X: Any, y: Any) -> float:
     Examples
     --------
     >>> from skdpmi import DPMIScorer, spearman_scorer
-    >>> spearman_scorer(DPMIScorer(), [[0, 0, 0] * 200, [0, 1, 1] * 200, [0, 1, 2] * 200], [1, 2, 3])
+    >>> X = [[0, 0, 0] * 200, [0, 1, 1] * 200, [0, 1, 2] * 200]
+    >>> spearman_scorer(DPMIScorer(), X, [1, 2, 3])
     1.0
     """
     scores = estimator.score_samples(X)
@@ -179,7 +181,7 @@ def evaluate_scores(
 
     rng, n = check_random_state(random_state), len(truth)
     resampled = np.array([measure(rng.randint(n, size=n)) for _ in range(n_resamples)])
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for name, point, draws in zip(
         ("rho", "auroc", "delta_rho"), measure(np.arange(n)), resampled.swapaxes(0, 1)
     ):

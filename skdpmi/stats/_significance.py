@@ -126,7 +126,7 @@ class _DitheredDip(HistogramScorer):
         self.seed = seed
 
     def _score(self, values: np.ndarray) -> np.ndarray:
-        dither = np.random.default_rng(self.seed).uniform(-0.5, 0.5, values.shape[1])
+        dither = np.random.default_rng(self.seed).random(values.shape[1:]) - 0.5
         return np.array([self._dip(np.sort(row), dither) for row in values])
 
     @staticmethod

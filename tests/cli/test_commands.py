@@ -57,7 +57,8 @@ def test_profile_report_show_and_compare(run, tmp_path):
 def test_profile_a_column_and_images(run, texts, image_folder):
     pd.DataFrame({"body": texts[:5]}).to_json("a.jsonl", orient="records", lines=True)
     run(
-        "profile {gpt2} --text a.jsonl --column body --site mlp_post --max-observations all --active-only --out a"
+        "profile {gpt2} --text a.jsonl --column body --site mlp_post --max-observations all "
+        "--active-only --out a"
     )
     manifest = load_profile("a").manifest
     assert (manifest["n_inputs"], manifest["site"], manifest["scorer"]["observations"]) == (

@@ -149,7 +149,7 @@ def test_torchvision_resnet_with_its_usual_preprocessing(images):
     model = torchvision.models.resnet50().eval()
     pixels = torchvision.models.ResNet50_Weights.IMAGENET1K_V1.transforms()(images[0])[None]
     check_image(model, model, images[0], pixels, {"residual": (model.layer1[1], "output")})
-    with pytest.raises(ValueError, match="runs 3 times.*call=2 has shape"):
+    with pytest.raises(ValueError, match=r"runs 3 times.*call=2 has shape"):
         ImageActivationExtractor(model, site="layer1.0.relu").transform(images[:1])
     last_call = ImageActivationExtractor(model, site="layer1.0.relu", call=-1).transform(images[:1])
     assert np.array_equal(

@@ -192,7 +192,10 @@ def test_a_damaged_checkpoint_starts_again(tmp_path, steps_run):
 KILLED = """
 import os, signal, numpy, torch, skdpmi
 model, calls = torch.nn.Sequential(torch.nn.Identity()), iter(range(999))
-model.register_forward_pre_hook(lambda *_: next(calls) == 150 and os.kill(os.getpid(), signal.SIGKILL) or None)
+def die(*_):
+    if next(calls) == 150:
+        os.kill(os.getpid(), signal.SIGKILL)
+model.register_forward_pre_hook(die)
 skdpmi.profile(model, numpy.load(folder / "A.npy"), site="0", out=folder, checkpoint_seconds=0)
 """
 

@@ -60,7 +60,7 @@ def _compress(
 ) -> None:
     steps = len(points) // 4  # two kinds of edge, and two points to a bin
     centre, lowest, highest = np.float64(_quantile(x, cumulative, 0.5)), x[0], x[-1]
-    unit = np.float64(_quantile(x, cumulative, 1 - TAIL_SHARE))
+    unit: float = np.float64(_quantile(x, cumulative, 1 - TAIL_SHARE))
     unit -= _quantile(x, cumulative, TAIL_SHARE)
     unit = max((unit if unit > 0 else np.float64(highest) - lowest) / 4, 1e-300)
     start = math.asinh((lowest - centre) / unit)

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+BENCHMARKS := accuracy calibration toy circuit architectures ablation sae robustness context speed whole_model
+
+.PHONY: demo test lint docs quick-benchmarks
+
+demo: $(INSTALLED)
+	$(BIN)/skdpmi profile distilbert/distilgpt2 --max-observations 10000 --out demo --overwrite
+
+test: $(INSTALLED)
+	$(BIN)/pytest --cov
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build -W --keep-going -q doc doc/_build
+
+# gmm-gpu pins numpy below 2, and works with what is already installed.
+quick-benchmarks: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps gmm-gpu==0.2.8
+	printf '%s\n' $(BENCHMARKS) | OMP_NUM_THREADS=1 xargs -P 2 -I {} $(BIN)/python benchmarks/{}.py --quick --jobs 1
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --editable ".[dev]"
+	touch $@

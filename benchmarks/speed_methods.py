@@ -1,0 +1,96 @@
+"""What the speed benchmarks time. Each method fits every row of X on the given cores."""
+
+import sys
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+from joblib import Parallel, delayed
+from scipy.stats import zscore
+from sklearn.mixture import BayesianGaussianMixture
+from threadpoolctl import threadpool_limits
+
+from skdpmi import DPMIScorer, TextActivationExtractor
+
+PAPER_RECIPE = {
+    "mean_prior": [0],
+    "mean_precision_prior": 0.01,
+    "degrees_of_freedom_prior": 2,
+    "covariance_prior": [[2]],
+    "init_params": "k-means++",
+    "tol": 0.05,
+    "n_init": 3,
+}
+
+
+def ours(X, cores, **options):
+    DPMIScorer(n_jobs=cores, **options).score_samples(X)
+
+
+def _fit_one(x, options):
+    mixture = BayesianGaussianMixture(
+        n_components=15, weight_concentration_prior=5, max_iter=150, random_state=0, **options
+    )
+    with warnings.catch_warnings(action="ignore"):
+        mixture.fit(zscore(x.astype(float))[:, None])
+
+
+def scikit_learn(X, cores, **options):
+    Parallel(cores)(delayed(_fit_one)(x, options) for x in X)
+
+
+def gmm_gpu(X, cores, device="cpu"):
+    import torch
+    from gmm_gpu.gmm import GMM
+
+    torch.set_num_threads(cores)
+    GMM(15, device=device, random_seed=0).fit(
+        torch.tensor(zscore(X, axis=1))[:, :, None].to(device)
+    )
+
+
+# Name: (function, values that take it a few seconds, the largest N that it is given).
+METHODS = {
+    "converged": (ours, 2**26, 10**6),
+    "paper": (partial(ours, solver="paper"), 600_000, 10**6),
+    "scikit-learn": (scikit_learn, 60_000, 50_000),
+    "scikit-learn, the paper's recipe": (partial(scikit_learn, **PAPER_RECIPE), 30_000, 5000),
+    "gmm-gpu": (gmm_gpu, 500_000, 50_000),
+    "converged, cuda": (partial(ours, device="cuda"), 2**26, 10**6),
+    "paper, cuda": (partial(ours, solver="paper", device="cuda"), 2**23, 10**6),
+    "gmm-gpu, cuda": (partial(gmm_gpu, device="cuda"), 2**23, 50_000),
+}
+
+
+def peak_bytes():
+    """This process's peak resident memory. Linux's own figure, unlike rusage, is not inherited."""
+    if sys.platform != "linux":
+        return float("nan")
+    return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+
+
+def time_method(name, X, cores):
+    """Seconds, after a small run that loads kernels and starts workers; and the peak memory."""
+    function = METHODS[name][0]
+    with threadpool_limits(cores):
+        function(X[:2, :200].repeat(4, axis=0), cores)
+        start = time.perf_counter()
+        function(X, cores)
+        return time.perf_counter() - start, peak_bytes()
+
+
+def forward_seconds(model, texts, n_observations, cores):
+    """The blocks alone, on the batches that a profile runs: no loading, hooks or output layer."""
+    import torch
+
+    torch.set_num_threads(cores)
+    reader, plan = TextActivationExtractor(model, max_observations=n_observations)._plan(texts)
+    reader.root = reader.model.base_model_prefix
+    batches = [batch for step in plan.steps(reader.step_size()) for batch in reader._batches(step)]
+    with torch.no_grad():
+        reader._forward(batches[0])
+        start = time.perf_counter()
+        for batch in batches:
+            reader._forward(batch)
+        return time.perf_counter() - start
