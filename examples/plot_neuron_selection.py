@@ -36,5 +36,6 @@ with tempfile.TemporaryDirectory() as cache:
         selector = NeuronSelector(ContextScorer(), k=50, keep=keep)
         probe = make_pipeline(extractor, selector, StandardScaler(), LogisticRegression())
         print(
-            f"{keep} context scores: accuracy {cross_val_score(probe, texts, is_code, cv=3).mean():.2f}"
+            f"{keep} context scores: accuracy "
+            f"{cross_val_score(probe, texts, is_code, cv=3).mean():.2f}"
         )

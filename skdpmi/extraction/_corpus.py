@@ -124,7 +124,8 @@ def _csv(path: Path, column: str) -> Iterator[str]:
             )
         skipped, separator, header = found
         index = header.index(_find(header, column, path))
-        rows = csv.reader(chain(head[skipped + 1 :], lines), delimiter=separator, strict=True)
+        body = chain(head[skipped + 1 :], lines)
+        rows = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             for row in rows:
                 if any(cell.strip() for cell in row):

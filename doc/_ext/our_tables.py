@@ -1,0 +1,119 @@
+"""Tables of speed, accuracy and the context score."""
+
+import pandas as pd
+from result_files import fixed, frame, interval, percent, results, wide
+
+
+def _short(table):
+    return table.assign(model=table["model"].str.rpartition("/")[2])
+
+
+def speed():
+    table = frame("speed", "headline")
+    loop = table.query("method == 'scikit-learn' and cores == 1")["ms_per_neuron"].item()
+    one, two = (table[table["cores"] == n].set_index("method")["ms_per_neuron"] for n in (1, 2))
+    columns = {
+        "ms a neuron, 1 core": one.map("{:,.4g}".format),
+        "2 cores": two.map("{:,.4g}".format),
+        "gain from 2 cores": fixed(one / two),
+        "times faster than scikit-learn": (loop / one).map("{:,.1f}".format),
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def memory_by_size():
+    table = frame("speed", "sweep").query("cores == 1")
+    cells = [f"{row.peak_mb:.0f} ({row.n_neurons:.0f})" for row in table.itertuples()]
+    return wide(table, "method", "n_observations", cells)
+
+
+def other_timings():
+    found, compilation = results("speed"), results("whole_model")["compilation_seconds"]
+    context = found["context_ms"]
+    rows = {
+        "Time for ten times the neurons": f"{found['scaling']['neurons']:.1f} times",
+        "Time for ten times the observations": f"{found['scaling']['observations']:.1f} times",
+        "ContextScorer with its fit, at N = 20,000": f"{context['score_samples']:.2f} ms a neuron",
+        "The same with groups": f"{context['describe']:.2f} ms a neuron",
+        "Seven values of alpha, five folds, 500 neurons": f"{found['grid_seconds']:.1f} s",
+        "Compilation on first use": f"{compilation['first']:.1f} s",
+        "Loading the compiled kernels": f"{compilation['cached']:.1f} s",
+    }
+    return pd.DataFrame(rows.items(), columns=["on one core", "measured"])
+
+
+def whole_model():
+    table = frame("whole_model", "profiles")
+    columns = {
+        "tokens": table["n_observations"].map("{:,}".format),
+        "seconds": table["seconds"],
+        "bare forward pass": table["forward_seconds"],
+        "ratio": table["seconds"] / table["forward_seconds"],
+        "peak GB": table["peak_gb"],
+        "folder MB": table["folder_mb"],
+        "report MB": table["report_mb"],
+        "seconds to open it": table["report_seconds"],
+    }
+    return pd.DataFrame(columns)
+
+
+def known_mixtures():
+    table = frame("accuracy", "known_mixtures")
+    columns = {
+        "modes": table["modes"],
+        "N": table["n_observations"].map("{:,}".format),
+        "right": percent(table["right"]),
+        "right with the paper's solver": percent(table["paper_right"]),
+        "its mean DPMI": table["paper_dpmi"],
+    }
+    return pd.DataFrame(columns)
+
+
+def real_neurons():
+    table = frame("accuracy", "real_neurons").set_index("site")
+    streamed = frame("accuracy", "streaming").pivot_table("error", "site", "corpus")
+    error = "{:.1e}".format
+    rows = {
+        f"Within 0.01 after: {name}": percent(table[name])
+        for name in ("shift", "scale", "negate", "reorder")
+    } | {
+        "Within 0.02 with one value 10,000 times larger": percent(table["outlier"]),
+        "Mean error against unbinned values": table["unbinned_error"].map(error),
+        **{f"Mean error of streaming: {name}": streamed[name].map(error) for name in streamed},
+        "Same count on the torch engine": percent(table["torch_same_count"]),
+        "Mean error of the torch engine": table["torch_error"].map(error),
+    }
+    return pd.DataFrame(rows).T[table.index].rename_axis("DPMI").reset_index()
+
+
+def merged():
+    table = _short(frame("context", "merged"))
+    return wide(table, "scorer", "model", interval(table, "rho"))
+
+
+def concepts_and_labels():
+    built = _short(frame("context", "concepts")).query("scorer != 'n_contexts'")
+    labelled = frame("context", "labelled").set_index("scorer")
+    table = wide(
+        built.assign(model="AUROC, concepts in " + built["model"]),
+        "scorer",
+        "model",
+        interval(built, "auroc"),
+    )
+    return table.assign(**{"rho with the labels": interval(labelled, "rho").to_numpy()})
+
+
+def group_counts():
+    table = _short(frame("context", "counts"))
+    columns = {
+        "count is K": percent(table["exact"]),
+        "one group when K = 1": percent(table["one_of_one"]),
+    }
+    return table[["model", "test"]].assign(**columns)
+
+
+def unmerged():
+    table = frame("context", "unmerged")
+    names = ["real", "untrained", "input_directions", "mixed_neurons"]
+    quartiles = table[names].map(lambda q: f"{q[1]:.2f} ({q[0]:.2f} to {q[2]:.2f})")
+    return table[["layer", "stability"]].join(quartiles)
