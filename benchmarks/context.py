@@ -48,6 +48,13 @@ def measure_layer(model, layer, X, contexts, origins):
     return tests
 
 
+def fires_often(X, pool, layer):
+    """Matching breaks ties at random, so it makes a rarer neuron fire on random inputs."""
+    merged, _ = make_merged_neurons(X, N_NEURONS, pool=pool, random_state=100 + layer)
+    strongest = np.sort(merged)[:, -ContextScorer().top_k - 1 :]
+    return strongest[:, 0] < strongest[:, 5]
+
+
 def mean_rho(cells):
     """Mean rho over layers and pools; neurons are resampled within each, alike for all scores."""
     rng, point, draws = np.random.default_rng(0), 0, 0
@@ -113,7 +120,7 @@ def agreement_with_labels(layers, origins):
     return evaluate_scores(pd.concat(scores), truth).filter(regex="^(rho|auroc)")
 
 
-merged, concepts, by_layer, counts = {}, {}, [], []
+merged, untied, concepts, by_layer, counts = {}, {}, {}, [], []
 for model in run.size(CONTEXT_LAYERS, [GPT2]):
     layers, origins = whole_layers(run, model)
     cells = {"selective": [], "all": [], "concepts": []}
@@ -130,6 +137,13 @@ for model in run.size(CONTEXT_LAYERS, [GPT2]):
                 }
             )
     merged[model] = mean_rho(cells["selective"] + cells["all"])
+    kept = [
+        (k_true[often], scores.loc[often, ["context", "context_matched"]])
+        for pool in ("selective", "all")
+        for (layer, (X, _)), (k_true, scores) in zip(layers.items(), cells[pool])
+        for often in [run.step(f"ties {model} {layer} {pool}", fires_often, X, pool, layer)]
+    ]
+    untied[model] = mean_rho(kept).assign(share=np.mean([len(k) for k, _ in kept]) / N_NEURONS)
     for test in filter(cells.get, cells):
         k_true, scores = (
             np.concatenate([k for k, _ in cells[test]]),
@@ -157,6 +171,7 @@ run.save(
         "n_observations": run.size(20_000, 2000),
     },
     merged=pd.concat(merged, names=["model"]),
+    untied=pd.concat(untied, names=["model"]),
     by_layer=by_layer,
     concepts=pd.concat(concepts, names=["model"]),
     counts=counts,

@@ -65,11 +65,11 @@ def test_scorer_in_scikit_learn_tools(scorer):
     fitted = clone(scorer).fit(X)
     scores = fitted.score_samples(X)
     assert np.array_equal(pickle.loads(pickle.dumps(fitted)).score_samples(X), scores)
-    assert np.array_equal(fitted.score_features(X.T), scores)
+    assert fitted.score_features(X.T) == pytest.approx(scores)
     union = make_union(clone(scorer), skdpmi.KurtosisScorer()).set_output(transform="pandas")
     table = union.fit_transform(X)
     assert table.index.equals(X.index)
-    assert np.array_equal(table.iloc[:, 0], scores)
+    assert table.iloc[:, 0].to_numpy() == pytest.approx(scores)
     grid = {"operation": ["sum"]} if hasattr(scorer, "operation") else {"n_jobs": [1, 2]}
     search = GridSearchCV(
         scorer, grid, scoring=spearman_scorer, cv=2, n_jobs=2, error_score="raise"

@@ -87,8 +87,22 @@ def real_neurons():
 
 
 def merged():
-    table = _short(frame("context", "merged"))
+    table = _short(frame("context", "merged")).query("scorer != 'context_matched'")
     return wide(table, "scorer", "model", interval(table, "rho"))
+
+
+def matched():
+    every, untied = (
+        _short(frame("context", key)).query("scorer == 'context_matched'").set_index("model")
+        for key in ("merged", "untied")
+    )
+    columns = {
+        "rho": interval(every, "rho"),
+        "cost": interval(every, "lead", 3),
+        "neurons without ties": percent(untied["share"]),
+        "cost among those": interval(untied, "lead", 3),
+    }
+    return pd.DataFrame(columns).reset_index()
 
 
 def concepts_and_labels():
