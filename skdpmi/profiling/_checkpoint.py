@@ -82,7 +82,7 @@ def _flatten(part: Part) -> tuple[float, tuple[np.ndarray, ...]]:
         return part.threshold, (part.points, part.weights)
     if isinstance(part, Top):
         return part.size, (part.keys,)
-    return 0, part.observations + part.values
+    return part.size, (part.observations, part.values)
 
 
 def _restore(
@@ -91,6 +91,4 @@ def _restore(
     own = tuple(arrays[f"{name}/{i}"] for i in range(count))
     if kind == "Sketch":
         return Sketch(own[0], own[1], number)
-    return (
-        Top(own[0], int(number)) if kind == "Top" else Sample(own[: count // 2], own[count // 2 :])
-    )
+    return Top(own[0], int(number)) if kind == "Top" else Sample(own[0], own[1], int(number))

@@ -107,7 +107,7 @@ class Job:
         for site in set(self.contexts) if len(in_context) else ():
             units = tensors[site][like(in_context, tensors[site])]
             parts[f"context/{site}"] = Sample(
-                (observations[in_context],), (dense(fold(units.T).T),)
+                observations[in_context], dense(fold(units.T).T), len(self.in_context)
             )
         columns = self._halves(observations, pieces), in_context
         tensors = [
@@ -155,7 +155,9 @@ class Job:
             if len(columns):
                 parts[f"sketch{half}"] = Sketch.of(take(values, columns), threshold=self.threshold)
         if len(sampled := np.flatnonzero(_among(observations, self.sampled))):
-            parts["sample"] = Sample((observations[sampled],), (dense(take(values, sampled)).T,))
+            parts["sample"] = Sample(
+                observations[sampled], dense(take(values, sampled)).T, N_SAMPLED
+            )
         return parts
 
     def _halves(self, observations: np.ndarray, pieces: list[Piece]) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """What a pass keeps of the activations. Every part merges, so steps may come in any order."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -58,17 +58,29 @@ class Top:
 
 @dataclass(frozen=True)
 class Sample:
-    """All units' values on some observations, on the host, in chunks that merging never copies."""
+    """All units' values on up to ``size`` observations, on the host.
 
-    observations: tuple[np.ndarray, ...]
-    values: tuple[np.ndarray, ...]  # each (n_observations, n_units)
+    Merging appends to one buffer. Lasting chunks among the model's temporaries would fragment the
+    heap, by a gigabyte for GPT-2.
+    """
+
+    observations: np.ndarray
+    values: np.ndarray  # (n_observations, n_units)
+    size: int
+    buffer: np.ndarray | None = None  # begins with ``values``
 
     def merge(self, other: "Sample") -> "Sample":
-        return Sample(self.observations + other.observations, self.values + other.values)
+        buffer, start = self.buffer, len(self.values)
+        if buffer is None:
+            buffer = np.empty((self.size, self.values.shape[1]), self.values.dtype)
+            buffer[:start] = self.values
+        observations = np.concatenate([self.observations, other.observations])
+        buffer[start : len(observations)] = other.values
+        return Sample(observations, buffer[: len(observations)], self.size, buffer)
 
     def ordered(self) -> np.ndarray:
         """Shape (n_units, n_observations), in the order of the observations."""
-        return np.concatenate(self.values)[np.concatenate(self.observations).argsort()].T
+        return self.values[self.observations.argsort()].T
 
 
 Part = Sketch | Top | Sample
@@ -96,6 +108,8 @@ class Summary:
         def convert(part: Part) -> Part:
             if isinstance(part, Sketch):
                 return Sketch(move(part.points), move(part.weights), part.threshold)
-            return Top(move(part.keys), part.size) if isinstance(part, Top) else part
+            if isinstance(part, Top):
+                return Top(move(part.keys), part.size)
+            return replace(part, buffer=None)  # its unused end need not be sent
 
         return Summary(self.steps, {name: convert(part) for name, part in self.parts.items()})
