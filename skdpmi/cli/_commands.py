@@ -124,7 +124,7 @@ def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> 
         _check_output(out, overwrite)
     table = profiling.load_profile(folder).compare(profiling.load_profile(other))
     changes = table.filter(regex="^(dpmi|context)_change|shared_strongest")
-    print("Mean change by layer, and the share of strongest inputs that stayed:")
+    print(f"Mean change from {folder} to {other}, and the share of strongest inputs that stayed:")
     _print_table(changes.groupby(table["layer"]).mean().reset_index())
     score = "context" if "context" in table else "dpmi"
     print(f"\nLargest changes in {score}:")

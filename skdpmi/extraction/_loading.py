@@ -19,14 +19,16 @@ def is_name(model: Any) -> bool:
 
 
 @contextmanager
-def _explaining(what: str, name: Any) -> Iterator[None]:
+def _explaining(what: str, name: Any, revision: str | None = None) -> Iterator[None]:
     """The hub's and transformers' errors are of many types, and pages long."""
     try:
         yield
     except Exception as error:
         reason = " ".join(str(error).split())[:300]
+        where = f" at the revision {revision!r}" if revision else ""
         raise ValueError(
-            f"Could not load the {what} {str(name)!r}. Give a Hugging Face name with its owner "
+            f"Could not load the {what} {str(name)!r}{where}. "
+            "Give a Hugging Face name with its owner "
             f"(as in 'openai-community/gpt2'), a folder written by save_pretrained, or "
             f"'torchvision:NAME'. Weights that are pickles need allow_pickle, and custom code "
             f"trust_remote_code. The cause: {reason}"
@@ -42,7 +44,7 @@ def _files(name: Any) -> tuple:
 def pretrained(what: str, auto_class: str, name: Any, **options: Any) -> Any:
     """A tokenizer, configuration or image processor from the hub or a folder."""
     loader = getattr(require("transformers"), auto_class)
-    with _explaining(what, name):
+    with _explaining(what, name, options.get("revision")):
         return loader.from_pretrained(os.fspath(name), **options)
 
 
@@ -84,7 +86,7 @@ def _load_by_name(
     config = pretrained("model", "AutoConfig", name, **options)
     # The checkpoint's own class, so that module paths are those that its users know.
     loader = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
-    with _explaining("model", name):
+    with _explaining("model", name, options.get("revision")):
         safetensors = None if allow_pickle else True
         model = loader.from_pretrained(name, dtype=dtype, use_safetensors=safetensors, **options)
     return model.to(device=device)

@@ -133,6 +133,7 @@ def test_the_disk_cache(extractor, texts, tmp_path):
         ({"layers": [3]}, None, "from 0 to 2"),
         ({"site": ["mlp_in", "mlp_pre"]}, None, "share a module"),
         ({"model": "not a name"}, None, "Hugging Face name with its owner"),
+        ({"model": "not a name", "revision": "v9"}, None, "at the revision 'v9'"),
         ({"model": 3}, None, "a name, a folder or a torch module"),
         ({"tokenizer": None}, None, "Pass tokenizer="),
         ({"dtype": "int8"}, None, "floating type"),
