@@ -4,23 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
 
 from .._optional import Array
 from .._validation import INPUT, check_integer, dense
 from ._base import Columns
 from ._comparing import ComparingScorer
 from ._embedding import MAX_UNITS, whitened_embeddings
+from ._grouping import find_groups
 
 MAX_TOP_K = 2000
-# Groups are sought among this many of the strongest inputs, and must hold this share of them.
-N_GROUPED, MIN_GROUP_SHARE = 100, 0.08
-# Groups are related if their mean cosine exceeds this many deviations of a random pair's.
-RELATED = 0.4
-# Random inputs hold small groups too, such as commas. Together, groups must cover this share.
-MIN_COVERAGE = 0.5
+# Groups are sought among this many of the strongest inputs.
+N_GROUPED = 100
 
 
 class ContextScorer(ComparingScorer):
@@ -175,7 +169,7 @@ class ContextScorer(ComparingScorer):
                 scores[row] = _unrelated_share(cosines, ranks)
                 if with_groups:
                     strongest_cosines = cosines[:N_GROUPED, :N_GROUPED]
-                    groups[row, :n] = _groups(strongest_cosines, self.effective_dimensions_)
+                    groups[row, :n] = find_groups(strongest_cosines, self.effective_dimensions_)
         return {
             "score": scores,
             "member": shown,
@@ -199,34 +193,3 @@ def _unrelated_share(cosines: np.ndarray, weights: np.ndarray) -> float:
     rooted = cosines * np.sqrt(single)
     negative = (cosines < 0).astype(np.float32) + (rooted @ rooted.T < 0)
     return min(float(single @ negative @ single) / max(1 - weights @ weights, 1e-12), 1.0)
-
-
-def _cut(tree: np.ndarray, height: float) -> np.ndarray:
-    """Each leaf's cluster, as from ``fcluster``, whose checks cost more than the whole linkage."""
-    n = len(tree) + 1
-    merged = tree[tree[:, 2] <= height, :2].astype(int)
-    ancestors = np.arange(2 * n)
-    ancestors[merged] = n + np.arange(len(merged))[:, None]
-    for _ in range(n.bit_length()):
-        ancestors = ancestors[ancestors]
-    return ancestors[:n]
-
-
-def _groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
-    """Average-linkage clusters that are unrelated to each other and tighter than chance."""
-    n = len(cosines)
-    tree = linkage(squareform(2 - cosines, checks=False), "average")
-    clusters = _cut(tree, 2 - RELATED / np.sqrt(dimensions))
-    sizes = np.bincount(clusters)
-    groups, count = np.full(n, -1), 0
-    for cluster in np.argsort(-sizes, kind="stable"):
-        size, inside = sizes[cluster], clusters == cluster
-        if size < max(MIN_GROUP_SHARE * n, 3):
-            break
-        # For random inputs, the squared length of the sum over its expectation is chi-squared over
-        # its degrees of freedom. Chernoff's bound on that must beat the count of possible clusters.
-        excess = max(cosines[inside][:, inside].sum() / size, 0)
-        surprise = dimensions / 2 * (excess - np.log1p(excess))
-        if surprise > -np.log(n + 1) - special.betaln(n - size + 1, size + 1):
-            groups[inside], count = count, count + 1
-    return groups if np.mean(groups >= 0) >= MIN_COVERAGE else np.zeros(n, int)

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, spearman_scorer
 from skdpmi.datasets import make_concept_neurons, make_merged_neurons
 from skdpmi.extraction._corpus import builtin_texts
-from skdpmi.scorers._context import _cut
+from skdpmi.scorers._grouping import average_linkage
 
 TOPICS = np.arange(6000) % 50
 
@@ -72,13 +73,16 @@ def test_other_observations_are_refused(gpt2_folder, texts):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_cutting_the_tree_matches_scipy(seed):
-    tree = hierarchy.linkage(np.random.default_rng(seed).exponential(size=(60, 2)) ** 3, "average")
+def test_average_linkage_matches_scipy(seed):
+    distances = pdist(np.random.default_rng(seed).exponential(size=(60, 2)) ** 3)
+    tree = hierarchy.linkage(distances, "average")
     for height in (0, 0.3, 3, 1e9):
-        assert (
-            adjusted_rand_score(_cut(tree, height), hierarchy.fcluster(tree, height, "distance"))
-            == 1
-        )
+        ours = average_linkage(-squareform(distances), -height)
+        assert adjusted_rand_score(ours, hierarchy.fcluster(tree, height, "distance")) == 1
+
+
+def test_average_linkage_ends_when_all_pairs_tie():
+    assert not average_linkage(np.ones((30, 30)), 0.5).any()
 
 
 def test_merged_real_neurons_are_ranked_whatever_their_histograms():

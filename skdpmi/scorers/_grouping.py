@@ -1,0 +1,100 @@
+"""The groups among a neuron's strongest inputs. Compiled, so that threads run side by side."""
+
+import math
+
+import numpy as np
+
+from ..mixture._kernels.compile import kernel
+
+MIN_GROUP_SHARE = 0.08
+# Groups are related if their mean cosine exceeds this many deviations of a random pair's.
+RELATED = 0.4
+# Random inputs hold small groups too, such as commas. Together, groups must cover this share.
+MIN_COVERAGE = 0.5
+
+
+def find_groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
+    """Clusters that are unrelated to each other and tighter than chance, largest first; -1 is none.
+
+    The diagonal of ``cosines`` is 0.
+    """
+    n = len(cosines)
+    clusters = average_linkage(cosines, RELATED / math.sqrt(dimensions))
+    groups = np.full(n, -1)
+    n_grouped = _number_groups(cosines.copy(), dimensions, clusters, np.bincount(clusters), groups)
+    return groups if n_grouped >= MIN_COVERAGE * n else np.zeros(n, int)
+
+
+def average_linkage(similarities: np.ndarray, least: float) -> np.ndarray:
+    """Each input's cluster, named by its first member, once no two have a mean over ``least``."""
+    n = len(similarities)
+    clusters = np.arange(n)
+    _merge_clusters(similarities.astype(np.float64), least, clusters, np.ones(n), np.empty(n, int))
+    return clusters
+
+
+@kernel
+def _merge_clusters(
+    means: np.ndarray, least: float, clusters: np.ndarray, sizes: np.ndarray, chain: np.ndarray
+) -> None:
+    """Follow a chain of nearest neighbours, as scipy does with the GIL held. Size 0 is closed."""
+    n, length = len(means), 0
+    for first in range(n):
+        while sizes[first] or length:
+            if not length:
+                chain[0], length = first, 1
+            last = chain[length - 1]
+            nearest = previous = chain[length - 2] if length > 1 else -1
+            best = means[last, previous] if length > 1 else least
+            for other in range(n):
+                if means[last, other] > best and sizes[other] and other != last:
+                    nearest, best = other, means[last, other]
+            if nearest < 0:  # no later merge can bring a cluster closer
+                sizes[last], length = 0, 0
+            elif nearest != previous:
+                chain[length], length = nearest, length + 1
+            else:
+                kept, gone = min(last, nearest), max(last, nearest)
+                share = sizes[gone] / (sizes[kept] + sizes[gone])
+                for other in range(n):
+                    means[kept, other] += share * (means[gone, other] - means[kept, other])
+                    means[other, kept] = means[kept, other]
+                    clusters[other] = kept if clusters[other] == gone else clusters[other]
+                sizes[kept] += sizes[gone]
+                sizes[gone], length = 0, length - 2
+
+
+@kernel
+def _number_groups(
+    cosines: np.ndarray,
+    dimensions: float,
+    clusters: np.ndarray,
+    sizes: np.ndarray,
+    groups: np.ndarray,
+) -> int:
+    """Number the large clusters that beat chance, and count their members."""
+    n, count, n_grouped = len(cosines), 0, 0
+    for size in range(n, math.ceil(max(MIN_GROUP_SHARE * n, 3)) - 1, -1):
+        for cluster in range(len(sizes)):
+            if sizes[cluster] == size and _beats_chance(
+                cosines, dimensions, clusters, cluster, size
+            ):
+                for i in range(n):
+                    groups[i] = count if clusters[i] == cluster else groups[i]
+                count, n_grouped = count + 1, n_grouped + size
+    return n_grouped
+
+
+@kernel
+def _beats_chance(
+    cosines: np.ndarray, dimensions: float, clusters: np.ndarray, cluster: int, size: int
+) -> bool:
+    n, total = len(cosines), 0.0
+    for i in range(n):
+        for j in range(n if clusters[i] == cluster else 0):
+            total += cosines[i, j] * (clusters[j] == cluster)
+    # For random inputs, the squared length of the sum over its expectation is chi-squared over its
+    # degrees of freedom. Chernoff's bound on that must beat the count of possible clusters.
+    excess = max(total / size, 0.0)
+    log_possible = math.lgamma(n + 1) - math.lgamma(n - size + 1) - math.lgamma(size + 1)
+    return dimensions / 2 * (excess - math.log1p(excess)) > log_possible
