@@ -1,7 +1,8 @@
 """One pass over a corpus: what is settled beforehand, and what each step leaves behind."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,12 +94,18 @@ class Job:
         return "cpu:0" if str(self.reader.extractor.device) == "cpu:0" else None
 
     def summarize(self, steps: Iterable[Step], n_jobs: int | None) -> Summary:
-        summary = Summary()
-        for step in steps:
-            summary = self.advance(summary, step, n_jobs)
-        return summary
+        return deque(self.progress(Summary(), steps, n_jobs), maxlen=1).pop()
 
-    def advance(self, summary: Summary, step: Step, n_jobs: int | None) -> Summary:
+    def progress(
+        self, summary: Summary, steps: Iterable[Step], n_jobs: int | None
+    ) -> Iterator[Summary]:
+        """The summary after each further step."""
+        # One pool for all steps: new threads would each leave a heap of freed sketches behind.
+        with Parallel(n_jobs if self.device() is None else 1, require="sharedmem") as pool:
+            for step in steps:
+                yield (summary := self._advance(summary, step, pool))
+
+    def _advance(self, summary: Summary, step: Step, pool: Parallel) -> Summary:
         """A new summary with one more step. The old one stays whole if this is interrupted."""
         number, pieces = step
         observations, tensors = self.reader.observe(pieces)
@@ -130,7 +137,7 @@ class Job:
 
         parts = absorb(parts)
         tasks = (delayed(update)(*numbered) for numbered in enumerate(self.blocks))
-        for updated in Parallel(n_jobs if on_host else 1, require="sharedmem")(tasks):
+        for updated in pool(tasks):
             parts |= updated
         return Summary(summary.steps | {number}, {**summary.parts, **parts})
 

@@ -176,7 +176,7 @@ def _run_pass(
 
     def progressed() -> Iterator[Summary]:
         if client is None:
-            return (job.advance(summary, step, n_jobs) for step in left)
+            return job.progress(summary, left, n_jobs)
         return (summary.merge(shard, n_jobs) for shard in shard_summaries(client, job, left))
 
     done = len(summary.steps)

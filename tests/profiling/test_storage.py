@@ -36,16 +36,16 @@ def saved(tiny_profile, tmp_path):
 @pytest.fixture
 def steps_run(monkeypatch):
     """The numbers of the steps that run. ``stop_at`` interrupts one."""
-    record, advance = SimpleNamespace(numbers=[], stop_at=None), Job.advance
+    record, advance = SimpleNamespace(numbers=[], stop_at=None), Job._advance
 
-    def recorded(self, summary, step, n_jobs):
+    def recorded(self, summary, step, pool):
         if step[0] == record.stop_at:
             record.stop_at = None
             raise KeyboardInterrupt
         record.numbers.append(step[0])
-        return advance(self, summary, step, n_jobs)
+        return advance(self, summary, step, pool)
 
-    monkeypatch.setattr(Job, "advance", recorded)
+    monkeypatch.setattr(Job, "_advance", recorded)
     return record
 
 
