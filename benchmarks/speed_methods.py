@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 from scipy.stats import zscore
 from sklearn.mixture import BayesianGaussianMixture
 from threadpoolctl import threadpool_limits
@@ -77,7 +78,9 @@ def time_method(name, X, cores):
         function(X[:2, :200].repeat(4, axis=0), cores)
         start = time.perf_counter()
         function(X, cores)
-        return time.perf_counter() - start, peak_bytes()
+        seconds = time.perf_counter() - start
+    get_reusable_executor(reuse=True).shutdown()  # idle workers would hold up this process's exit
+    return seconds, peak_bytes()
 
 
 def forward_seconds(model, texts, n_observations, cores):
