@@ -15,7 +15,7 @@ from ..mixture import Sketch
 from ..scorers import DPMIScorer
 from . import _storage
 from ._examples import neuron_examples
-from ._scoring import check_scorer, score_mixtures, stored_sketch
+from ._scoring import check_scorer, flag_thin_contexts, score_mixtures, stored_sketch
 from ._storage import Contents
 
 
@@ -28,7 +28,8 @@ class Profile:
         One row per neuron: ``layer``; ``dpmi``, ``n_components``, ``separation`` and ``flags``
         as from :meth:`DPMIScorer.describe`; ``context`` and ``n_contexts`` as from
         :meth:`ContextScorer.describe`; ``p_value``, ``q_value`` and ``significant`` as from
-        :func:`mixture_test`; and on request ``dpmi_half_a`` and ``dpmi_half_b``.
+        :func:`mixture_test`; and on request ``dpmi_half_a`` and ``dpmi_half_b``. One more flag,
+        ``thin_context``, marks a context score that compared under 25 inputs.
     components : DataFrame
         The fitted components, as from :meth:`DPMIScorer.mixtures`.
     manifest : dict
@@ -114,6 +115,7 @@ class Profile:
         scores, components = score_mixtures(scorer, self._contents.arrays, self._table.index)
         outdated = ("component_count", "cpe", "variance_ratio")
         scores = self._table.drop(columns=list(outdated), errors="ignore").assign(**scores)
+        scores = flag_thin_contexts(scores, self._contents.arrays)
         return Profile(
             replace(
                 self._contents,

@@ -214,7 +214,8 @@ def _score(
         described, groups = _scoring.score_contexts(
             job, parts, minima, scorer.n_jobs, scorer.verbose
         )
-        scores, arrays = scores.assign(**described), arrays | groups
+        arrays |= groups
+        scores = _scoring.flag_thin_contexts(scores.assign(**described), arrays)
     scores = scores.assign(**_scoring.significance(sketch, n, job.labels, scorer.n_jobs))
     return {"scores": scores, "components": components}, arrays
 

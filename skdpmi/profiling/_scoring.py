@@ -16,6 +16,7 @@ from ..stats._significance import gain_test
 from ._job import Job
 
 HALVES = ("half_a", "half_b")
+MIN_COMPARED = 25
 
 
 def check_scorer(scorer: Any, threshold: float | None = None) -> None:
@@ -104,3 +105,12 @@ def score_contexts(
         "context_groups": columns["group"],
     }
     return ContextScorer._description(columns, job.labels), arrays
+
+
+def flag_thin_contexts(scores: pd.DataFrame, arrays: dict[str, np.ndarray]) -> pd.DataFrame:
+    """A neuron that hardly ever fires can top the context ranking by chance, so it is marked."""
+    if "context_observations" not in arrays:
+        return scores
+    n_compared = (arrays["context_observations"] >= 0).sum(axis=1)
+    thin, flags = (n_compared > 0) & (n_compared < MIN_COMPARED), scores["flags"]
+    return scores.assign(flags=flags.mask(thin, (flags + ",thin_context").str.lstrip(",")))

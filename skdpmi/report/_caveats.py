@@ -11,6 +11,8 @@ FLAGS = {
     "describes its inactive values.",
     "few_observations": "Few observations: under 150 were scored, so components may be missed.",
     "not_converged": "Not converged: the fit stopped at its limit of iterations.",
+    "thin_context": "Thin context: under 25 inputs were compared, so its context score is close "
+    "to a guess.",
 }
 # No common rectifier goes below this; SiLU comes closest.
 RECTIFIED = -0.28

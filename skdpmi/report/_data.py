@@ -117,6 +117,8 @@ def sections(profile: Profile, row: int, images: dict[bytes, int]) -> dict[str, 
         )
         common = [token for token, _ in tokens.most_common(6)]
         groups.append({"size": len(members), "tokens": common, "examples": show(spread(members))})
+    # Inputs on which a rarely firing neuron rests are not among its strongest.
+    n_above_minimum = (table["activation"] > profile._sketch.points[row, 0]).sum()
     n_grouped = int((group >= 0).sum())
     compared = profile._contents.arrays.get("context_observations", np.empty(0))
     components = []
@@ -127,7 +129,7 @@ def sections(profile: Profile, row: int, images: dict[bytes, int]) -> dict[str, 
             show(spread(np.flatnonzero(own & sampled if (own & sampled).any() else own)))
         )
     return {
-        "strongest": show(np.arange(min(N_STRONGEST, len(table)))),
+        "strongest": show(np.arange(min(N_STRONGEST, n_above_minimum))),
         "groups": groups,
         "ungrouped": n_grouped and int((compared[row] >= 0).sum()) - n_grouped,
         "components": components,

@@ -155,6 +155,18 @@ def test_a_large_model_with_dead_neurons_and_no_context(page, tmp_path, monkeypa
     expect(page.locator("#neuron code")).to_contain_text("skdpmi show")
 
 
+def test_a_neuron_that_hardly_fires_is_marked_and_readable(page, tmp_path):
+    A = np.random.default_rng(0).normal(size=(2000, 3))
+    A[:, 1], A[:, 2] = (np.arange(2000) < 5) * abs(A[:, 1]), 0
+    result = profile(torch.nn.Sequential(torch.nn.Identity()), A, site="0")
+    for scores in (result.scores, result.rescore().scores):
+        assert scores["flags"].tolist() == ["", "sparse,thin_context", "dead"]
+    open_report(page, result, tmp_path, "0:1")
+    expect(page.locator("#neuron .caveat")).to_contain_text(["Sparse", "Thin context"])
+    expect(page.locator("#logarithmic")).to_be_checked()
+    expect(page.locator("#contexts ul").last.locator("li")).to_have_count(5)
+
+
 def test_caveats_follow_the_data(tiny_profile, gpt2_folder):
     assert not any("nonlinearity" in text or "sparse" in text for text in caveats(tiny_profile))
     after = " ".join(caveats(profile(gpt2_folder, site="*.act", max_observations=100)))

@@ -50,10 +50,12 @@ function mixtureSection(row, examples) {
   const halves = "dpmi_half_a" in columns && `On two halves of the documents, DPMI is ${columns.dpmi_half_a[row].toFixed(2)} and ${columns.dpmi_half_b[row].toFixed(2)}. `;
   const section = element("section", { id: "mixture" },
     element("h2", {}, `DPMI ${columns.dpmi[row].toFixed(2)}: ${counted(columns.n_components[row], "activation level")}`),
-    element("p", { class: "muted" }, halves, `Separation ${columns.separation[row].toFixed(2)}. Against a single Gaussian, q = ${columns.q_value[row]}; skew alone rejects that.`));
+    element("p", { class: "muted" }, halves, `Separation ${columns.separation[row].toFixed(2)}. Against a single Gaussian, q = ${columns.q_value[row]} (skew alone can make q small).`));
   if (!fit) return section;
-  const plot = element("div", {}, histogram(fit, false));
   const logarithmic = element("input", { type: "checkbox", id: "logarithmic" });
+  // One bar that holds most inputs would hide all the others.
+  logarithmic.checked = fit.peak > 0.5;
+  const plot = element("div", {}, histogram(fit, logarithmic.checked));
   logarithmic.onchange = () => plot.replaceChildren(histogram(fit, logarithmic.checked));
   const components = fit.components.map(({ weight, mean, deviation, active }, number) => [
     element("h3", {}, element("span", { class: "swatch", style: `background:${colourOf(number)}` }),
@@ -68,7 +70,7 @@ function showNeuron(row, navigation) {
   const flags = columns.flags[row].split(",").filter(Boolean);
   byId("neuron").replaceChildren(element("div", {},
     navigation,
-    element("h2", { id: "label" }, labelOf(row), element("span", { class: "muted" }, ` layer\u00a0${columns.layer[row]}`)),
+    element("h2", { id: "label" }, labelOf(row).split(/(?<=\.)/).map((part) => [part, element("wbr", {})]), element("span", { class: "muted" }, ` layer\u00a0${columns.layer[row]}`)),
     flags.map((flag) => element("p", { class: "caveat" }, data.flags[flag])),
     element("div", { class: "halves" }, contextSection(row, data.examples[row]), mixtureSection(row, data.examples[row]))));
   byId("neuron").hidden = false;
