@@ -1,9 +1,13 @@
+import logging
 import sys
 from pathlib import Path
 
 import skdpmi
 
 sys.path.insert(0, str(Path(__file__).parent / "_ext"))
+
+# Importing the theme turns on INFO messages for every library.
+logging.basicConfig(level=logging.WARNING)
 
 project = "skdpmi"
 release = skdpmi.__version__
