@@ -21,14 +21,14 @@ def interval(table, name, digits=2):
     """Each row's estimate with its 95% interval."""
     columns = table[[name, f"{name}_low", f"{name}_high"]]
     text = [
-        f"{x:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+        f"{x:z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]"
         for x, low, high in columns.to_numpy(float)
     ]
     return pd.Series(text, table.index).where(columns[name].notna())
 
 
 def fixed(values, digits=2):
-    return values.map(f"{{:.{digits}f}}".format, na_action="ignore")
+    return values.map(f"{{:z.{digits}f}}".format, na_action="ignore")
 
 
 def percent(values):
