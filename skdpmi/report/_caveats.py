@@ -4,15 +4,18 @@ import numpy as np
 
 from ..profiling import Profile
 from ..profiling._inputs import BUILTIN_CORPUS
+from ..profiling._scoring import MIN_COMPARED
+from ..scorers._mixture_base import FEW_OBSERVATIONS
 
 FLAGS = {
     "dead": "Dead: its activation never changed, so its scores say nothing.",
     "sparse": "Sparse: it is active on under a tenth of the inputs, so DPMI mostly "
     "describes its inactive values.",
-    "few_observations": "Few observations: under 150 were scored, so components may be missed.",
+    "few_observations": f"Few observations: under {FEW_OBSERVATIONS} were scored, so components "
+    "may be missed.",
     "not_converged": "Not converged: the fit stopped at its limit of iterations.",
-    "thin_context": "Thin context: under 25 inputs were compared, so its context score is close "
-    "to a guess.",
+    "thin_context": f"Thin context: under {MIN_COMPARED} inputs were compared, so its context "
+    "score is close to a guess.",
 }
 # No common rectifier goes below this; SiLU comes closest.
 RECTIFIED = -0.28
@@ -35,8 +38,8 @@ def caveats(profile: Profile) -> list[str]:
         and share["sparse"] > 0.2,
         f"{share['dead']:.0%} of the neurons are dead on this corpus, and score 0.": share["dead"]
         > 0.05,
-        f"{share['few_observations']:.0%} of the neurons were scored on under 150 observations, "
-        "so components may be missed.": share["few_observations"] > 0.05,
+        f"{share['few_observations']:.0%} of the neurons were scored on under {FEW_OBSERVATIONS} "
+        "observations, so components may be missed.": share["few_observations"] > 0.05,
         f"{share['not_converged']:.0%} of the fits did not converge.": share["not_converged"]
         > 0.01,
         f"The context score saw only {run['n_context_observations']:,} observations. "
