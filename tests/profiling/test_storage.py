@@ -3,7 +3,6 @@ import json
 import multiprocessing
 import shutil
 import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,7 +12,6 @@ import torch
 
 from skdpmi import load_profile, profile
 from skdpmi.profiling._job import Job
-from skdpmi.report import write_report
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
@@ -66,20 +64,6 @@ def test_a_saved_profile_comes_back_whole(tiny_profile, saved, gpt2_folder):
         pd.testing.assert_frame_equal(view(loaded), view(tiny_profile))
     exported = pd.read_csv(saved / "scores.csv", index_col="neuron", keep_default_na=False)
     pd.testing.assert_frame_equal(exported, loaded.scores)
-
-
-def test_format_version_1_still_opens(tmp_path):
-    folder = Path(__file__).parent / "version-1"
-    loaded, exported = (
-        load_profile(folder),
-        pd.read_csv(folder / "scores.csv", index_col="neuron", keep_default_na=False),
-    )
-    pd.testing.assert_frame_equal(
-        loaded.scores, exported, check_dtype=False, check_index_type=False
-    )
-    assert loaded.rescore().scores["dpmi"].to_numpy() == pytest.approx(exported["dpmi"], abs=0.02)
-    assert loaded.examples(exported.index[0])["token"].str.len().min() > 0
-    assert write_report(loaded, tmp_path / "report.html").stat().st_size > 10_000
 
 
 def test_a_result_is_replaced_only_on_request(tiny_profile, saved):

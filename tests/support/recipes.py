@@ -1,0 +1,146 @@
+"""The runs behind ``tests/released``. Their inputs depend on no library's default seeds.
+
+To pin a new format, run ``python tests/support/recipes.py tests/released/version-N``.
+"""
+
+import json
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import tokenizers
+import torch
+import transformers
+from PIL import Image, ImageDraw
+
+import skdpmi
+
+TOPICS = [
+    "river lake shore boat harbour tide island bridge",
+    "bread cheese soup apple honey pepper kitchen supper",
+    "violin drum choir melody concert piano tune singer",
+    "monday april winter noon decade evening autumn hour",
+]
+SCORERS = sorted(name for name in skdpmi.__all__ if name.endswith("Scorer"))
+
+
+def with_fixed_weights(model):
+    rng = np.random.RandomState(0)
+    for _, weight in sorted(model.named_parameters()):
+        weight.data = torch.tensor(rng.normal(0, 0.4, weight.shape), dtype=torch.float32)
+    return model.eval()
+
+
+def text_run():
+    words = [topic.split() for topic in TOPICS]
+    vocabulary = {word: i for i, word in enumerate(["<unk>", *" ".join(TOPICS).split()])}
+    backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
+    backend.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    config = transformers.GPT2Config(
+        vocab_size=len(vocabulary),
+        n_positions=32,
+        n_embd=16,
+        n_inner=6,
+        n_layer=2,
+        n_head=2,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    rng = np.random.RandomState(1)
+    return {
+        "model": with_fixed_weights(transformers.GPT2LMHeadModel(config)),
+        "inputs": [" ".join(rng.choice(words[i % 4], 25)) for i in range(40)],
+        "tokenizer": transformers.PreTrainedTokenizerFast(tokenizer_object=backend),
+        "halves": True,
+    }
+
+
+def drawn_shape(number):
+    image = Image.new("RGB", (32, 32), "white")
+    draw = ImageDraw.Draw(image)
+    left, top = 2 + number % 5 * 3, 2 + number % 7 * 2
+    colour = (40 + 9 * number, 250 - 10 * number, 90 * (number % 3))
+    shape = draw.ellipse if number % 2 else draw.rectangle
+    shape((left, top, left + 12, top + 12), fill=colour)
+    return image
+
+
+def to_pixels(image):
+    return torch.tensor(np.array(image) / 255, dtype=torch.float32).permute(2, 0, 1)
+
+
+def image_run():
+    model = torch.nn.Sequential(torch.nn.Conv2d(3, 6, 8, stride=6), torch.nn.ReLU())
+    return {
+        "model": with_fixed_weights(model),
+        "inputs": [drawn_shape(number) for number in range(12)],
+        "preprocess": to_pixels,
+        "site": "0",
+    }
+
+
+def latent_run():
+    encoder = with_fixed_weights(torch.nn.Sequential(torch.nn.Linear(8, 5), torch.nn.ReLU()))
+    return {
+        "model": with_fixed_weights(torch.nn.Sequential(torch.nn.Linear(4, 8))),
+        "inputs": np.random.RandomState(2).normal(size=(600, 4)).astype(np.float32),
+        "site": "0",
+        "encode": encoder,
+        "scorer": skdpmi.DPMIScorer(observations="active"),
+    }
+
+
+def long_run():
+    """Five steps, so that it can be stopped midway."""
+    return {
+        "model": torch.nn.Sequential(torch.nn.Identity()),
+        "inputs": np.random.RandomState(3).lognormal(size=(9000, 2)).astype(np.float32),
+        "site": "0",
+    }
+
+
+RUNS = {"text": text_run, "image": image_run, "latent": latent_run}
+
+
+def stop_midway(run, out):
+    calls = iter(range(10**6))
+
+    def interrupt(*_):
+        if next(calls) == 100:
+            raise KeyboardInterrupt
+
+    with run["model"].register_forward_pre_hook(interrupt), suppress(KeyboardInterrupt):
+        skdpmi.profile(**run, out=out)
+
+
+def cached_extraction(cache_dir):
+    run = latent_run()
+    extractor = skdpmi.ActivationExtractor(run["model"], site="0", cache_dir=cache_dir)
+    return extractor.transform(run["inputs"][:20])
+
+
+def golden_scores(name):
+    """One scorer's results on neurons that fire on one to four of twelve topics."""
+    rng, topic = np.random.RandomState(4), np.arange(1200) % 12
+    units = rng.normal(size=(40, 12))[:, topic] + rng.normal(size=(40, 1200))
+    levels = rng.uniform(2, 9, 12)[topic]
+    neurons = (topic < np.arange(1, 5)[:, None]) * levels + rng.normal(size=(4, 1200))
+    return getattr(skdpmi, name)().fit(units).score_samples(neurons).tolist()
+
+
+def write_fixtures(folder):
+    for name, run in RUNS.items():
+        result = skdpmi.profile(**run(), out=folder / name)
+        examples = result.examples(result.scores.index[1]).drop(
+            columns="thumbnail", errors="ignore"
+        )
+        examples.to_csv(folder / f"{name}-examples.csv")
+    stop_midway(long_run(), folder / "unfinished")
+    cached_extraction(folder / "cache")
+    scores = {name: golden_scores(name) for name in SCORERS}
+    (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    write_fixtures(Path(sys.argv[1]))
