@@ -11,8 +11,12 @@ import skdpmi
 from skdpmi import ContextScorer, FusedScorer
 from skdpmi.stats import evaluate_scores
 
-run = Benchmark("ablation", __doc__, corpora=["text"])
-N_NEURONS, N_SWEPT = run.size((7200, 1430), (55, 55))
+# In full, and with --quick.
+SIZES = {
+    "n_neurons": (7200, 55),
+    "n_swept": (1430, 55),
+    "top_k": ([500, 200, 100, 50, 20], [50, 20]),
+}
 SWEEPS = {
     "max_components": [5, 10, 15, 20, 25],
     "max_iterations": [50, 100, 150, 200],
@@ -21,11 +25,10 @@ SWEEPS = {
     "n_jsd_samples": [500, 1000, 2000, 5000, 10_000],
     "n_observations": [50, 100, 200, 500, 1000],
 }
-TOP_K = run.size([500, 200, 100, 50, 20], [50, 20])
 
 
-def variants(generator, dpmi):
-    toy, parameters = make_toy(generator, N_NEURONS), dpmi.get_params()
+def variants(run, generator, dpmi):
+    toy, parameters = make_toy(generator, run.sizes.n_neurons), dpmi.get_params()
     count, separation = (
         skdpmi.ComponentCountScorer(**parameters),
         skdpmi.SeparationScorer(**parameters),
@@ -43,11 +46,11 @@ def variants(generator, dpmi):
     }
     scores = {name: scorer.score_samples(toy.X) for name, scorer in scorers.items()}
     return evaluate_scores(
-        scores | run.step(f"without a prior {generator}", unrelated_scores, toy), toy.k_true
+        scores | run.step(f"without a prior {generator}", unrelated_scores, run, toy), toy.k_true
     )
 
 
-def unrelated_scores(toy):
+def unrelated_scores(run, toy):
     scores = {
         "bic": skdpmi.BICGMMScorer(n_jobs=run.jobs).score_samples(toy.X),
         "kmeans": skdpmi.KMeansScorer(n_jobs=run.jobs).score_samples(toy.X),
@@ -57,8 +60,11 @@ def unrelated_scores(toy):
     )
 
 
-def sweep(generator, dpmi, parameter):
-    toy, rows = make_toy(generator, N_SWEPT, n_observations=max(SWEEPS["n_observations"])), {}
+def sweep(run, generator, dpmi, parameter):
+    toy, rows = (
+        make_toy(generator, run.sizes.n_swept, n_observations=max(SWEEPS["n_observations"])),
+        {},
+    )
     for value in run.size(SWEEPS[parameter], SWEEPS[parameter][:1]):
         X = toy.X[:, : value if parameter == "n_observations" else 200]
         options = {} if parameter == "n_observations" else {parameter: value}
@@ -78,35 +84,48 @@ def sweep(generator, dpmi, parameter):
     return pd.DataFrame(rows).T.rename_axis("value")
 
 
-def top_k_sweep(scorer, X):
+def top_k_sweep(run, scorer, X):
     scores = pd.DataFrame(
-        {k: clone(scorer).set_params(top_k=k).fit(X).score_samples(X) for k in TOP_K}
+        {k: clone(scorer).set_params(top_k=k).fit(X).score_samples(X) for k in run.sizes.top_k}
     )
-    agreement = evaluate_scores(scores, scores[TOP_K[0]], polysemantic=np.ones(len(X), bool))
+    agreement = evaluate_scores(
+        scores, scores[run.sizes.top_k[0]], polysemantic=np.ones(len(X), bool)
+    )
     table = agreement[["rho", "rho_low", "rho_high"]].rename_axis("top_k")
     return table.assign(mean=scores.mean(), variance=scores.var())
 
 
-tables, sweeps = {}, {}
-for generator in GENERATORS:
-    for name, dpmi in solvers(run.jobs).items():
-        tables[generator, name] = run.step(f"{generator} {name}", variants, generator, dpmi)
-        for parameter in SWEEPS:
-            label = f"{generator} {name} {parameter}"
-            sweeps[generator, name, parameter] = run.step(label, sweep, generator, dpmi, parameter)
-real = gpt2_neurons(run, "mlp_post", [6], *run.size((768, 5000), (60, 600)))
-scorers = solvers(run.jobs) | {"context": ContextScorer()}
-top_k = {
-    name: run.step(f"top k {name}", top_k_sweep, scorer, real) for name, scorer in scorers.items()
-}
-run.save(
-    {
-        "n_neurons": N_NEURONS,
-        "n_neurons_in_sweeps": N_SWEPT,
-        "n_observations": 200,
-        "sparsity": 0.9,
-    },
-    variants=pd.concat(tables, names=["generator", "solver"]),
-    sweeps=pd.concat(sweeps, names=["generator", "scorer", "parameter"]),
-    top_k=pd.concat(top_k, names=["scorer"]),
-)
+def main():
+    run = Benchmark("ablation", __doc__, corpora=["text"], sizes=SIZES)
+    tables, sweeps = {}, {}
+    for generator in GENERATORS:
+        for name, dpmi in solvers(run.jobs).items():
+            tables[generator, name] = run.step(
+                f"{generator} {name}", variants, run, generator, dpmi
+            )
+            for parameter in SWEEPS:
+                label = f"{generator} {name} {parameter}"
+                sweeps[generator, name, parameter] = run.step(
+                    label, sweep, run, generator, dpmi, parameter
+                )
+    real = gpt2_neurons(run, "mlp_post", [6], *run.size((768, 5000), (60, 600)))
+    scorers = solvers(run.jobs) | {"context": ContextScorer()}
+    top_k = {
+        name: run.step(f"top k {name}", top_k_sweep, run, scorer, real)
+        for name, scorer in scorers.items()
+    }
+    run.save(
+        {
+            "n_neurons": run.sizes.n_neurons,
+            "n_neurons_in_sweeps": run.sizes.n_swept,
+            "n_observations": 200,
+            "sparsity": 0.9,
+        },
+        variants=pd.concat(tables, names=["generator", "solver"]),
+        sweeps=pd.concat(sweeps, names=["generator", "scorer", "parameter"]),
+        top_k=pd.concat(top_k, names=["scorer"]),
+    )
+
+
+if __name__ == "__main__":
+    main()

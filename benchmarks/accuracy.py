@@ -8,19 +8,24 @@ from real_layers import GPT2, gpt2_neurons
 from skdpmi import DPMIScorer, TextActivationExtractor, profile
 from skdpmi.mixture import Prior, Sketch, _dirichlet
 
-run = Benchmark("accuracy", __doc__, corpora=["text", "other-text"])
-N_SIMULATED, PER_LAYER, N = run.size((1000, 200, 5000), (10, 4, 400))
-LAYERS = run.size([0, 2, 4, 6, 8, 10], [0])
-scorer = DPMIScorer(n_jobs=run.jobs)
+# In full, and with --quick.
+SIZES = {
+    "n_simulated": (1000, 10),
+    "per_layer": (200, 4),
+    "layers": ([0, 2, 4, 6, 8, 10], [0]),
+    "n_observations": (5000, 400),
+}
 
 
-def known_mixtures():
+def known_mixtures(run):
     rng = np.random.default_rng(2026)
-    cases = [(1, n) for n in run.size((200, 5000, 200_000), (200,))] + [(k, N) for k in range(2, 6)]
+    cases = [(1, n) for n in run.size((200, 5000, 200_000), (200,))] + [
+        (k, run.sizes.n_observations) for k in range(2, 6)
+    ]
     for k, n in cases:
-        X = rng.standard_normal((N_SIMULATED, n), np.float32)
+        X = rng.standard_normal((run.sizes.n_simulated, n), np.float32)
         X += 6 * rng.integers(k, size=X.shape, dtype=np.int8)
-        described = scorer.describe(X)
+        described = DPMIScorer(n_jobs=run.jobs).describe(X)
         right = (described["n_components"] == k) & (abs(described["dpmi"] - (k - 1) / k) < 0.02)
         row = {"modes": k, "n_observations": n, "right": right.mean()}
         if k == 1 and n <= 5000:
@@ -42,13 +47,15 @@ def unbinned_scores(X):
     mixtures = _dirichlet._mixtures(
         stats, stats[..., 0] > 0, Prior(), location, scale, converged, bounds
     )
-    return scorer._summarize(mixtures)["score"]
+    return DPMIScorer()._summarize(mixtures)["score"]
 
 
-def real_neurons():
+def real_neurons(run):
     for site in ("mlp_pre", "mlp_post"):
-        X = gpt2_neurons(run, site, LAYERS, PER_LAYER, N).to_numpy()
-        described = scorer.describe(X)
+        X = gpt2_neurons(
+            run, site, run.sizes.layers, run.sizes.per_layer, run.sizes.n_observations
+        ).to_numpy()
+        described = DPMIScorer(n_jobs=run.jobs).describe(X)
         scores, rng = described["dpmi"].to_numpy(), np.random.default_rng(0)
         spiked = X.copy()
         spiked[:, 0] = 10_000 * abs(X).max(axis=1)
@@ -60,11 +67,11 @@ def real_neurons():
             "outlier": (spiked, 0.02),
         }
         row = {"site": site} | {
-            name: (abs(scorer.score_samples(changed) - scores) < limit).mean()
+            name: (abs(DPMIScorer(n_jobs=run.jobs).score_samples(changed) - scores) < limit).mean()
             for name, (changed, limit) in changes.items()
         }
         exact = np.concatenate(
-            [unbinned_scores(part) for part in np.array_split(X[::2], PER_LAYER // 2)]
+            [unbinned_scores(part) for part in np.array_split(X[::2], run.sizes.per_layer // 2)]
         )
         batched = DPMIScorer(device="cpu:0").describe(X)
         yield row | {
@@ -74,7 +81,7 @@ def real_neurons():
         }
 
 
-def streaming():
+def streaming(run):
     """Steps take passages by length, so each corpus gets its own lengths and they do not mix."""
     prose = [text for text in run.texts() if len(text) > 400]
     digits = [" ".join(map(str, range(n, n + 30))) for n in range(0, run.size(9000, 150), 30)]
@@ -86,21 +93,33 @@ def streaming():
         for name, texts in corpora.items():
             options = {
                 "site": site,
-                "layers": LAYERS[:2],
-                "neurons_per_layer": 3 * PER_LAYER,
-                "max_observations": run.size(20_000, N),
+                "layers": run.sizes.layers[:2],
+                "neurons_per_layer": 3 * run.sizes.per_layer,
+                "max_observations": run.size(20_000, run.sizes.n_observations),
             }
             streamed = profile(
                 GPT2, texts, n_jobs=run.jobs, context_observations=0, **options
             ).scores
-            whole = scorer.score_samples(TextActivationExtractor(GPT2, **options).transform(texts))
+            whole = DPMIScorer(n_jobs=run.jobs).score_samples(
+                TextActivationExtractor(GPT2, **options).transform(texts)
+            )
             yield {"site": site, "corpus": name, "error": abs(streamed["dpmi"] - whole).mean()}
 
 
-run.save(
-    {"n_simulated": N_SIMULATED, "n_real": PER_LAYER * len(LAYERS), "n_observations": N},
-    **{
-        part.__name__: run.step(part.__name__, list, part())
-        for part in (known_mixtures, real_neurons, streaming)
-    },
-)
+def main():
+    run = Benchmark("accuracy", __doc__, corpora=["text", "other-text"], sizes=SIZES)
+    run.save(
+        {
+            "n_simulated": run.sizes.n_simulated,
+            "n_real": run.sizes.per_layer * len(run.sizes.layers),
+            "n_observations": run.sizes.n_observations,
+        },
+        **{
+            part.__name__: run.step(part.__name__, list, part(run))
+            for part in (known_mixtures, real_neurons, streaming)
+        },
+    )
+
+
+if __name__ == "__main__":
+    main()

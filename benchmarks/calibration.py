@@ -9,17 +9,18 @@ from toys import GENERATORS, make_toy
 from skdpmi import spearman_scorer
 from skdpmi.stats import evaluate_scores
 
-run = Benchmark("calibration", __doc__)
-N_NEURONS, N_OBSERVATIONS = run.size(500, 55), 200
-GRIDS = {
-    "alpha": run.size([0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0], [0.1, 5.0]),
-    "variance_prior": run.size([0.02, 0.2, 2.0], [0.2]),
+# In full, and with --quick.
+SIZES = {
+    "n_neurons": (500, 55),
+    "alpha": ([0.01, 0.05, 0.1, 0.5, 1.0, 5.0, 10.0], [0.1, 5.0]),
+    "variance_prior": ([0.02, 0.2, 2.0], [0.2]),
 }
+N_OBSERVATIONS = 200
 
 
-def calibrate(generator, scorer, parameter):
-    X, k_true, _ = make_toy(generator, N_NEURONS, n_observations=N_OBSERVATIONS)
-    grid = GRIDS[parameter]
+def calibrate(run, generator, scorer, parameter):
+    X, k_true, _ = make_toy(generator, run.sizes.n_neurons, n_observations=N_OBSERVATIONS)
+    grid = getattr(run.sizes, parameter)
     search = GridSearchCV(scorer, {parameter: grid}, scoring=spearman_scorer, cv=KFold(5))
     folds = search.fit(X, k_true).cv_results_
     described = [clone(scorer).set_params(**{parameter: value}).describe(X) for value in grid]
@@ -37,15 +38,21 @@ def calibrate(generator, scorer, parameter):
     )
 
 
-tables = {
-    (generator, name, parameter): run.step(
-        f"{generator} {name} {parameter}", calibrate, generator, scorer, parameter
+def main():
+    run = Benchmark("calibration", __doc__, sizes=SIZES)
+    tables = {
+        (generator, name, parameter): run.step(
+            f"{generator} {name} {parameter}", calibrate, run, generator, scorer, parameter
+        )
+        for generator in GENERATORS
+        for name, scorer in solvers(run.jobs).items()
+        for parameter in ("alpha", "variance_prior")
+    }
+    run.save(
+        {"n_neurons": run.sizes.n_neurons, "n_observations": N_OBSERVATIONS, "n_folds": 5},
+        table=pd.concat(tables, names=["generator", "scorer", "parameter"]),
     )
-    for generator in GENERATORS
-    for name, scorer in solvers(run.jobs).items()
-    for parameter in GRIDS
-}
-run.save(
-    {"n_neurons": N_NEURONS, "n_observations": N_OBSERVATIONS, "n_folds": 5},
-    table=pd.concat(tables, names=["generator", "scorer", "parameter"]),
-)
+
+
+if __name__ == "__main__":
+    main()

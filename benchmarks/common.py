@@ -1,19 +1,23 @@
 """What every benchmark shares: arguments, resumable steps, and the result file."""
 
 import argparse
+import hashlib
 import importlib.metadata
 import json
 import os
 import platform
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+import skdpmi
 from skdpmi import CPEScorer, DPMIScorer
-from skdpmi.extraction._corpus import builtin_texts, list_images, read_texts
+from skdpmi.extraction import builtin_texts, list_images, read_texts
 
 HERE = Path(__file__).parent
 PACKAGES = ("skdpmi", "numpy", "scipy", "scikit-learn", "numba", "torch", "transformers")
@@ -22,7 +26,7 @@ PACKAGES = ("skdpmi", "numpy", "scipy", "scikit-learn", "numba", "torch", "trans
 class Benchmark:
     """One run of a script. ``--quick`` shrinks it, and keeps its files apart from the results."""
 
-    def __init__(self, name, description, *, corpora=(), add_arguments=None):
+    def __init__(self, name, description, *, corpora=(), sizes=None, add_arguments=None):
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("--quick", action="store_true", help="a small run, to test the script")
         parser.add_argument("--fresh", action="store_true", help="ignore finished steps")
@@ -38,6 +42,9 @@ class Benchmark:
             parser.error(f"--{missing[0]} is required without --quick")
         self.folder = HERE / ".cache" / ("quick" if self.quick else "")
         self.folder.mkdir(parents=True, exist_ok=True)
+        chosen = {name: self.size(*pair) for name, pair in (sizes or {}).items()}
+        self.sizes = SimpleNamespace(**chosen)
+        self.state = _state(self.corpora.values())
 
     def size(self, full, quick):
         return quick if self.quick else full
@@ -54,10 +61,17 @@ class Benchmark:
         noise = np.random.default_rng(0).integers(256, size=(12, 8, 8, 3), dtype=np.uint8)
         return [Image.fromarray(pixels).resize((224, 224)) for pixels in noise]
 
+    def checkpoint(self, label, suffix):
+        """A file for this code and these corpora. Those that other code left are removed."""
+        stem = f"{self.name}-{label.replace('/', '-').replace(' ', '-')}"
+        path = self.folder / f"{stem}@{self.state}{suffix}"
+        for outdated in set(self.folder.glob(f"{stem}@*{suffix}")) - {path}:
+            outdated.unlink()
+        return path
+
     def step(self, label, function, *args, **kwargs):
         """``function(*args, **kwargs)``, or its stored result if this step has finished before."""
-        key = joblib.hash((label, [path and path.name for path in self.corpora.values()]))[:8]
-        path = self.folder / f"{self.name}-{label.replace('/', '-').replace(' ', '-')}-{key}.pkl"
+        path = self.checkpoint(label, ".pkl")
         if path.exists() and not self.args.fresh:
             return joblib.load(path)
         print(f"{self.name}: {label}", flush=True)
@@ -77,6 +91,27 @@ class Benchmark:
         path = (self.folder if self.quick else HERE / "results") / f"{self.name}.json"
         path.write_text(json.dumps(_plain(record), indent=1, allow_nan=False) + "\n")
         print(f"wrote {path}")
+
+
+def source_files():
+    """The package, and the benchmark modules that this script has imported."""
+    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values())
+    own = {Path(name).resolve() for name in loaded if name}
+    own = {path for path in own if path.parent == HERE.resolve() and path.is_file()}
+    return sorted(own) + sorted(Path(skdpmi.__file__).parent.rglob("*.py"))
+
+
+def _state(corpora):
+    """A digest of everything that a step's result depends on."""
+    digest = hashlib.sha256()
+    for path in source_files():
+        digest.update(path.read_bytes())
+    for name in PACKAGES:
+        digest.update(importlib.metadata.version(name).encode())
+    for corpus in filter(None, corpora):
+        for path in [corpus, *sorted(corpus.rglob("*"))]:
+            digest.update(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
+    return digest.hexdigest()[:12]
 
 
 def _processor():

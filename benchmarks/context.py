@@ -11,21 +11,23 @@ from word_groups import label_tokens
 
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor
 from skdpmi.datasets import make_concept_neurons, make_merged_neurons
-from skdpmi.stats import evaluate_scores
-from skdpmi.stats._evaluation import spearman
+from skdpmi.stats import evaluate_scores, spearman
 
-run = Benchmark("context", __doc__, corpora=["text", "other-text", "images"])
-N_NEURONS, N_FIRING = run.size((500, 50), (20, 5))
+# In full, and with --quick.
+SIZES = {
+    "n_neurons": (500, 20),
+    "n_firing": (50, 5),
+}
 
 
-def measure_layer(model, layer, X, contexts, origins):
+def measure_layer(run, model, layer, X, contexts, origins):
     """Each test's true counts and scores."""
     panel = Panel(contexts.to_numpy(), origins["source" if model == VIT else "token"])
     tests = {}
     for pool in ("selective", "all"):
         options = {"pool": pool, "random_state": 100 + layer}
-        merged, k_true = make_merged_neurons(X, N_NEURONS, **options)
-        matched, _ = make_merged_neurons(X, N_NEURONS, match_histograms=True, **options)
+        merged, k_true = make_merged_neurons(X, run.sizes.n_neurons, **options)
+        matched, _ = make_merged_neurons(X, run.sizes.n_neurons, match_histograms=True, **options)
         tests[pool] = (
             k_true,
             panel.score(merged).assign(
@@ -38,9 +40,9 @@ def measure_layer(model, layer, X, contexts, origins):
         concepts = label_tokens(origins["token"])
         built, k_true = make_concept_neurons(
             concepts,
-            N_NEURONS,
+            run.sizes.n_neurons,
             n_features=run.size(range(1, 6), (1, 2)),
-            n_firing=N_FIRING,
+            n_firing=run.sizes.n_firing,
             random_state=100 + layer,
         )
         counts = panel.context.describe(built)["n_contexts"]
@@ -48,9 +50,9 @@ def measure_layer(model, layer, X, contexts, origins):
     return tests
 
 
-def fires_often(X, pool, layer):
+def fires_often(run, X, pool, layer):
     """Matching breaks ties at random, so it makes a rarer neuron fire on random inputs."""
-    merged, _ = make_merged_neurons(X, N_NEURONS, pool=pool, random_state=100 + layer)
+    merged, _ = make_merged_neurons(X, run.sizes.n_neurons, pool=pool, random_state=100 + layer)
     strongest = np.sort(merged)[:, -ContextScorer().top_k - 1 :]
     return strongest[:, 0] < strongest[:, 5]
 
@@ -70,7 +72,7 @@ def mean_rho(cells):
     return pd.DataFrame(columns, pd.Index(cells[0][1].columns, name="scorer"))
 
 
-def gpt2_scores(model, corpus, layers):
+def gpt2_scores(run, model, corpus, layers):
     """{layer: the context score of each neuron}."""
     extractor = TextActivationExtractor(
         model,
@@ -85,19 +87,19 @@ def gpt2_scores(model, corpus, layers):
     return {layer: ContextScorer().fit(contexts).score_samples(X) for layer, X, contexts in pairs}
 
 
-def controls(layers):
+def controls(run, layers):
     """Unmerged neurons on another corpus, random directions, and an untrained model."""
     torch.manual_seed(0)
     untrained = transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=max(layers) + 1))
-    untrained = gpt2_scores(untrained, "text", list(layers))
-    other = gpt2_scores(GPT2, "other-text", list(layers))
+    untrained = gpt2_scores(run, untrained, "text", list(layers))
+    other = gpt2_scores(run, GPT2, "other-text", list(layers))
     for layer, (X, contexts) in layers.items():
         scorer, rng = ContextScorer().fit(contexts), np.random.default_rng(layer)
         real = scorer.score_samples(X)
         # Random directions in the space of the neurons, and in that of the MLP's input.
         directions = {
             name: scorer.score_samples(
-                rng.standard_normal((N_NEURONS, len(A)), np.float32) @ A.to_numpy()
+                rng.standard_normal((run.sizes.n_neurons, len(A)), np.float32) @ A.to_numpy()
             )
             for name, A in {"mixed_neurons": X, "input_directions": contexts}.items()
         }
@@ -120,61 +122,71 @@ def agreement_with_labels(layers, origins):
     return evaluate_scores(pd.concat(scores), truth).filter(regex="^(rho|auroc)")
 
 
-merged, untied, concepts, by_layer, counts = {}, {}, {}, [], []
-for model in run.size(CONTEXT_LAYERS, [GPT2]):
-    layers, origins = whole_layers(run, model)
-    cells = {"selective": [], "all": [], "concepts": []}
-    for layer, frames in layers.items():
-        tests = run.step(f"{model} {layer}", measure_layer, model, layer, *frames, origins)
-        for test, (k_true, scores) in tests.items():
-            cells[test].append((k_true, scores))
-            by_layer.append(
+def main():
+    run = Benchmark("context", __doc__, corpora=["text", "other-text", "images"], sizes=SIZES)
+    merged, untied, concepts, by_layer, counts = {}, {}, {}, [], []
+    for model in run.size(CONTEXT_LAYERS, [GPT2]):
+        layers, origins = whole_layers(run, model)
+        cells = {"selective": [], "all": [], "concepts": []}
+        for layer, frames in layers.items():
+            tests = run.step(f"{model} {layer}", measure_layer, run, model, layer, *frames, origins)
+            for test, (k_true, scores) in tests.items():
+                cells[test].append((k_true, scores))
+                by_layer.append(
+                    {
+                        "model": model,
+                        "layer": layer,
+                        "test": test,
+                        "rho": spearman(scores["context"], k_true),
+                    }
+                )
+        merged[model] = mean_rho(cells["selective"] + cells["all"])
+        kept = [
+            (k_true[often], scores.loc[often, ["context", "context_matched"]])
+            for pool in ("selective", "all")
+            for (layer, (X, _)), (k_true, scores) in zip(layers.items(), cells[pool])
+            for often in [
+                run.step(f"ties {model} {layer} {pool}", fires_often, run, X, pool, layer)
+            ]
+        ]
+        untied[model] = mean_rho(kept).assign(
+            share=np.mean([len(k) for k, _ in kept]) / run.sizes.n_neurons
+        )
+        for test in filter(cells.get, cells):
+            k_true, scores = (
+                np.concatenate([k for k, _ in cells[test]]),
+                pd.concat([s for _, s in cells[test]]),
+            )
+            found = scores["n_contexts"].to_numpy()
+            counts.append(
                 {
                     "model": model,
-                    "layer": layer,
                     "test": test,
-                    "rho": spearman(scores["context"], k_true),
+                    "exact": (found == k_true).mean(),
+                    "one_of_one": (found[k_true == 1] == 1).mean(),
                 }
             )
-    merged[model] = mean_rho(cells["selective"] + cells["all"])
-    kept = [
-        (k_true[often], scores.loc[often, ["context", "context_matched"]])
-        for pool in ("selective", "all")
-        for (layer, (X, _)), (k_true, scores) in zip(layers.items(), cells[pool])
-        for often in [run.step(f"ties {model} {layer} {pool}", fires_often, X, pool, layer)]
-    ]
-    untied[model] = mean_rho(kept).assign(share=np.mean([len(k) for k, _ in kept]) / N_NEURONS)
-    for test in filter(cells.get, cells):
-        k_true, scores = (
-            np.concatenate([k for k, _ in cells[test]]),
-            pd.concat([s for _, s in cells[test]]),
-        )
-        found = scores["n_contexts"].to_numpy()
-        counts.append(
-            {
-                "model": model,
-                "test": test,
-                "exact": (found == k_true).mean(),
-                "one_of_one": (found[k_true == 1] == 1).mean(),
-            }
-        )
-        if test == "concepts":
-            concepts[model] = evaluate_scores(scores, k_true).filter(regex="^(rho|auroc)")
-    if model == GPT2:
-        unmerged = run.step("controls", list, controls(layers))
-        labelled = agreement_with_labels(layers, origins)
-run.save(
-    {
-        "n_neurons": N_NEURONS,
-        "n_firing": N_FIRING,
-        "layers": CONTEXT_LAYERS,
-        "n_observations": run.size(20_000, 2000),
-    },
-    merged=pd.concat(merged, names=["model"]),
-    untied=pd.concat(untied, names=["model"]),
-    by_layer=by_layer,
-    concepts=pd.concat(concepts, names=["model"]),
-    counts=counts,
-    unmerged=unmerged,
-    labelled=labelled,
-)
+            if test == "concepts":
+                concepts[model] = evaluate_scores(scores, k_true).filter(regex="^(rho|auroc)")
+        if model == GPT2:
+            unmerged = run.step("controls", list, controls(run, layers))
+            labelled = agreement_with_labels(layers, origins)
+    run.save(
+        {
+            "n_neurons": run.sizes.n_neurons,
+            "n_firing": run.sizes.n_firing,
+            "layers": CONTEXT_LAYERS,
+            "n_observations": run.size(20_000, 2000),
+        },
+        merged=pd.concat(merged, names=["model"]),
+        untied=pd.concat(untied, names=["model"]),
+        by_layer=by_layer,
+        concepts=pd.concat(concepts, names=["model"]),
+        counts=counts,
+        unmerged=unmerged,
+        labelled=labelled,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -11,22 +11,26 @@ from skdpmi import ContextScorer, DPMIScorer, mixture_test
 from skdpmi.mixture._divergence import jsd_monte_carlo, jsd_quadrature
 from skdpmi.stats import evaluate_scores
 
-run = Benchmark("robustness", __doc__, corpora=["text"])
-N_TOY, N_REAL, N_SIMULATED = run.size((1430, 768, 500), (55, 24, 20))
-LAYERS, N_TOKENS = run.size(([0, 2, 4, 6, 8, 10], 5000), ([6], 400))
-SOLVERS = solvers(run.jobs)
+# In full, and with --quick.
+SIZES = {
+    "n_toy": (1430, 55),
+    "n_real": (768, 24),
+    "n_simulated": (500, 20),
+    "layers": ([0, 2, 4, 6, 8, 10], [6]),
+    "n_tokens": (5000, 400),
+}
 
 
-def collapse():
+def collapse(run):
     """Table 18."""
     for generator in GENERATORS:
-        whole = make_toy(generator, N_TOY, n_observations=500)
+        whole = make_toy(generator, run.sizes.n_toy, n_observations=500)
         for n in run.size((50, 100, 200, 500), (200,)):
             toy, key = (
                 whole._replace(X=whole.X[:, :n]),
                 {"generator": generator, "n_observations": n},
             )
-            for name, scorer in SOLVERS.items():
+            for name, scorer in solvers(run.jobs).items():
                 described = scorer.describe(toy.X)
                 kept = ((described["n_components"] > 1) | (toy.k_true < 2)).to_numpy()
                 rest = described["dpmi"][kept].corr(pd.Series(toy.k_true), "spearman")
@@ -40,10 +44,15 @@ def rho(scores, toy):
     return dict(evaluate_scores({"": scores}, toy.k_true).iloc[0][["rho", "rho_low", "rho_high"]])
 
 
-def discoveries():
+def discoveries(run):
     """Table 19. No truth exists for real neurons, so there is no FDR or power to measure."""
     for site in ("mlp_pre", "mlp_post"):
-        for layer, X in zip(LAYERS, by_module(gpt2_neurons(run, site, LAYERS, N_REAL, N_TOKENS))):
+        for layer, X in zip(
+            run.sizes.layers,
+            by_module(
+                gpt2_neurons(run, site, run.sizes.layers, run.sizes.n_real, run.sizes.n_tokens)
+            ),
+        ):
             row = {"site": site, "layer": layer}
             for null in ("gaussian", "unimodal"):
                 tested = mixture_test(X, null=null, n_jobs=run.jobs)
@@ -52,18 +61,18 @@ def discoveries():
             yield row
 
 
-def permutation_test():
+def permutation_test(run):
     """H.2 as published, on neurons with two far-apart modes: shuffling destroys nothing."""
     rng, n_shuffles = np.random.default_rng(0), run.size(1000, 20)
     neurons = rng.normal(size=(20, 200)) + 8 * rng.integers(2, size=(20, 200))
-    for name, scorer in SOLVERS.items():
+    for name, scorer in solvers(run.jobs).items():
         observed = scorer.score_samples(neurons)
         shuffled = [scorer.score_samples(rng.permuted(neurons, axis=1)) for _ in range(n_shuffles)]
         p_values = (np.array(shuffled) >= observed).mean(axis=0)
         yield {"scorer": name, "median_p": np.median(p_values), "called": (p_values < 0.05).mean()}
 
 
-def error_rates():
+def error_rates(run):
     """False discoveries and power where the truth is known: a fifth of each layer is bimodal."""
     rng, shape = np.random.default_rng(0), (run.size(200, 20), 1000)
     bimodal = np.arange(shape[0]) < shape[0] // 5
@@ -77,11 +86,13 @@ def error_rates():
         yield {"null": null, "power": np.mean(powers)} | mean_interval(false_shares)
 
 
-def initialisation():
+def initialisation(run):
     """Table 20: ten single starts on 200 of layer 6's observations."""
-    layer = by_module(gpt2_neurons(run, "mlp_post", LAYERS, N_REAL, N_TOKENS))[LAYERS.index(6)]
+    layer = by_module(
+        gpt2_neurons(run, "mlp_post", run.sizes.layers, run.sizes.n_real, run.sizes.n_tokens)
+    )[run.sizes.layers.index(6)]
     X = layer.sample(200, axis=1, random_state=0)
-    for name, scorer in SOLVERS.items():
+    for name, scorer in solvers(run.jobs).items():
         runs = [
             clone(scorer).set_params(n_init=1, random_state=seed).describe(X) for seed in range(10)
         ]
@@ -100,9 +111,9 @@ def initialisation():
             yield {"scorer": name, "n_components": count, "n_neurons": len(own)} | dict(own.mean())
 
 
-def failure_modes():
+def failure_modes(run):
     """Appendix I, at N = 200."""
-    rng, shape = np.random.default_rng(0), (N_SIMULATED, 200)
+    rng, shape = np.random.default_rng(0), (run.sizes.n_simulated, 200)
     cases = {}
     for distance in (0.5, 1, 2, 3, 4, 6):
         cases["overlap", distance] = rng.normal(size=shape) + distance * rng.integers(2, size=shape)
@@ -112,14 +123,14 @@ def failure_modes():
         phases = rng.integers(113, size=shape) * (2 * np.pi / 113)
         cases["cosines", n_cosines] = sum(np.cos(k * phases) for k in range(1, n_cosines + 1))
     for (mode, setting), X in cases.items():
-        for name, scorer in SOLVERS.items():
+        for name, scorer in solvers(run.jobs).items():
             described = scorer.describe(X)
             counts = described["n_components"]
             row = {"mode": mode, "setting": setting, "scorer": name, "several": (counts > 1).mean()}
             yield row | {"n_components": counts.mean()} | mean_interval(described["dpmi"])
 
 
-def monte_carlo():
+def monte_carlo(run):
     """A.4's pairs of Gaussians, each with its own draws, against quadrature."""
     rng, n = np.random.default_rng(0), run.size(10_000, 50)
     pairs = np.array([rng.uniform(*limits, n) for limits in [(-3, 3), (0.1, 2)] * 2])
@@ -129,21 +140,27 @@ def monte_carlo():
     yield {"p95": np.quantile(errors, 0.95), "max": errors.max()} | mean_interval(errors)
 
 
-parts = (
-    collapse,
-    discoveries,
-    permutation_test,
-    error_rates,
-    initialisation,
-    failure_modes,
-    monte_carlo,
-)
-run.save(
-    {
-        "n_toy_neurons": N_TOY,
-        "n_real_neurons": N_REAL,
-        "n_simulated": N_SIMULATED,
-        "n_tokens": N_TOKENS,
-    },
-    **{part.__name__: run.step(part.__name__, list, part()) for part in parts},
-)
+def main():
+    run = Benchmark("robustness", __doc__, corpora=["text"], sizes=SIZES)
+    parts = (
+        collapse,
+        discoveries,
+        permutation_test,
+        error_rates,
+        initialisation,
+        failure_modes,
+        monte_carlo,
+    )
+    run.save(
+        {
+            "n_toy_neurons": run.sizes.n_toy,
+            "n_real_neurons": run.sizes.n_real,
+            "n_simulated": run.sizes.n_simulated,
+            "n_tokens": run.sizes.n_tokens,
+        },
+        **{part.__name__: run.step(part.__name__, list, part(run)) for part in parts},
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -10,22 +10,8 @@ from skdpmi.sae import BudgetedSAE, TopKSAE
 
 ALLOCATIONS = {"uniform": (0.25, 0.25, 0.25, 0.25), "guided": (0.15, 0.20, 0.25, 0.40)}
 
-run = Benchmark("sae", __doc__, corpora=["text", "held-out"])
-parameters = {
-    "model": GPT2,
-    "site": "mlp_post",
-    "layer": 6,
-    "n_neurons": run.size(768, 48),
-    "n_training": run.size(200_000, 600),
-    "n_held_out": run.size(50_000, 300),
-    "n_latents": run.size(2048, 128),
-    "n_steps": run.size(5000, 20),
-    "n_seeds": run.size(3, 2),
-    "n_scored": {"dpmi_converged": 200_000, "dpmi_paper": 5000, "context": 20_000},
-}
 
-
-def activations(corpus, n):
+def activations(run, parameters, corpus, n):
     extractor = TextActivationExtractor(
         GPT2,
         site=parameters["site"],
@@ -37,17 +23,13 @@ def activations(corpus, n):
     return np.ascontiguousarray(extractor.transform(run.texts(corpus)))
 
 
-training = run.step("training", activations, "text", parameters["n_training"])
-held_out = run.step("held out", activations, "held-out", parameters["n_held_out"])
-
-
-def neuron_scores(name, scorer):
-    sample = np.random.default_rng(0).permutation(len(training))[: parameters["n_scored"][name]]
+def neuron_scores(scorer, training, n_scored):
+    sample = np.random.default_rng(0).permutation(len(training))[:n_scored]
     X = neuron_rows(training[sample]).to_numpy()
     return scorer.fit(X).score_samples(X)
 
 
-def train_and_judge(scores, shares, seed):
+def train_and_judge(run, parameters, training, held_out, scores, shares, seed):
     sae = BudgetedSAE(
         scores,
         n_latents=parameters["n_latents"],
@@ -61,27 +43,61 @@ def train_and_judge(scores, shares, seed):
     return table[["r2", "dead_share"]]
 
 
-scorers = solvers(run.jobs) | {"context": ContextScorer(n_jobs=run.jobs)}
-groupings = {name: run.step(name, neuron_scores, name, scorer) for name, scorer in scorers.items()}
-groupings["random"] = np.zeros(training.shape[1])  # ties fall at random, anew for each seed
-runs = pd.concat(
-    {
-        (name, seed, allocation): run.step(
-            f"{name} {allocation} {seed}", train_and_judge, scores, shares, seed
-        )
-        for seed in range(parameters["n_seeds"])
-        for name, scores in groupings.items()
-        for allocation, shares in ALLOCATIONS.items()
-    },
-    names=["grouping", "seed", "allocation"],
-).unstack("allocation")
-
-rows = []
-for (grouping, group), seeds in runs.groupby(["grouping", "group"], sort=False):
-    means = {
-        f"{measure}_{allocation}": value for (measure, allocation), value in seeds.mean().items()
+def main():
+    run = Benchmark("sae", __doc__, corpora=["text", "held-out"])
+    parameters = {
+        "model": GPT2,
+        "site": "mlp_post",
+        "layer": 6,
+        "n_neurons": run.size(768, 48),
+        "n_training": run.size(200_000, 600),
+        "n_held_out": run.size(50_000, 300),
+        "n_latents": run.size(2048, 128),
+        "n_steps": run.size(5000, 20),
+        "n_seeds": run.size(3, 2),
+        "n_scored": {"dpmi_converged": 200_000, "dpmi_paper": 5000, "context": 20_000},
     }
-    gain = mean_interval(seeds["r2", "guided"] - seeds["r2", "uniform"])
-    gain = {key.replace("mean", "gain"): value for key, value in gain.items()}
-    rows.append({"grouping": grouping, "group": group} | means | gain)
-run.save(parameters, table=rows)
+    training = run.step("training", activations, run, parameters, "text", parameters["n_training"])
+    held_out = run.step(
+        "held out", activations, run, parameters, "held-out", parameters["n_held_out"]
+    )
+    scorers = solvers(run.jobs) | {"context": ContextScorer(n_jobs=run.jobs)}
+    groupings = {
+        name: run.step(name, neuron_scores, scorer, training, parameters["n_scored"][name])
+        for name, scorer in scorers.items()
+    }
+    groupings["random"] = np.zeros(training.shape[1])  # ties fall at random, anew for each seed
+    runs = pd.concat(
+        {
+            (name, seed, allocation): run.step(
+                f"{name} {allocation} {seed}",
+                train_and_judge,
+                run,
+                parameters,
+                training,
+                held_out,
+                scores,
+                shares,
+                seed,
+            )
+            for seed in range(parameters["n_seeds"])
+            for name, scores in groupings.items()
+            for allocation, shares in ALLOCATIONS.items()
+        },
+        names=["grouping", "seed", "allocation"],
+    ).unstack("allocation")
+
+    rows = []
+    for (grouping, group), seeds in runs.groupby(["grouping", "group"], sort=False):
+        means = {
+            f"{measure}_{allocation}": value
+            for (measure, allocation), value in seeds.mean().items()
+        }
+        gain = mean_interval(seeds["r2", "guided"] - seeds["r2", "uniform"])
+        gain = {key.replace("mean", "gain"): value for key, value in gain.items()}
+        rows.append({"grouping": grouping, "group": group} | means | gain)
+    run.save(parameters, table=rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -11,13 +11,11 @@ from toys import layer_by_layer, make_toy
 from skdpmi import ContextScorer, DipScorer, KurtosisScorer, MonoScoreScorer, W1Scorer
 from skdpmi.stats import evaluate_scores
 
-run = Benchmark("toy", __doc__)
-N_NEURONS, SPARSITIES = run.size(7200, 55), run.size((0.5, 0.7, 0.9), (0.9,))
-SETTINGS = [("planted", 0.9)] + [  # its modes have no sparsity
-    (generator, sparsity)
-    for generator in ("background", "random", "trained")
-    for sparsity in SPARSITIES
-]
+# In full, and with --quick.
+SIZES = {
+    "n_neurons": (7200, 55),
+    "sparsities": ((0.5, 0.7, 0.9), (0.9,)),
+}
 
 
 def mean_distance(components):
@@ -28,8 +26,8 @@ def mean_distance(components):
     return ((pairs["mean_y"] - pairs["mean_x"]) / deviation).mean()
 
 
-def measure(generator, sparsity):
-    toy = make_toy(generator, N_NEURONS, sparsity=sparsity)
+def measure(run, generator, sparsity):
+    toy = make_toy(generator, run.sizes.n_neurons, sparsity=sparsity)
     scores, seconds, fits = {}, {}, {}
     for name, scorer in solvers(run.jobs).items():
         scores |= mixture_scores(scorer, toy.X)
@@ -55,29 +53,39 @@ def measure(generator, sparsity):
     return toy._replace(X=None), pd.DataFrame(scores), pd.Series(seconds) / len(toy.X), fits
 
 
-def judge(label, toy, scores):
+def judge(run, label, toy, scores):
     table = run.step(label, evaluate_scores, scores, toy.k_true, groups=toy.configurations)
     return table.filter(regex="^(rho|auroc)")
 
 
-measured = {
-    setting: run.step(f"{setting[0]} {setting[1]}", measure, *setting) for setting in SETTINGS
-}
-tables, pooled, correlations, mixtures = {}, {}, {}, {}
-for (generator, sparsity), (toy, scores, seconds, fits) in measured.items():
-    table = judge(f"judge {generator} {sparsity}", toy, scores)
-    tables[generator, sparsity] = table.assign(ms_per_neuron=1000 * seconds)
-    mixtures[generator, sparsity] = pd.DataFrame(fits).T.rename_axis("scorer")
-    pooled.setdefault(generator, []).append(scores.assign(k_true=toy.k_true))
-    if sparsity == 0.9:
-        matrix = pooled[generator][-1].corr("spearman").round(2)
-        correlations[generator] = {"names": list(matrix), "rho": matrix.to_numpy()}
-run.save(
-    {"n_neurons": N_NEURONS, "n_observations": 200},
-    table=pd.concat(tables, names=["generator", "sparsity"]),
-    all_sparsities={
-        key: pd.concat(parts).corr("spearman")["k_true"] for key, parts in pooled.items()
-    },
-    mixtures=pd.concat(mixtures, names=["generator", "sparsity"]),
-    correlations=correlations,
-)
+def main():
+    run = Benchmark("toy", __doc__, sizes=SIZES)
+    settings = [("planted", 0.9)]  # its modes have no sparsity
+    for generator in ("background", "random", "trained"):
+        settings += [(generator, sparsity) for sparsity in run.sizes.sparsities]
+    measured = {
+        setting: run.step(f"{setting[0]} {setting[1]}", measure, run, *setting)
+        for setting in settings
+    }
+    tables, pooled, correlations, mixtures = {}, {}, {}, {}
+    for (generator, sparsity), (toy, scores, seconds, fits) in measured.items():
+        table = judge(run, f"judge {generator} {sparsity}", toy, scores)
+        tables[generator, sparsity] = table.assign(ms_per_neuron=1000 * seconds)
+        mixtures[generator, sparsity] = pd.DataFrame(fits).T.rename_axis("scorer")
+        pooled.setdefault(generator, []).append(scores.assign(k_true=toy.k_true))
+        if sparsity == 0.9:
+            matrix = pooled[generator][-1].corr("spearman").round(2)
+            correlations[generator] = {"names": list(matrix), "rho": matrix.to_numpy()}
+    run.save(
+        {"n_neurons": run.sizes.n_neurons, "n_observations": 200},
+        table=pd.concat(tables, names=["generator", "sparsity"]),
+        all_sparsities={
+            key: pd.concat(parts).corr("spearman")["k_true"] for key, parts in pooled.items()
+        },
+        mixtures=pd.concat(mixtures, names=["generator", "sparsity"]),
+        correlations=correlations,
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -13,7 +13,6 @@ from playwright.sync_api import sync_playwright
 from real_layers import GPT2
 from speed_methods import forward_seconds
 
-run = Benchmark("whole_model", __doc__, corpora=["text"])
 COMMAND = """
 import sys, skdpmi.cli, speed_methods
 status = skdpmi.cli.main(sys.argv[1:])
@@ -36,7 +35,7 @@ def last_number(code, *arguments, **environment):
     return float(printed.split()[-1])
 
 
-def profile(n_observations):
+def profile(run, n_observations):
     """The whole command, from the start of Python to the written report."""
     flags = run.size(
         ["--text", run.corpora["text"] and run.corpora["text"].resolve()], ["--layers", 0]
@@ -84,10 +83,17 @@ def compilation():
         return {use: last_number(FIRST_USE, NUMBA_CACHE_DIR=cache) for use in ("first", "cached")}
 
 
-run.save(
-    {"model": GPT2},
-    profiles=[
-        run.step(f"profile {n}", profile, n) for n in run.size((5000, 20_000, 200_000), (200,))
-    ],
-    compilation_seconds=run.step("compilation", compilation),
-)
+def main():
+    run = Benchmark("whole_model", __doc__, corpora=["text"])
+    run.save(
+        {"model": GPT2},
+        profiles=[
+            run.step(f"profile {n}", profile, run, n)
+            for n in run.size((5000, 20_000, 200_000), (200,))
+        ],
+        compilation_seconds=run.step("compilation", compilation),
+    )
+
+
+if __name__ == "__main__":
+    main()

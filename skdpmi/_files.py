@@ -1,6 +1,7 @@
 """Reading text, and writing files so that neither a crash nor a spreadsheet does harm."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,8 @@ from typing import BinaryIO, TextIO
 
 import pandas as pd
 
-SEPARATORS = (",", ";", "\t", "|")
+# Ends the name of a file that is being written, so that one left by a kill is known to be ours.
+PARTIAL = ".skdpmi-partial"
 
 
 @contextmanager
@@ -22,10 +24,29 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise ValueError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error
 
 
+def first_bytes(path: Path, count: int) -> bytes:
+    """Enough of a file to tell who wrote it; nothing if there is no such file."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(count)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be written to or made, without making it."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise OSError(
+            error.errno, f"Cannot write to {folder}: {error.strerror}. Choose another place."
+        ) from error
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces ``path`` only once it is whole."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
@@ -35,14 +56,19 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     except OSError as error:
         raise OSError(error.errno, f"Could not write {path}: {error.strerror or error}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        if partial.exists():
+            partial.unlink()
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table with its index. An apostrophe goes before text that could run as a formula."""
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """A table with its index. An apostrophe goes before text that could run as a formula."""
     table = table.reset_index()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         cells = table[name].astype(str)
         table[name] = cells.mask(cells.str.match(r"\s*[=+\-@]|[\t\r]"), "'" + cells)
+    return table.to_csv(index=False, lineterminator="\r\n").encode()
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
     with atomic_write(path) as file:
-        table.to_csv(file, index=False, lineterminator="\r\n")
+        file.write(csv_bytes(table))

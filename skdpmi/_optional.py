@@ -1,14 +1,18 @@
 """Optional dependencies, and arrays that may live in numpy or in torch."""
 
+from __future__ import annotations
+
 import importlib
 import sys
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
-Array: TypeAlias = Any
-"""A numpy array or a torch tensor."""
+from ._typing import Array, Device, Matrix
+
+if TYPE_CHECKING:
+    import torch
 
 
 def require(module: str, extra: str = "models") -> ModuleType:
@@ -22,7 +26,7 @@ def require(module: str, extra: str = "models") -> ModuleType:
         ) from error
 
 
-def is_tensor(value: object) -> bool:
+def is_tensor(value: object) -> TypeGuard[torch.Tensor]:
     """Whether ``value`` is a torch tensor, without importing torch."""
     tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
     return tensor_type is not None and isinstance(value, tensor_type)
@@ -33,7 +37,7 @@ def namespace(array: Array) -> ModuleType:
     return sys.modules["torch"] if is_tensor(array) else np
 
 
-def to_numpy(array: Array) -> np.ndarray:
+def to_numpy(array: Matrix) -> np.ndarray:
     """Bring an array to the host; half-precision tensors become float32."""
     if not is_tensor(array):
         return np.asarray(array)
@@ -50,7 +54,7 @@ def like(array: Array, other: Array) -> Array:
     return to_numpy(array)
 
 
-def torch_device(name: Any, dtype: str = "float32") -> Any:
+def torch_device(name: Device, dtype: str = "float32") -> torch.device:
     """The torch device called ``name``, which must be present and support ``dtype``."""
     torch = require("torch")
     try:

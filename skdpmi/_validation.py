@@ -4,31 +4,36 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ._optional import Array, is_tensor, namespace, to_numpy
+from ._optional import is_tensor, namespace, to_numpy
+from ._typing import Array, Matrix, Sparse
 
 NEURON, INPUT = "neuron", "input"
 # The key of DataFrame.attrs under which an extractor records what it observed.
 OBSERVED = "skdpmi_observed"
 
 
+def is_sparse(value: object) -> TypeGuard[Sparse]:
+    return sparse.issparse(value)
+
+
 @dataclass(frozen=True)
 class Neurons:
     """A validated matrix whose rows are neurons, not yet read."""
 
-    values: Array  # an array, a memory map, a tensor or a CSR matrix
+    values: Array | Sparse  # an array, a memory map, a tensor or a CSR matrix
     labels: pd.Index
 
     def take(self, rows: slice) -> Array:
         """Some rows, checked to be finite. Reading by blocks keeps a large input on disk."""
         block = self.values[rows]
-        if sparse.issparse(block):
+        if is_sparse(block):
             bad = block.tocoo().row[~np.isfinite(block.data)]
         else:
             bad = np.flatnonzero(~to_numpy(namespace(block).isfinite(block).all(1)))
@@ -40,13 +45,13 @@ class Neurons:
         return block
 
 
-def dense(block: Array) -> np.ndarray:
+def dense(block: Array | Sparse) -> np.ndarray:
     """A block of rows as a float array on the host."""
-    block = block.toarray() if sparse.issparse(block) else to_numpy(block)
-    return block.astype(np.result_type(block.dtype, np.float32), copy=False)
+    values = block.toarray() if is_sparse(block) else to_numpy(block)
+    return values.astype(np.result_type(values.dtype, np.float32), copy=False)
 
 
-def check_neurons(X: Any, *, min_observations: int = 2) -> Neurons:
+def check_neurons(X: Matrix, *, min_observations: int = 2) -> Neurons:
     """Validate ``X`` of shape (n_neurons, n_observations) without copying it."""
     labels = None
     if isinstance(X, pd.DataFrame):
@@ -57,7 +62,8 @@ def check_neurons(X: Any, *, min_observations: int = 2) -> Neurons:
             )
         labels = X.index
         # check_array looks at a frame column by column, and there may be a million.
-        X = X.to_numpy() if len(set(X.dtypes)) == 1 else X
+        if len(set(X.dtypes)) == 1:
+            X = X.to_numpy()
     if is_tensor(X) and X.ndim == 2 and X.shape[1] >= min_observations and len(X):
         values = X.detach()
     else:
@@ -69,12 +75,12 @@ def check_neurons(X: Any, *, min_observations: int = 2) -> Neurons:
         )
         if values.dtype == object:
             values = values.astype(np.float64)
-    return Neurons(
-        values, pd.RangeIndex(values.shape[0], name=NEURON) if labels is None else labels
-    )
+    if labels is None:
+        labels = pd.RangeIndex(values.shape[0], name=NEURON)
+    return Neurons(values, labels)
 
 
-def check_input_rows(A: Any) -> None:
+def check_input_rows(A: Matrix) -> None:
     """Refuse a frame whose axis names show that its rows are neurons."""
     if isinstance(A, pd.DataFrame) and (A.index.name == NEURON or A.columns.name == INPUT):
         raise ValueError(
@@ -83,7 +89,7 @@ def check_input_rows(A: Any) -> None:
         )
 
 
-def neuron_rows(A: Any) -> Any:
+def neuron_rows(A: Matrix) -> pd.DataFrame | Sparse:
     """Transpose activations so that rows are neurons, as the scorers need.
 
     Parameters
@@ -107,34 +113,38 @@ def neuron_rows(A: Any) -> Any:
     mlp:1   4  5  6
     """
     check_input_rows(A)
-    if sparse.issparse(A):
+    if is_sparse(A):
         return A.T
     if not isinstance(A, pd.DataFrame):
-        A = to_numpy(A)
-        if A.ndim != 2:
-            raise ValueError(f"Expected the shape (n_inputs, n_neurons), got {A.shape}.")
-        A = pd.DataFrame(A, copy=False)
+        values = to_numpy(A)
+        if values.ndim != 2:
+            raise ValueError(f"Expected the shape (n_inputs, n_neurons), got {values.shape}.")
+        A = pd.DataFrame(values, copy=False)
     return A.T.rename_axis(index=NEURON, columns=INPUT)
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
 def check_integer(
-    name: str, value: Any, low: int = 1, high: float = math.inf, *, optional: bool = False
+    name: str, value: object, low: int = 1, high: float = math.inf, *, optional: bool = False
 ) -> None:
-    if not (
-        (optional and value is None)
-        or (isinstance(value, int | np.integer) and low <= value <= high)
-    ):
+    if optional and value is None:
+        return
+    if not (isinstance(value, int | np.integer) and low <= value <= high):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be an integer {bounds}; got {value!r}.")
 
 
 def check_real(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, closed: bool = False
+    name: str,
+    value: object,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    closed: bool = False,
 ) -> None:
     """Require ``low < value < high``; ``closed`` admits ``low`` itself."""
     if not (isinstance(value, Real) and (low < float(value) < high or (closed and value == low))):

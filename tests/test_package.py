@@ -1,38 +1,100 @@
 import ast
+import importlib
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
+import interface
 import pytest
 
 import skdpmi
-from skdpmi import datasets, extraction, report, sae, stats
 from skdpmi._optional import require
 
 ROOT = Path(skdpmi.__file__).parent
 MAY_IMPORT = {
     "mixture": set(),
-    "scorers": {"mixture"},
+    "concepts": set(),
+    "scorers": {"mixture", "concepts"},
     "stats": {"scorers"},
     "datasets": set(),
     "extraction": set(),
     "sae": {"scorers"},
-    "profiling": {"extraction", "scorers", "stats", "mixture"},
+    "profiling": {"extraction", "scorers", "stats", "mixture", "concepts"},
     "report": {"profiling", "scorers"},
 }
 MAY_IMPORT["cli"] = set(MAY_IMPORT)
 
 
-def imported_packages(path):
+SOURCES = sorted(ROOT.rglob("*.py"))
+
+
+def nodes(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
+def package_of(path):
+    return path.relative_to(ROOT).parts[0]
+
+
+def imported_names(path):
+    """What a module imports from our packages, each as the parts of its name after ``skdpmi``."""
     package = ("skdpmi", *path.relative_to(ROOT).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes(path):
         if isinstance(node, ast.Import | ast.ImportFrom):
             level, module = getattr(node, "level", 0), getattr(node, "module", None)
             base = [*package[: len(package) - level + 1 if level else 0], *filter(None, [module])]
             for alias in node.names:
                 parts = ".".join([*base, alias.name]).split(".")
                 if parts[0] == "skdpmi" and not parts[1].startswith("_"):
-                    yield parts[1]
+                    yield parts[1:]
+
+
+def imported_packages(path):
+    return [parts[0] for parts in imported_names(path)]
+
+
+def test_a_package_is_used_only_through_its_init():
+    crossing = [
+        (path, parts)
+        for path in SOURCES
+        for parts in imported_names(path)
+        if parts[0] != package_of(path) and len(parts) > 1
+    ]
+    assert len(crossing) > 50
+    for path, (package, name, *deeper) in crossing:
+        assert not deeper, path
+        assert name in importlib.import_module(f"skdpmi.{package}").__all__, path
+
+
+def test_no_package_touches_the_private_attributes_of_another():
+    defined, used = defaultdict(set), []
+    for path in SOURCES:
+        for node in nodes(path):
+            if isinstance(node, ast.FunctionDef):
+                defined[package_of(path)].add(node.name)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                defined[package_of(path)].add(node.id)
+            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+                defined[package_of(path)].add(node.attr)
+            elif isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr):
+                used.append((package_of(path), node.attr))
+    assert len(used) > 100
+    named_tuples = {"_asdict", "_fields", "_replace"}
+    assert [use for use in used if use[1] not in defined[use[0]] | named_tuples] == []
+
+
+def test_few_annotations_are_any():
+    annotations = [
+        ast.unparse(annotation)
+        for path in SOURCES
+        for node in nodes(path)
+        for annotation in (getattr(node, "annotation", None), getattr(node, "returns", None))
+        if annotation is not None
+    ]
+    vague = [text for text in annotations if re.search(r"\b(Any|Manifest)\b", text)]
+    assert len(vague) < 0.05 * len(annotations)
 
 
 def test_imports_follow_the_layout():
@@ -50,7 +112,8 @@ def test_imports_follow_the_layout():
 
 def test_shared_helpers_import_no_package():
     helpers = [path for path in ROOT.glob("_*.py") if not path.name.startswith("__")]
-    assert [list(imported_packages(path)) for path in helpers] == [[]] * 5
+    assert helpers
+    assert [path.name for path in helpers if imported_packages(path)] == []
 
 
 def test_importing_is_light():
@@ -66,9 +129,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         require("distributed", "dask")
 
 
-@pytest.mark.parametrize("module", [skdpmi, datasets, extraction, report, sae, stats])
-def test_every_public_name_has_an_example_and_a_reference_entry(module):
-    reference = (ROOT.parent / "doc" / "api.rst").read_text().split()
-    names = [name for name in module.__all__ if name != "__version__"]
-    assert [name for name in names if ">>>" not in getattr(module, name).__doc__] == []
-    assert [name for name in names if name not in reference] == []
+def test_every_public_name_has_an_example_and_a_reference_entry():
+    public = interface.public_objects()
+    assert [name for name, value in public.items() if ">>>" not in value.__doc__] == []
+    assert {f"skdpmi.{name}" for name in skdpmi.__all__} - public.keys() == {"skdpmi.__version__"}

@@ -5,7 +5,6 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from . import _commands
 from ._arguments import build_parser
@@ -30,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("stopped", "Repeat the command to go on from its last checkpoint, if it has one.")
         return 130
+    except SystemExit:  # SIGTERM, after a checkpoint
+        _say("stopped", "Repeat the command to go on from its last checkpoint.")
+        raise
     except BrokenPipeError:  # as when piped into head
         return 0
     except Exception as error:
@@ -42,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _say(kind: str, message: Any) -> None:
+def _say(kind: str, message: object) -> None:
     line = _FLAGS.sub(
         lambda found: "--" + found[0].replace("_", "-"), " ".join(str(message).split())
     )

@@ -2,11 +2,14 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._version import __version__
 from ._commands import SCORERS
+
+AddArgument = Callable[..., argparse.Action]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +23,8 @@ class _Parser(argparse.ArgumentParser):
 def _layers(text: str) -> list[int]:
     layers: list[int] = []
     for part in text.split(","):
-        if not (found := re.fullmatch(r"\s*(?:(-?\d+)|(\d{1,4})-(\d{1,4}))\s*", part)):
+        found = re.fullmatch(r"\s*(?:(-?\d+)|(\d{1,4})-(\d{1,4}))\s*", part)
+        if not found:
             raise argparse.ArgumentTypeError(f"expected indices such as 0,6 or 0-3; got {text!r}")
         layers += [int(found[1])] if found[1] else range(int(found[2]), int(found[3]) + 1)
     return layers
@@ -50,14 +54,14 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _model(add: Any) -> None:
+def _model(add: AddArgument) -> None:
     add("model", help="a Hugging Face name, a folder, or torchvision:NAME")
     add("--revision", help="a branch, tag or commit on the hub")
     add("--trust-remote-code", action="store_true", help="let the model's repository run its code")
     add("--allow-pickle", action="store_true", help="accept weights that exist only as pickles")
 
 
-def _scoring(add: Any) -> None:
+def _scoring(add: AddArgument) -> None:
     add("--active-only", action="store_true", help="fit each neuron's positive values alone")
     add("--overwrite", action="store_true", help="replace an earlier result")
     add(
@@ -66,7 +70,7 @@ def _scoring(add: Any) -> None:
     add("--quiet", action="store_true", help="show no progress bars")
 
 
-def _profile(add: Any) -> None:
+def _profile(add: AddArgument) -> None:
     _model(add)
     add("--out", type=Path, required=True, metavar="DIR", help="the folder of the result")
     add(
@@ -129,12 +133,12 @@ def _profile(add: Any) -> None:
     _scoring(add)
 
 
-def _list_layers(add: Any) -> None:
+def _list_layers(add: AddArgument) -> None:
     _model(add)
     add("--site", help="list only this alias, module path or glob")
 
 
-def _score(add: Any) -> None:
+def _score(add: AddArgument) -> None:
     add("file", type=Path, help=".npy, .safetensors, .csv or .parquet")
     add("--out", type=Path, required=True, metavar="CSV", help="the file of scores")
     add("--rows", choices=["inputs", "neurons"], help="what the file's rows are (default: inputs)")
@@ -155,17 +159,18 @@ def _score(add: Any) -> None:
     _scoring(add)
 
 
-def _report(add: Any) -> None:
+def _report(add: AddArgument) -> None:
     add("folder", type=Path, metavar="DIR", help="a profile")
 
 
-def _show(add: Any) -> None:
+def _show(add: AddArgument) -> None:
     _report(add)
     add("neuron", help="its label, or LAYER:INDEX")
     add("--out", type=Path, metavar="HTML", help="where to write its page (default: in DIR)")
+    add("--overwrite", action="store_true", help="replace the file that --out names")
 
 
-def _compare(add: Any) -> None:
+def _compare(add: AddArgument) -> None:
     _report(add)
     add("other", type=Path, metavar="OTHER", help="another profile")
     add("--out", type=Path, metavar="CSV", help="also write every neuron's changes")

@@ -9,18 +9,17 @@ from typing import Any
 import pandas as pd
 
 from .. import profiling, scorers
-from .._files import write_csv
+from .._files import check_writable, write_csv
 from .._optional import require
-from ..extraction._listing import list_sites
-from ..extraction._saved import read_activations
-from ..profiling._storage import REPORT, SCORES
-from ..report import show_neuron, write_report
-from ..report._caveats import caveats
+from ..extraction import list_sites, read_activations
+from ..profiling import REPORT, SCORES, foreign_file, is_our_page, sole_writer
+from ..report import report_notes, show_neuron, write_report
 
+_CLASSES = [getattr(scorers, name) for name in scorers.__all__ if name.endswith("Scorer")]
 SCORERS = {
-    scorer._name: scorer
-    for scorer in map(vars(scorers).__getitem__, scorers.__all__)
-    if hasattr(scorer, "_name") and scorer is not scorers.FusedScorer
+    kind().get_feature_names_out()[0]: kind
+    for kind in _CLASSES
+    if kind not in (scorers.DirichletScorer, scorers.FusedScorer)
 }
 
 
@@ -66,10 +65,10 @@ def profile(
             **options,
         )
     _print_table(result.summary().reset_index())
-    for caveat in caveats(result):
+    for caveat in report_notes(result):
         print(f"Note: {caveat}")
     print(f"Scores: {out / SCORES}")
-    print(f"Report: {write_report(result, out / REPORT)}")
+    report(out)
 
 
 def layers(model: str, **options: Any) -> None:
@@ -85,10 +84,14 @@ def score(
     overwrite: bool,
     jobs: int,
     quiet: bool,
-    **reading: Any,
+    rows: str | None,
+    key: str | None,
+    header: bool | None,
 ) -> None:
+    if out.exists() and file.exists() and out.samefile(file):
+        raise ValueError(f"--out names the activations themselves ({file}). Choose another file.")
     _check_output(out, overwrite)
-    values, labels, how = read_activations(file, **reading)
+    values, labels, how = read_activations(file, rows=rows, key=key, header=header)
     print(how)
     X, tables = pd.DataFrame(values, labels, copy=False), []
     for name in dict.fromkeys(scores):
@@ -97,26 +100,41 @@ def score(
             scorer.set_params(observations="active" if active_only else "all")
         else:
             scorer.fit(X)  # the file's own neurons describe its inputs
-        described = name in ("dpmi", "context")
-        tables.append(
-            scorer.describe(X)
-            if described
-            else pd.DataFrame({name: scorer.score_samples(X)}, labels)
-        )
+        if name in ("dpmi", "context"):
+            tables.append(scorer.describe(X))
+        else:
+            tables.append(pd.DataFrame({name: scorer.score_samples(X)}, labels))
     table = pd.concat(tables, axis=1)
     write_csv(table.loc[:, ~table.columns.duplicated()], out)
     print(f"Scores: {out}")
 
 
 def report(folder: Path) -> None:
-    print(f"Report: {write_report(profiling.load_profile(folder), folder / REPORT)}")
+    profiling.check_is_profile(folder)
+    # Under the lock, the page cannot show a result that another run has just replaced.
+    with sole_writer(folder):
+        path = folder / REPORT
+        if path.exists() and not is_our_page(path):
+            raise foreign_file(path)
+        print(f"Report: {write_report(profiling.load_profile(folder), path)}")
 
 
-def show(folder: Path, neuron: str, *, out: Path | None) -> None:
+def show(folder: Path, neuron: str, *, out: Path | None, overwrite: bool) -> None:
+    if out:
+        _check_output(out, overwrite)
     view = show_neuron(profiling.load_profile(folder), neuron)
     print(view)
-    name = re.sub(r"[^\w.]", "-", view.neuron)
-    print(f"\nPage: {view.save(out or folder / f'neuron-{name}.html')}")
+    if out is None:
+        name = re.sub(r"[^\w.]", "-", view.neuron)
+        out = folder / f"neuron-{name}.html"
+        try:
+            check_writable(folder)
+            if out.exists() and not is_our_page(out):
+                raise foreign_file(out)
+        except OSError:
+            print(f"\nIts page cannot be written to {out}. To get it, pass --out.")
+            return
+    print(f"\nPage: {view.save(out)}")
 
 
 def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> None:
@@ -140,6 +158,7 @@ def _check_output(path: Path, overwrite: bool) -> None:
         raise ValueError(f"{path} is a folder; --out takes a file.")
     if path.exists() and not overwrite:
         raise FileExistsError(f"{path} already exists. Choose another file, or pass overwrite.")
+    check_writable(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
 
 

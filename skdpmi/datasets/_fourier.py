@@ -1,15 +1,15 @@
 """The Fourier ground truth for a network trained on modular arithmetic."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from .._optional import to_numpy
+from .._typing import Matrix
 from .._validation import check_neurons, check_real, dense
 
 
-def count_dominant_frequencies(X: Any, *, threshold: float = 0.2) -> np.ndarray:
+def count_dominant_frequencies(X: Matrix, *, threshold: float = 0.2) -> np.ndarray:
     """Count each neuron's strong two-dimensional frequencies (Eq. 61).
 
     As in the paper, the mean is left out and both members of a conjugate pair count, so one
@@ -37,7 +37,7 @@ def count_dominant_frequencies(X: Any, *, threshold: float = 0.2) -> np.ndarray:
     """
     check_real("threshold", threshold, 0, 1)
     if np.ndim(X) == 3 and np.shape(X)[1] == np.shape(X)[2]:
-        X = to_numpy(X).reshape(len(X), -1)
+        X = to_numpy(X).reshape(np.shape(X)[0], -1)
     values = dense(check_neurons(X).take(slice(None)))
     p = math.isqrt(values.shape[1])
     if p * p != values.shape[1]:

@@ -1,25 +1,26 @@
 """Neurons of known K on real inputs: merged from a real layer, or built on labelled concepts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from .._typing import Matrix, Seed
 from .._validation import check_choice, check_integer, check_neurons, dense
 from ._design import balanced_design
 
 
 def make_merged_neurons(
-    activations: Any,
+    activations: Matrix,
     n_neurons: int = 500,
     *,
     n_features: Sequence[int] = (1, 2, 3, 4, 5),
     pool: str = "selective",
     match_histograms: bool = False,
     n_groups: int = 5,
-    random_state: Any = None,
+    random_state: Seed = None,
     return_groups: bool = False,
 ) -> tuple[np.ndarray, ...]:
     """Make neurons that each merge K real ones.
@@ -88,13 +89,13 @@ def make_merged_neurons(
 
 
 def make_concept_neurons(
-    concepts: Any,
+    concepts: ArrayLike,
     n_neurons: int = 500,
     *,
     n_features: Sequence[int] = (1, 2, 3, 4, 5),
     n_firing: int = 100,
     n_groups: int = 5,
-    random_state: Any = None,
+    random_state: Seed = None,
     return_groups: bool = False,
 ) -> tuple[np.ndarray, ...]:
     """Make neurons that fire on K labelled concepts, all equally often and equally strongly.

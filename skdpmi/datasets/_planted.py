@@ -1,11 +1,11 @@
 """Neurons drawn from a known Gaussian mixture."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._typing import Seed
 from .._validation import check_choice, check_integer, check_real
 from ._design import balanced_design
 
@@ -19,7 +19,7 @@ def make_planted_neurons(
     noise: float = 0.1,
     sparsity: float = 0.9,
     n_groups: int = 5,
-    random_state: Any = None,
+    random_state: Seed = None,
     return_groups: bool = False,
 ) -> tuple[np.ndarray, ...]:
     """Make neurons with K planted activation levels, for calibration (Algorithm 4).

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._typing import Seed
 from .._validation import check_choice, check_integer, check_real
 
 _TRAINING_BATCH, _LEARNING_RATE = 256, 0.01
@@ -22,7 +22,7 @@ def make_superposition(
     threshold: str | None = None,
     n_replicates: int = 5,
     n_steps: int = 1000,
-    random_state: Any = None,
+    random_state: Seed = None,
     return_groups: bool = False,
     return_layers: bool = False,
 ) -> tuple[np.ndarray, ...]:

@@ -1,17 +1,18 @@
 """The estimator contract that every extractor shares."""
 
-import hashlib
+import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from tqdm.auto import tqdm
@@ -19,12 +20,15 @@ from tqdm.auto import tqdm
 from .._files import atomic_write
 from .._optional import to_numpy
 from .._validation import INPUT, OBSERVED, check_choice, check_integer
-from ._loading import fingerprint, load_model
+from ._digest import CACHE_VERSION, cache_key, observations_digest
+from ._options import ReadOptions
 from ._plan import MAX_OBSERVATIONS, Plan
 from ._reader import Reader
 
 MAX_VALUES = 2**33  # of one frame: 32 GiB
-CACHE_VERSION = 1
+
+Inputs: TypeAlias = str | os.PathLike | Iterable[object]
+"""A file or a folder; or texts, images or rows."""
 
 PARAMETERS = """\
 layers : int or sequence of int, default=None
@@ -62,40 +66,32 @@ allow_pickle : bool, default=False
     Accept a checkpoint that has only pickled weights (``pytorch_model.bin``)."""
 
 
-def digest(reader: Reader, plan: Plan) -> tuple[str, str]:
-    """Digests of the observations alone, and of everything that the activations depend on."""
-    observed = hashlib.sha256(repr(plan.pooled).encode())
-    for piece in plan.pieces:
-        observed.update(b"%d:" % piece.input + reader.identity(piece) + piece.positions.tobytes())
-    options = (reader.taps, reader.extractor.pooling, list(reader.labels()), reader.variant())
-    whole = (CACHE_VERSION, observed.hexdigest(), fingerprint(reader.model), options)
-    return observed.hexdigest(), hashlib.sha256(repr(whole).encode()).hexdigest()
-
-
 # The frames carry their orientation in their axis names, which scikit-learn's wrapping would drop.
 class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Turns inputs into a labelled frame of a model's activations."""
 
     _reader_type: type[Reader]
 
-    def _store(self, parameters: dict[str, Any]) -> None:
+    def _store(self, parameters: dict[str, object]) -> None:
         self.__dict__.update({name: parameters[name] for name in parameters if name != "self"})
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Inputs, y: ArrayLike | None = None) -> Self:
         """Check the parameters, load the model and find the sites. No input is run."""
         self.sites_ = [site.path for site in self._reader().sites]
         self._example = self._first_input(X)
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame:
+    def transform(self, X: Inputs) -> pd.DataFrame:
         """Run the model on ``X`` and return the activations, on axes ``neuron`` and ``input``."""
         return self._extract(X, remember=False)
 
-    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> pd.DataFrame:
+    def fit_transform(
+        self, X: Inputs, y: ArrayLike | None = None, **fit_params: object
+    ) -> pd.DataFrame:
         """Fit and transform. The next ``transform`` of the same inputs reuses this pass."""
         return self.fit(X)._extract(X, remember=True)
 
-    def origins(self, X: Any) -> pd.DataFrame:
+    def origins(self, X: Inputs) -> pd.DataFrame:
         """Say where each observation of ``transform(X)`` comes from.
 
         Returns
@@ -107,45 +103,34 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         reader, plan = self._plan(X)
         return self._origins(reader, plan)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the neurons' labels, which are the columns when ``rows="inputs"``."""
         if self.rows != "inputs":
             raise ValueError("With rows='neurons' the columns depend on the inputs.")
-        if getattr(self, "_example", None) is None:
+        example = getattr(self, "_example", None)
+        if example is None:
             raise ValueError("Fit this extractor on a list or an array first.")
-        return self._plan(self._example)[0].labels().to_numpy(dtype=object)
+        return self._plan(example)[0].labels().to_numpy(dtype=object)
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Accept a pipeline's setting. The output is always a pandas frame."""
         check_choice("transform", transform, (None, "default", "pandas"))
         return self
 
-    def _first_input(self, X: Any) -> Any:
-        return None if isinstance(X, Iterator) else list(islice(self._iterate(X), 1))
+    def _first_input(self, X: Inputs) -> list[object] | None:
+        if isinstance(X, Iterator):  # looking would use it up
+            return None
+        return list(islice(self._iterate(X), 1))
 
-    def _iterate(self, X: Any) -> Iterator[Any]:
+    def _iterate(self, X: Inputs) -> Iterator[object]:
         raise NotImplementedError
-
-    def _load_model(self) -> Any:
-        pickles = getattr(self, "allow_pickle", False)
-        return load_model(self.model, self.device, self.dtype, allow_pickle=pickles, **self._hub())
-
-    def _hub(self) -> dict[str, Any]:
-        trusted = bool(getattr(self, "trust_remote_code", False))
-        return {"revision": getattr(self, "revision", None), "trust_remote_code": trusted}
 
     def _reader(self) -> Reader:
         check_choice("rows", self.rows, ("neurons", "inputs"))
-        check_choice("pooling", self.pooling, (None, "mean", "max", "first", "last"))
-        check_choice("capture", self.capture, ("output", "input"))
-        check_integer("call", self.call, -1000, optional=True)
         check_integer("max_observations", self.max_observations, 1, MAX_OBSERVATIONS, optional=True)
-        check_integer("neurons_per_layer", self.neurons_per_layer, optional=True)
-        check_integer("batch_size", self.batch_size)
-        check_integer("random_state", self.random_state, 0)
-        return self._reader_type(self)
+        return self._reader_type(ReadOptions.among(self.get_params(deep=False)))
 
-    def _plan(self, X: Any) -> tuple[Reader, Plan]:
+    def _plan(self, X: Inputs) -> tuple[Reader, Plan]:
         reader, pooled = self._reader(), self.pooling is not None
         limit = None if pooled else self.max_observations
         return reader, reader.plan(self._iterate(X), limit, aligned=pooled)
@@ -158,7 +143,7 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         labels = [f"{i}:{position}" for i, position in zip(plan.inputs, origins["position"])]
         return origins.set_axis(pd.Index(labels, name=INPUT))
 
-    def _extract(self, X: Any, *, remember: bool) -> pd.DataFrame:
+    def _extract(self, X: Inputs, *, remember: bool) -> pd.DataFrame:
         reader, plan = self._plan(X)
         labels = reader.labels()
         if len(labels) * len(plan) > MAX_VALUES:
@@ -166,7 +151,8 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 f"{len(labels):,} neurons by {len(plan):,} observations would take over 32 GiB. "
                 "Choose fewer layers or observations, or stream them with skdpmi.profile."
             )
-        observed, key = digest(reader, plan)
+        observed = observations_digest(reader, plan.pieces)
+        key = cache_key(reader, observed)
         remembered_key, values = self.__dict__.pop("_remembered", (None, None))
         if remembered_key != key:
             values = self._cached(key, lambda: self._run(reader, plan, len(labels)))
@@ -205,11 +191,13 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         return values
 
     def __sklearn_clone__(self) -> Self:
-        shared = ("model", "tokenizer", "preprocess")
-        parameters = self.get_params(deep=False).items()
-        return type(self)(**{k: v if k in shared else deepcopy(v) for k, v in parameters})
+        shared = {"model", "tokenizer", "preprocess"}
+        parameters = self.get_params(deep=False)
+        for name in parameters.keys() - shared:
+            parameters[name] = deepcopy(parameters[name])
+        return type(self)(**parameters)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {k: v for k, v in super().__getstate__().items() if k != "_remembered"}
 
     def __sklearn_tags__(self) -> Tags:

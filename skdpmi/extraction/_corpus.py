@@ -1,5 +1,7 @@
 """Read users' texts and images, lazily."""
 
+from __future__ import annotations
+
 import csv
 import json
 import os
@@ -8,12 +10,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._files import SEPARATORS, open_text
+from .._files import open_text
 from .._optional import require
+from ._separator import sniff_separator, split_cells
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 def builtin_texts() -> list[str]:
@@ -74,7 +80,7 @@ def _matches(names: Iterable[str], column: str) -> list[str]:
     return [name for name in names if name == column] or alike
 
 
-def _find(names: Iterable[str], column: str, where: Any) -> str:
+def _find(names: Iterable[str], column: str, where: str | Path) -> str:
     found = _matches(names, column)
     if len(found) != 1:
         raise ValueError(
@@ -84,7 +90,7 @@ def _find(names: Iterable[str], column: str, where: Any) -> str:
     return found[0]
 
 
-def _as_text(value: Any, where: str) -> str:
+def _as_text(value: object, where: str) -> str:
     if not isinstance(value, str | None):
         raise ValueError(
             f"{where} holds a {type(value).__name__}, not text. Choose another --column."
@@ -107,22 +113,25 @@ def _jsonl(path: Path, column: str) -> Iterator[str]:
             )
 
 
+def _header(head: list[str], column: str, path: Path) -> tuple[int, str, list[str]]:
+    """The first line that names the column: its index, its separator and its cells."""
+    for number, line in enumerate(head):
+        if column.strip().casefold() not in line.casefold():
+            continue
+        separator = sniff_separator([line])
+        cells = split_cells(line, separator)
+        if _matches(cells, column):
+            return number, separator, cells
+    raise ValueError(
+        f"No header in {path} names a column {column!r}; "
+        f"it begins {''.join(head[:1])[:200]!r}. Choose one with --column."
+    )
+
+
 def _csv(path: Path, column: str) -> Iterator[str]:
-    csv.field_size_limit(2**31 - 1)
     with open_text(path) as lines:
         head = list(islice(lines, 50))
-        # The header is the first row that names the column, under whichever separator shows it.
-        candidates = (
-            (number, separator, next(csv.reader([line], delimiter=separator), []))
-            for number, line in enumerate(head)
-            for separator in SEPARATORS
-        )
-        if not (found := next((one for one in candidates if _matches(one[2], column)), None)):
-            raise ValueError(
-                f"No header in {path} names a column {column!r}; "
-                f"it begins {''.join(head[:1])[:200]!r}. Choose one with --column."
-            )
-        skipped, separator, header = found
+        skipped, separator, header = _header(head, column, path)
         index = header.index(_find(header, column, path))
         body = chain(head[skipped + 1 :], lines)
         rows = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
@@ -167,7 +176,8 @@ def list_images(folder: str | os.PathLike) -> list[Path]:
         if path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
-    if others := [path.name for path in files if not is_image_name(path)]:
+    others = [path.name for path in files if not is_image_name(path)]
+    if others:
         more = f" and {len(others) - 5} more" if len(others) > 5 else ""
         warnings.warn(f"Not images, so left out: {', '.join(others[:5])}{more}.", stacklevel=2)
     if len(others) == len(files):
@@ -175,7 +185,7 @@ def list_images(folder: str | os.PathLike) -> list[Path]:
     return [path for path in files if is_image_name(path)]
 
 
-def read_image(source: Any) -> Any:
+def read_image(source: object) -> Image:
     """An RGB image as a viewer shows it: upright, and on white where it is transparent."""
     pillow, upright = require("PIL.Image"), require("PIL.ImageOps").exif_transpose
     if not isinstance(source, str | os.PathLike | pillow.Image):

@@ -1,18 +1,24 @@
 """The one hook mechanism: read sites during a forward pass, and leave the model as found."""
 
+from __future__ import annotations
+
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from .._optional import is_tensor, require
 from ._sites import Site
 
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
 # Hooks are the model's, so threads that share a model take turns.
-_LOCKS: WeakKeyDictionary[Any, threading.RLock] = WeakKeyDictionary()
+_LOCKS: WeakKeyDictionary[Module, threading.RLock] = WeakKeyDictionary()
 
 
 class _Finished(Exception):
@@ -20,7 +26,7 @@ class _Finished(Exception):
 
 
 @contextmanager
-def _evaluating(model: Any) -> Iterator[ExitStack]:
+def _evaluating(model: Module) -> Iterator[ExitStack]:
     """Evaluation mode without gradients. Hooks entered on the stack are removed afterwards."""
     with _LOCKS.setdefault(model, threading.RLock()), ExitStack() as stack:
         for module in model.modules():
@@ -31,16 +37,21 @@ def _evaluating(model: Any) -> Iterator[ExitStack]:
             yield stack
 
 
-def _first_tensor(value: Any) -> Any:
+def _first_tensor(value: object) -> Tensor | None:
     """Blocks return a tensor, a tuple or a ``ModelOutput``, by architecture and by version."""
     if is_tensor(value):
         return value
-    items = value.values() if isinstance(value, Mapping) else value
-    found = map(_first_tensor, items) if isinstance(value, Mapping | list | tuple) else ()
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if not isinstance(value, list | tuple):
+        return None
+    found = map(_first_tensor, value)
     return next((tensor for tensor in found if tensor is not None), None)
 
 
-def _attach(model: Any, site: Site, receive: Callable[[Any], None]) -> Any:
+def _attach(
+    model: Module, site: Site, receive: Callable[[Tensor], None]
+) -> AbstractContextManager[object]:
     module = model.get_submodule(site.path)
     if site.capture == "input":
         return module.register_forward_pre_hook(
@@ -50,16 +61,19 @@ def _attach(model: Any, site: Site, receive: Callable[[Any], None]) -> Any:
 
 
 def capture(
-    model: Any, sites: Sequence[Site], forward: Callable[[], Any], select: Callable[[int, Any], Any]
-) -> list[Any]:
+    model: Module,
+    sites: Sequence[Site],
+    forward: Callable[[], None],
+    select: Callable[[int, Tensor], Tensor],
+) -> list[Tensor]:
     """Run ``forward`` until every site's call has happened; return what ``select`` took of each.
 
     ``select(index, tensor)`` runs inside the hook and must copy: a later layer may work in place.
     """
-    taken: dict[int, Any] = {}
+    taken: dict[int, Tensor] = {}
     calls: Counter[int] = Counter()
 
-    def receive(index: int, tensor: Any) -> None:
+    def receive(index: int, tensor: Tensor) -> None:
         if calls[index] == sites[index].call:
             taken[index] = select(index, tensor)
         calls[index] += 1
@@ -70,20 +84,21 @@ def capture(
         for index, site in enumerate(sites):
             stack.enter_context(_attach(model, site, partial(receive, index)))
         forward()
-    if missed := [site.path for index, site in enumerate(sites) if index not in taken]:
+    missed = [site.path for index, site in enumerate(sites) if index not in taken]
+    if missed:
         raise ValueError(f"{missed[0]} ran for the first input but not for a later one.")
     return [taken[index] for index in range(len(sites))]
 
 
-def trace(model: Any, sites: Sequence[Site], forward: Callable[[], Any]) -> list[list[tuple]]:
+def trace(model: Module, sites: Sequence[Site], forward: Callable[[], None]) -> list[list[tuple]]:
     """The tensor's shape in every call of each site, stopping once no site can run again."""
     shapes: list[list[tuple]] = [[] for _ in sites]
     waiting = _successors(model, sites)
 
-    def record(index: int, tensor: Any) -> None:
+    def record(index: int, tensor: Tensor) -> None:
         shapes[index].append(() if tensor is None else tuple(tensor.shape))
 
-    def arrive(module: Any, _: Any) -> None:
+    def arrive(module: Module, _: object) -> None:
         waiting.discard(module)
         if not waiting and all(shapes):
             raise _Finished
@@ -97,7 +112,7 @@ def trace(model: Any, sites: Sequence[Site], forward: Callable[[], Any]) -> list
     return shapes
 
 
-def _successors(model: Any, sites: Sequence[Site]) -> set[Any]:
+def _successors(model: Module, sites: Sequence[Site]) -> set[Module]:
     """For each site, the next block in a list that holds it; nothing if any site has none."""
     nn = require("torch").nn
     uses = Counter(module for _, module in model.named_modules(remove_duplicate=False))

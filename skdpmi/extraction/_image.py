@@ -1,26 +1,33 @@
 """Activations of Hugging Face and torchvision models on images."""
 
+from __future__ import annotations
+
 import hashlib
 import io
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._docstrings import documented
 from .._optional import require, to_numpy
-from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
+from .._typing import Device, DType, Layers, Model
+from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
 from ._corpus import list_images, read_image
-from ._loading import TORCHVISION, is_name, pretrained
+from ._loading import TORCHVISION, is_name, model_name, pretrained
 from ._module import GridReader
-from ._plan import Piece, Tap, distinct_pieces
+from ._options import Preprocess
+from ._plan import Excerpts, Located, Piece, Tap, distinct_pieces
 from ._sites import Site
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 THUMBNAIL = 112
 IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -34,17 +41,22 @@ class ImageReader(GridReader):
         return "vision_model" if hasattr(self.model, "vision_model") else ""
 
     @cached_property
-    def preprocess(self) -> Callable[..., Any]:
-        model, given = self.extractor.model, self.extractor.preprocess
+    def preprocess(self) -> Any:
+        """A processor of transformers, a transform of torchvision, or the user's function."""
+        given = self.options.preprocess
         if given is not None:
             return getattr(given, "image_processor", None) or given
-        name = os.fspath(model) if is_name(model) else getattr(model, "name_or_path", "")
+        name = model_name(self.options.model)
         if name.startswith(TORCHVISION):
             zoo = require("torchvision").models
             return zoo.get_model_weights(name.removeprefix(TORCHVISION)).DEFAULT.transforms()
         if name:
             return pretrained(
-                "image processor", "AutoImageProcessor", name, **self.extractor._hub()
+                "image processor",
+                "AutoImageProcessor",
+                name,
+                self.options.revision,
+                bool(self.options.trust_remote_code),
             )
         tower = self.model.get_submodule(self.root)
         size = getattr(getattr(tower, "config", tower), "image_size", 224)
@@ -68,29 +80,27 @@ class ImageReader(GridReader):
         pixels = to_numpy(self._pixels(require("PIL.Image").fromarray(noise)))
         return hashlib.sha256(pixels.tobytes()).hexdigest()
 
-    def origins(self, located: list[tuple[Piece, int]]) -> dict[str, list[Any]]:
+    def origins(self, located: list[Located]) -> dict[str, Sequence[object]]:
         files = [Path(piece.data).name if is_name(piece.data) else "" for piece, _ in located]
         return super().origins(located) | {"file": files}
 
-    def sources(
-        self, located: list[tuple[Piece, int]]
-    ) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+    def sources(self, located: list[Located]) -> Excerpts:
         pieces, index = distinct_pieces(located)
         marks = np.zeros((len(located), 4))  # left, top, width and height, as shares of the image
-        if self.extractor.pooling is None and len(grid := self.grid()) == 2:
+        if self.options.pooling is None and len(self.grid()) == 2:
+            grid = self.grid()
             row, column = np.unravel_index([position for _, position in located], grid)
             marks[:] = np.column_stack(np.broadcast_arrays(column, row, 1, 1)) / (2 * grid[::-1])
-        return [self._thumbnail(piece.data) for piece in pieces], index, marks
+        return Excerpts([self._thumbnail(piece.data) for piece in pieces], index, marks)
 
-    def _thumbnail(self, source: Any) -> bytes:
+    def _thumbnail(self, source: object) -> bytes:
         """A JPEG of what the model saw, crop included, so that marks fall in the right place."""
         pixels = to_numpy(self._pixels(source)).transpose(1, 2, 0)
         last = getattr(self.preprocess, "transforms", [self.preprocess])[-1]
         mean = getattr(last, "image_mean", getattr(last, "mean", None))
         if mean is not None and getattr(last, "do_normalize", True):
-            pixels = pixels * np.array(getattr(last, "image_std", None) or last.std) + np.array(
-                mean
-            )
+            deviation = getattr(last, "image_std", None) or last.std
+            pixels = pixels * np.array(deviation) + np.array(mean)
         else:
             pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
         image = require("PIL.Image").fromarray((pixels.clip(0, 1) * 255).astype(np.uint8).squeeze())
@@ -99,8 +109,8 @@ class ImageReader(GridReader):
         return buffer.getvalue()
 
     def _usable(
-        self, numbered: Iterable[tuple[int, Any]], aligned: bool
-    ) -> Iterator[tuple[int, Any]]:
+        self, numbered: Iterable[tuple[int, object]], aligned: bool
+    ) -> Iterator[tuple[int, object]]:
         """Decode each image once beforehand, so that a bad one cannot end a long run."""
         for index, source in numbered:
             try:
@@ -114,13 +124,13 @@ class ImageReader(GridReader):
             else:
                 yield index, source
 
-    def _pixels(self, source: Any) -> Any:
+    def _pixels(self, source: object) -> Tensor:
         image = read_image(source)
         if hasattr(self.preprocess, "model_input_names"):  # a Hugging Face processor
             return self.preprocess(images=image, return_tensors="pt")["pixel_values"][0]
         return self.preprocess(image)
 
-    def _batch(self, pieces: list[Piece]) -> Any:
+    def _batch(self, pieces: list[Piece]) -> Tensor:
         images = [self._pixels(piece.data) for piece in pieces]
         self._image_shape = vars(self).get("_image_shape", images[0].shape)
         if any(image.shape != self._image_shape for image in images):
@@ -181,30 +191,30 @@ class ImageActivationExtractor(BaseExtractor):
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         *,
         site: str | list[str] | None = None,
-        layers: Any = None,
-        preprocess: Any = None,
+        layers: Layers = None,
+        preprocess: Preprocess = None,
         revision: str | None = None,
         rows: str = "neurons",
         pooling: str | None = None,
         max_observations: int | None = 5000,
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
-        device: Any = None,
+        device: Device = None,
         random_state: int = 0,
         capture: str = "output",
         call: int | None = None,
-        dtype: Any = None,
-        cache_dir: Any = None,
+        dtype: DType = None,
+        cache_dir: str | os.PathLike | None = None,
         trust_remote_code: bool = False,
         allow_pickle: bool = False,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
 
-    def _iterate(self, X: Any) -> Iterator[Any]:
+    def _iterate(self, X: Inputs) -> Iterator[object]:
         if is_name(X):
             return iter(list_images(X))
         if not np.iterable(X):

@@ -1,24 +1,24 @@
 """List the sites that a model offers."""
 
-from typing import Any
-
 import pandas as pd
 
 from .._optional import require
+from .._typing import Model
 from ._base import BaseExtractor
 from ._image import ImageActivationExtractor
 from ._loading import load_model
+from ._options import ReadOptions
 from ._sites import ALIASES
 from ._text import TextActivationExtractor
 
 
-def list_sites(model: Any, *, site: str | None = None, **options: Any) -> pd.DataFrame:
+def list_sites(model: Model, *, site: str | None = None, **options: object) -> pd.DataFrame:
     """Each alias's modules, or those that match ``site``, with widths measured on one input."""
-    loaded = load_model(model, None, None, **options)
+    loaded = load_model(ReadOptions.among({"model": model, **options}))
     has_images = (
         hasattr(loaded, "vision_model") or getattr(loaded, "main_input_name", "") != "input_ids"
     )
-    probes: list[tuple[type[BaseExtractor], Any]] = []
+    probes: list[tuple[type[BaseExtractor], object]] = []
     if hasattr(loaded, "text_model") or not has_images:
         probes.append((TextActivationExtractor, "One short text."))
     if has_images:

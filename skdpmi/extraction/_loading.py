@@ -1,5 +1,7 @@
 """Load models by name, and tell models apart."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 from collections.abc import Iterator
@@ -7,19 +9,33 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from .._optional import require, to_numpy, torch_device
+from .._typing import Device, DType, Model
+from ._options import ReadOptions
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+    from torch.nn import Module
 
 TORCHVISION = "torchvision:"
 
 
-def is_name(model: Any) -> bool:
+def is_name(model: object) -> TypeGuard[str | os.PathLike]:
     return isinstance(model, str | os.PathLike)
 
 
+def model_name(model: Model) -> str:
+    """The name or folder that a model comes from; empty for one that was built in Python."""
+    if is_name(model):
+        return os.fspath(model)
+    return getattr(model, "name_or_path", "")
+
+
 @contextmanager
-def _explaining(what: str, name: Any, revision: str | None = None) -> Iterator[None]:
+def _explaining(what: str, name: str | os.PathLike, revision: str | None = None) -> Iterator[None]:
     """The hub's and transformers' errors are of many types, and pages long."""
     try:
         yield
@@ -35,20 +51,22 @@ def _explaining(what: str, name: Any, revision: str | None = None) -> Iterator[N
         ) from error
 
 
-def _files(name: Any) -> tuple:
+def _files(name: str | os.PathLike) -> tuple:
     """A folder's state, so that a checkpoint saved over another is read again."""
     files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
     return tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
 
 
-def pretrained(what: str, auto_class: str, name: Any, **options: Any) -> Any:
-    """A tokenizer, configuration or image processor from the hub or a folder."""
+def pretrained(
+    what: str, auto_class: str, name: str | os.PathLike, revision: str | None, trusted: bool
+) -> Any:
+    """Whatever transformers' ``auto_class`` loads from the hub or a folder."""
     loader = getattr(require("transformers"), auto_class)
-    with _explaining(what, name, options.get("revision")):
-        return loader.from_pretrained(os.fspath(name), **options)
+    with _explaining(what, name, revision):
+        return loader.from_pretrained(os.fspath(name), revision=revision, trust_remote_code=trusted)
 
 
-def torch_dtype(dtype: Any) -> Any:
+def torch_dtype(dtype: DType) -> torch.dtype:
     torch = require("torch")
     resolved = getattr(torch, dtype, None) if isinstance(dtype, str) else dtype
     if not (isinstance(resolved, torch.dtype) and resolved.is_floating_point):
@@ -56,13 +74,16 @@ def torch_dtype(dtype: Any) -> Any:
     return resolved
 
 
-def load_model(model: Any, device: Any, dtype: Any, **options: Any) -> Any:
+def load_model(options: ReadOptions) -> Module:
     """The module to run. A user's own is copied, never moved, to another device or dtype."""
-    device = None if device is None else torch_device(device)
-    dtype = None if dtype is None else torch_dtype(dtype)
+    model = options.model
+    device = None if options.device is None else torch_device(options.device)
+    dtype = None if options.dtype is None else torch_dtype(options.dtype)
     if is_name(model):
-        options = dict(sorted(options.items()))  # the cache's key depends on their order
-        return _load_by_name(os.fspath(model), _files(model), device, dtype, **options)
+        permissions = bool(options.allow_pickle), bool(options.trust_remote_code)
+        return _load_by_name(
+            os.fspath(model), _files(model), device, dtype, options.revision, *permissions
+        )
     if not isinstance(model, require("torch").nn.Module):
         raise ValueError(f"model must be a name, a folder or a torch module; got {type(model)}.")
     weight = first_weight(model)
@@ -74,8 +95,14 @@ def load_model(model: Any, device: Any, dtype: Any, **options: Any) -> Any:
 
 @lru_cache(maxsize=1)  # clones in a search, and tasks on a worker, share the weights
 def _load_by_name(
-    name: str, _: tuple, device: Any, dtype: Any, *, allow_pickle: bool, **options: Any
-) -> Any:
+    name: str,
+    _: tuple,
+    device: Device,
+    dtype: DType,
+    revision: str | None,
+    allow_pickle: bool,
+    trusted: bool,
+) -> Module:
     dtype = dtype or require("torch").float32
     if name.startswith(TORCHVISION):
         zoo = require("torchvision").models
@@ -83,12 +110,18 @@ def _load_by_name(
             model = zoo.get_model(name.removeprefix(TORCHVISION), weights="DEFAULT")
         return model.to(device=device, dtype=dtype).eval()
     transformers = require("transformers")
-    config = pretrained("model", "AutoConfig", name, **options)
+    config = pretrained("model", "AutoConfig", name, revision, trusted)
     # The checkpoint's own class, so that module paths are those that its users know.
     loader = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
-    with _explaining("model", name, options.get("revision")):
+    with _explaining("model", name, revision):
         safetensors = None if allow_pickle else True
-        model = loader.from_pretrained(name, dtype=dtype, use_safetensors=safetensors, **options)
+        model = loader.from_pretrained(
+            name,
+            dtype=dtype,
+            use_safetensors=safetensors,
+            revision=revision,
+            trust_remote_code=trusted,
+        )
     return model.to(device=device)
 
 
@@ -102,13 +135,13 @@ def hub_commit(name: str, revision: str | None) -> str | None:
     return Path(cached).parent.name if isinstance(cached, str) else None
 
 
-def first_weight(model: Any) -> Any:
+def first_weight(model: Module) -> Tensor:
     """A tensor with the device and the dtype that the model's inputs need."""
     weights = (weight for weight in model.parameters() if weight.is_floating_point())
     return next(weights, require("torch").empty(0)).detach()
 
 
-def fingerprint(model: Any) -> str:
+def fingerprint(model: Module) -> str:
     """A digest of a model's structure and weights, without copying them to the host."""
     digest = hashlib.sha256(repr(model).encode())
     for tensor in model.state_dict().values():

@@ -1,21 +1,29 @@
 """Activations of any torch module, on inputs that all have one shape."""
 
+from __future__ import annotations
+
 import heapq
 import math
+import os
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from .._docstrings import documented
 from .._optional import is_tensor, like, require, to_numpy
-from ._base import PARAMETERS, BaseExtractor
+from .._typing import Device, DType, Layers
+from ._base import PARAMETERS, BaseExtractor, Inputs
 from ._loading import first_weight
 from ._plan import Piece, Plan, Tap, check_size
 from ._reader import Reader
 from ._sites import Site
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
 
 # A limit on observations is spread over as many inputs as can give this many positions each.
 POSITIONS_PER_INPUT = 5
@@ -26,18 +34,18 @@ class GridReader(Reader):
 
     kind = "array"
 
-    def plan(self, inputs: Iterable[Any], limit: int | None, *, aligned: bool) -> Plan:
+    def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         numbered = enumerate(inputs)
         first = next(self._usable(numbered, aligned), None)
         if first is None:
             raise ValueError("There are no inputs.")
         whole = np.zeros(1, np.int32)
         self.measure(Piece(*first, whole))
-        pooled = self.extractor.pooling is not None
+        pooled = self.options.pooling is not None
         n_positions = 1 if pooled else math.prod(self.grid())
 
-        rng = np.random.default_rng(self.extractor.random_state)
-        candidates: Iterable[tuple[int, Any]] = chain([first], numbered)
+        rng = np.random.default_rng(self.options.random_state)
+        candidates: Iterable[tuple[int, object]] = chain([first], numbered)
         if limit:
             n_inputs = math.ceil(limit / min(POSITIONS_PER_INPUT, n_positions))
             sample = heapq.nsmallest(n_inputs, candidates, key=lambda _: rng.random())
@@ -47,15 +55,12 @@ class GridReader(Reader):
         check_size(int(total))
         counts = total // len(chosen) + (rng.permutation(len(chosen)) < total % len(chosen))
         everywhere = np.arange(n_positions, dtype=np.int32)
-        pieces = [
-            Piece(
-                *item,
-                everywhere
-                if n == n_positions
-                else np.sort(rng.choice(everywhere, n, replace=False)),
-            )
-            for item, n in zip(chosen, counts)
-        ]
+        pieces = []
+        for (index, item), count in zip(chosen, counts):
+            positions = everywhere
+            if count < n_positions:
+                positions = np.sort(rng.choice(everywhere, count, replace=False))
+            pieces.append(Piece(index, item, positions))
         return Plan(pieces, pooled=pooled)
 
     def grid(self) -> tuple[int, ...]:
@@ -68,8 +73,8 @@ class GridReader(Reader):
         return f"{piece.data.shape}{piece.data.dtype}".encode() + piece.data.tobytes()
 
     def _usable(
-        self, numbered: Iterable[tuple[int, Any]], aligned: bool
-    ) -> Iterator[tuple[int, Any]]:
+        self, numbered: Iterable[tuple[int, object]], aligned: bool
+    ) -> Iterator[tuple[int, object]]:
         shape = None
         for index, item in numbered:
             row = to_numpy(item)
@@ -81,7 +86,7 @@ class GridReader(Reader):
                 )
             yield index, row
 
-    def _batch(self, pieces: list[Piece]) -> Any:
+    def _batch(self, pieces: list[Piece]) -> Tensor:
         return require("torch").from_numpy(np.stack([piece.data for piece in pieces]))
 
     def _forward(self, pieces: list[Piece]) -> None:
@@ -95,7 +100,7 @@ class GridReader(Reader):
                 f"{site.path} gives the shape {shape} for one input; expected the batch first, "
                 "then neurons and any positions. Choose another site."
             )
-        axis = getattr(self.extractor, "channel_axis", None) or self._channel_axis(site, len(shape))
+        axis = self.options.channel_axis or self._channel_axis(site, len(shape))
         if not 0 < abs(axis) < len(shape):
             raise ValueError(f"channel_axis={axis} does not fit the shape {shape} of {site.path}.")
         axis %= len(shape)
@@ -108,24 +113,23 @@ class GridReader(Reader):
         own = list(self.model.get_submodule(site.path).modules())
         earlier = modules[: modules.index(own[0])][::-1]
         # Within a composite module the order of definition says little about its output.
-        for module in (own + earlier) if len(own) == 1 or n_dimensions == 3 else ():
-            if (
-                isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)
-                and module.weight.ndim == n_dimensions
-            ):
-                return 1
-            if isinstance(module, nn.Linear | nn.LayerNorm | nn.Embedding) and not type(
-                module
-            ).__name__.endswith("2d"):
-                return -1
+        if len(own) == 1 or n_dimensions == 3:
+            for module in own + earlier:
+                is_convolution = isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)
+                if is_convolution and module.weight.ndim == n_dimensions:
+                    return 1
+                is_dense = isinstance(module, nn.Linear | nn.LayerNorm | nn.Embedding)
+                if is_dense and not type(module).__name__.endswith("2d"):
+                    return -1
         return -1 if n_dimensions <= 3 else 1
 
-    def _select(self, tensor: Any, tap: Tap, pieces: list[Piece]) -> Any:
+    def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
         rows = tensor.movedim(tap.channel_axis, -1).reshape(len(pieces), -1, tap.width)
-        if self.extractor.pooling is not None:
-            return self._pool(rows if self.extractor.pooling == "first" else rows[:, tap.skipped :])
+        if self.options.pooling is not None:
+            return self._pool(rows if self.options.pooling == "first" else rows[:, tap.skipped :])
         positions = np.concatenate([piece.positions for piece in pieces])
-        if (grid := self.grid()) != tap.grid:  # the centre of each coarse cell
+        grid = self.grid()
+        if grid != tap.grid:  # the centre of each coarse cell
             cells = np.unravel_index(positions, grid)
             fine = [(2 * cell + 1) * own // (2 * n) for cell, own, n in zip(cells, tap.grid, grid)]
             positions = np.ravel_multi_index(fine, tap.grid)
@@ -171,11 +175,11 @@ class ActivationExtractor(BaseExtractor):
 
     def __init__(
         self,
-        model: Any,
+        model: Module,
         *,
         site: str | list[str],
         capture: str = "output",
-        layers: Any = None,
+        layers: Layers = None,
         call: int | None = None,
         channel_axis: int | None = None,
         rows: str = "neurons",
@@ -183,22 +187,22 @@ class ActivationExtractor(BaseExtractor):
         max_observations: int | None = None,
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
-        device: Any = None,
-        dtype: Any = None,
-        cache_dir: Any = None,
+        device: Device = None,
+        dtype: DType = None,
+        cache_dir: str | os.PathLike | None = None,
         random_state: int = 0,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
 
-    def _iterate(self, X: Any) -> Iterator[Any]:
+    def _iterate(self, X: Inputs) -> Iterator[object]:
         if isinstance(X, require("torch").utils.data.DataLoader):
             return chain.from_iterable(batch if is_tensor(batch) else batch[0] for batch in X)
         if isinstance(X, str) or not np.iterable(X):
             raise ValueError(f"Expected an array or a tensor of inputs; got a {type(X).__name__}.")
         return iter(X.to_numpy() if isinstance(X, pd.DataFrame) else X)
 
-    def _first_input(self, X: Any) -> Any:
+    def _first_input(self, X: Inputs) -> list[object] | None:
         # A copy, because a view would keep all inputs alive.
         first = super()._first_input(X)
         return first and [to_numpy(first[0]).copy()]

@@ -1,13 +1,19 @@
 """Cut texts into passages that fit a model's context."""
 
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._validation import check_integer
+from ._loading import is_name, model_name, pretrained
+from ._options import ReadOptions
 from ._plan import Piece
 from ._reader import Reader
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 DEFAULT_MAX_LENGTH = 1024
 
@@ -22,19 +28,33 @@ class Passage:
     offset: int  # tokens of the same text in earlier passages
 
 
+def load_tokenizer(options: ReadOptions) -> "PreTrainedTokenizerBase":
+    given, trusted = options.tokenizer, bool(options.trust_remote_code)
+    if is_name(given):  # the revision is the model's
+        return pretrained("tokenizer", "AutoTokenizer", given, None, trusted)
+    if given is not None:
+        return deepcopy(given)  # calling a tokenizer resets its padding and truncation
+    name = model_name(options.model)
+    if not name:
+        raise ValueError("This model has no name to find its tokenizer by. Pass tokenizer=.")
+    return pretrained("tokenizer", "AutoTokenizer", name, options.revision, trusted)
+
+
 class Splitter:
     """Cuts texts into passages, and chooses the positions to observe."""
 
     def __init__(self, reader: Reader) -> None:
-        self.extractor = extractor = reader.extractor
-        self.tokenizer = tokenizer = extractor._load_tokenizer()
+        self.options = options = reader.options
+        self.tokenizer = tokenizer = load_tokenizer(options)
         tower = reader.model.get_submodule(reader.root)
-        config: Any = getattr(tower, "config", None)
+        config = getattr(tower, "config", None)
         context = min(
             getattr(config, "max_position_embeddings", None) or 10**9, tokenizer.model_max_length
         )
         if "roberta" in getattr(config, "model_type", ""):  # its positions start after the padding
-            context = min(context, config.max_position_embeddings - config.pad_token_id - 1)
+            context = min(
+                context, tower.config.max_position_embeddings - tower.config.pad_token_id - 1
+            )
         embeddings = (m for m in tower.modules() if hasattr(m, "num_embeddings"))
         self.n_embeddings = max((table.num_embeddings for table in embeddings), default=2**31)
 
@@ -43,8 +63,8 @@ class Splitter:
         self.prefix = probe["input_ids"][: ordinary[0]]
         self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
         n_added = len(self.prefix) + len(self.suffix)
-        check_integer("max_length", extractor.max_length, n_added + 2, context, optional=True)
-        self.room = (extractor.max_length or min(context, DEFAULT_MAX_LENGTH)) - n_added
+        check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
+        self.room = (options.max_length or min(context, DEFAULT_MAX_LENGTH)) - n_added
         unknown = {tokenizer.unk_token_id} - {tokenizer.bos_token_id, tokenizer.eos_token_id}
         self.special = np.array(list(set(tokenizer.all_special_ids) - unknown))
 
@@ -69,12 +89,17 @@ class Splitter:
             passage = Passage(np.array(ids, np.int32), text[begin:end], local, offset)
             pieces.append(Piece(index, passage, self._positions(passage.tokens), len(ids)))
         observed = [piece for piece in pieces if len(piece.positions)]
-        if self.extractor.pooling is None:
+        if self.options.pooling is None:
             return observed
-        if self.extractor.pooling == "first" or not observed:
-            pieces[0].positions = np.zeros(1, np.int32) + (0 if observed else pieces[0].length - 1)
+        if not observed:  # a text of one token or none is read at its end
+            pieces[0].positions = np.array([pieces[0].length - 1], np.int32)
             return pieces[:1]
-        return observed[-1:] if self.extractor.pooling == "last" else observed
+        if self.options.pooling == "first":
+            pieces[0].positions = np.zeros(1, np.int32)
+            return pieces[:1]
+        if self.options.pooling == "last":
+            return observed[-1:]
+        return observed
 
     def _tokenize(self, text: str) -> tuple[str, list[int], np.ndarray]:
         offsets = self.tokenizer.is_fast
@@ -89,6 +114,6 @@ class Splitter:
         return "".join(words), tokens, np.column_stack([ends[:-1], ends[1:]])
 
     def _positions(self, tokens: np.ndarray) -> np.ndarray:
-        if self.extractor.keep_special:
+        if self.options.keep_special:
             return np.arange(len(tokens), dtype=np.int32)
         return np.flatnonzero(~np.isin(tokens[1:], self.special)).astype(np.int32) + 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,25 @@ class Piece:
     """One item of a batch: an image, a row of an array, or a stretch of one text."""
 
     input: int  # its index among the user's inputs
-    data: Any
+    data: Any  # whatever its reader put there
     positions: np.ndarray  # those to observe, or to pool
     length: int = 1  # in tokens, for batching
     observation: int = 0  # the index of its first observation
+
+
+class Located(NamedTuple):
+    """Where an observation lies."""
+
+    piece: Piece
+    position: int
+
+
+class Excerpts(NamedTuple):
+    """Passages or thumbnails, and where some observations lie in them."""
+
+    blobs: list[bytes]
+    owners: np.ndarray  # (n_observations,): each one's blob
+    marks: np.ndarray  # (n_observations, 4): its characters, or its box
 
 
 class Plan:
@@ -51,13 +66,13 @@ class Plan:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def locate(self, observations: np.ndarray) -> Iterator[tuple[Piece, int]]:
+    def locate(self, observations: np.ndarray) -> Iterator[Located]:
         """Each observation's piece, and its position there."""
         found = np.searchsorted(self.starts, observations, side="right") - 1
         found = np.searchsorted(self.starts, self.starts[found])  # a pooled input's first piece
         for observation, index in zip(observations.tolist(), found.tolist()):
             piece = self.pieces[index]
-            yield piece, int(piece.positions[observation - piece.observation])
+            yield Located(piece, int(piece.positions[observation - piece.observation]))
 
     def steps(self, size: int) -> list[list[Piece]]:
         """Groups of pieces with about ``size`` observations, alike in length to save padding."""
@@ -81,8 +96,8 @@ def check_size(n_observations: int) -> None:
         )
 
 
-def distinct_pieces(located: list[tuple[Piece, int]]) -> tuple[list[Piece], np.ndarray]:
+def distinct_pieces(located: list[Located]) -> tuple[list[Piece], np.ndarray]:
     """The pieces that some observations lie in, and each observation's index into them."""
     starts = [piece.observation for piece, _ in located]
     _, first, index = np.unique(starts, return_index=True, return_inverse=True)
-    return [located[i][0] for i in first], index
+    return [located[i].piece for i in first], index

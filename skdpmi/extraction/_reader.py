@@ -1,9 +1,11 @@
 """Run pieces of input through a model, and read the activations at its sites."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,18 +13,21 @@ import pandas as pd
 from .._optional import like, require
 from .._validation import NEURON
 from ._hooks import capture, choose_call, trace
-from ._plan import Piece, Plan, Tap
+from ._loading import load_model
+from ._options import ReadOptions
+from ._plan import Excerpts, Located, Piece, Plan, Tap
 from ._sites import Site, find_blocks, find_mlp, resolve_sites
 
 if TYPE_CHECKING:
-    from ._base import BaseExtractor
+    from torch import Tensor
+    from torch.nn import Module
 
 # Activations held at once, within the bounds on observations that keep the per-step work small.
 STEP_VALUES, MIN_STEP, MAX_STEP = 2**26, 256, 2048
 
 
 class Reader:
-    """One extractor's sites in its loaded model. It pickles without weights that have a name.
+    """Sites in a loaded model. It pickles without weights that have a name.
 
     A subclass says how its kind of input is planned, batched and laid out.
     """
@@ -30,31 +35,32 @@ class Reader:
     kind: str
     root = ""  # the tower to run
 
-    def __init__(self, extractor: "BaseExtractor") -> None:
-        self.extractor = extractor
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
         self.taps: list[Tap] = []
         self._check_kind()
         self.sites = resolve_sites(
             self.model,
             self.root,
-            extractor.site or self._default_site(),
-            extractor.layers,
-            extractor.capture,
-            extractor.call,
+            self.site_names(),
+            options.layers,
+            options.capture,
+            options.call,
         )
 
     @cached_property
-    def model(self) -> Any:
-        return self.extractor._load_model()
+    def model(self) -> Module:
+        return load_model(self.options)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "model"}
 
     def _check_kind(self) -> None:
         tower = self.model.get_submodule(self.root)
         kinds = {"input_ids": "text", "pixel_values": "image"}
         takes = kinds.get(getattr(tower, "main_input_name", ""))
-        takes = "image" if type(tower).__module__.startswith("torchvision.") else takes
+        if type(tower).__module__.startswith("torchvision."):
+            takes = "image"
         # A tower inside a larger model does not always declare its input.
         if not self.root and takes and self.kind not in (takes, "array"):
             raise ValueError(
@@ -62,21 +68,22 @@ class Reader:
                 f"pass {'--images DIR' if takes == 'image' else '--text FILE'}."
             )
 
-    def _default_site(self) -> str:
+    def site_names(self) -> str | list[str]:
+        """The site that was asked for, or else the default for this model."""
+        if self.options.site:
+            return self.options.site
         blocks = find_blocks(self.model, self.root)
         return "mlp_pre" if blocks and find_mlp(self.model, blocks[0]) else "residual"
 
-    def plan(self, inputs: Any, limit: int | None, *, aligned: bool) -> Plan:
+    def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         """Choose at most ``limit`` observations; measure the taps. ``aligned`` skips no input."""
         raise NotImplementedError
 
-    def sources(
-        self, located: list[tuple[Piece, int]]
-    ) -> tuple[list[bytes], np.ndarray, np.ndarray]:
-        """Texts or thumbnails; and each observation's index into them, and its mark (4 numbers)."""
-        return [b""], np.zeros(len(located), int), np.zeros((len(located), 4))
+    def sources(self, located: list[Located]) -> Excerpts:
+        """What to show of some observations."""
+        return Excerpts([b""], np.zeros(len(located), int), np.zeros((len(located), 4)))
 
-    def origins(self, located: list[tuple[Piece, int]]) -> dict[str, list[Any]]:
+    def origins(self, located: list[Located]) -> dict[str, Sequence[object]]:
         """What there is to say about each observation's place in its input."""
         return {"position": [position for _, position in located]}
 
@@ -94,7 +101,7 @@ class Reader:
     def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
         raise NotImplementedError
 
-    def _select(self, tensor: Any, tap: Tap, pieces: list[Piece]) -> Any:
+    def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
         """A copy with a row for each position observed or, with pooling, for each piece."""
         raise NotImplementedError
 
@@ -108,7 +115,9 @@ class Reader:
         for site in list(self.sites):
             block = next((b for b in blocks if site.path.startswith(f"{b}.")), None)
             mlp = find_mlp(self.model, block) if block else None
-            context = replace(site, path=mlp[0], capture="input", call=0) if mlp else site
+            context = site
+            if mlp:
+                context = replace(site, path=mlp[0], capture="input", call=0)
             if context not in self.sites:
                 self.sites.append(context)
             indices.append(self.sites.index(context))
@@ -124,13 +133,13 @@ class Reader:
 
     def neurons(self, width: int) -> np.ndarray:
         """The neurons to keep of a layer; the same for all layers of one width."""
-        count = self.extractor.neurons_per_layer
+        count = self.options.neurons_per_layer
         if count is None or count >= width:
             return np.arange(width)
-        rng = np.random.default_rng([self.extractor.random_state, width])
+        rng = np.random.default_rng([self.options.random_state, width])
         return np.sort(rng.permutation(width)[:count])
 
-    def keep_neurons(self, tensor: Any) -> Any:
+    def keep_neurons(self, tensor: Tensor) -> Tensor:
         kept = self.neurons(tensor.shape[1])
         return tensor if len(kept) == tensor.shape[1] else tensor[:, like(kept, tensor)]
 
@@ -142,19 +151,17 @@ class Reader:
         width = sum(tap.width for tap in self.taps) + n_latents
         return int(np.clip(STEP_VALUES // width, MIN_STEP, MAX_STEP))
 
-    def observe(self, step: list[Piece]) -> tuple[np.ndarray, list[Any]]:
+    def observe(self, step: list[Piece]) -> tuple[np.ndarray, list[Tensor]]:
         """The step's observation indices, and each tap's tensor of (observations, width)."""
         torch = require("torch")
         step = sorted(step, key=lambda piece: -piece.length)
         batches = [self._read(batch) for batch in self._batches(step)]
         # Taking the parts out as they are joined keeps only one copy alive.
-        tensors = [
-            torch.cat([batch.pop(0) for batch in batches])
-            if len(batches) > 1
-            else batches[0].pop(0)
-            for _ in self.taps
-        ]
-        if self.extractor.pooling is None:
+        tensors = []
+        for _ in self.taps:
+            parts = [batch.pop(0) for batch in batches]
+            tensors.append(torch.cat(parts) if len(parts) > 1 else parts[0])
+        if self.options.pooling is None:
             indices = [piece.observation + np.arange(len(piece.positions)) for piece in step]
             return np.concatenate(indices), tensors
         observations, owner = np.unique([piece.observation for piece in step], return_inverse=True)
@@ -164,10 +171,9 @@ class Reader:
         shares = sizes / np.bincount(owner, sizes)[owner]
         return observations, [self._pool_pieces(tensor, owner, shares) for tensor in tensors]
 
-    def _read(self, batch: list[Piece]) -> list[Any]:
-        def select(index: int, tensor: Any) -> Any:
-            rows = self._select(tensor, self.taps[index], batch)
-            return rows if rows.is_floating_point() and rows.element_size() >= 4 else rows.float()
+    def _read(self, batch: list[Piece]) -> list[Tensor]:
+        def select(index: int, tensor: Tensor) -> Tensor:
+            return _at_least_float32(self._select(tensor, self.taps[index], batch))
 
         sites = [tap.site for tap in self.taps]
         return capture(self.model, sites, lambda: self._forward(batch), select)
@@ -175,26 +181,30 @@ class Reader:
     def _batches(self, step: list[Piece]) -> Iterator[list[Piece]]:
         start = 0
         while start < len(step):
-            size = max(1, min(self.extractor.batch_size, MAX_STEP // step[start].length))
+            size = max(1, min(self.options.batch_size, MAX_STEP // step[start].length))
             yield step[start : start + size]
             start += size
 
-    def _pool_pieces(self, rows: Any, owner: np.ndarray, shares: np.ndarray) -> Any:
+    def _pool_pieces(self, rows: Tensor, owner: np.ndarray, shares: np.ndarray) -> Tensor:
         """Pool again over the pieces of each long text."""
         index = require("torch").as_tensor(owner, device=rows.device)[:, None].expand_as(rows)
         pooled = rows.new_empty(owner.max() + 1, rows.shape[1])
-        if self.extractor.pooling == "max":
+        if self.options.pooling == "max":
             return pooled.scatter_reduce(0, index, rows, "amax", include_self=False)
         weighted = rows * rows.new_tensor(shares)[:, None]
         return pooled.scatter_reduce(0, index, weighted, "sum", include_self=False)
 
-    def _pool(self, rows: Any) -> Any:
+    def _pool(self, rows: Tensor) -> Tensor:
         """Reduce the next-to-last axis, of positions."""
-        pooling = self.extractor.pooling
+        pooling = self.options.pooling
         if pooling in ("first", "last"):
             return rows[..., 0 if pooling == "first" else -1, :].clone()
         if pooling == "max":
             return rows.amax(-2)
-        return (
-            rows if rows.element_size() > 4 and rows.is_floating_point() else rows.float()
-        ).mean(-2)
+        return _at_least_float32(rows).mean(-2)
+
+
+def _at_least_float32(rows: Tensor) -> Tensor:
+    if rows.is_floating_point() and rows.element_size() >= 4:
+        return rows
+    return rows.float()

@@ -1,6 +1,5 @@
 """Read activations that users saved: .npy, .safetensors, .csv or .parquet."""
 
-import csv
 import json
 import re
 import warnings
@@ -8,13 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._files import SEPARATORS, open_text
+from .._files import open_text
 from .._validation import INPUT, NEURON
+from ._separator import SEPARATORS, sniff_separator, split_cells
 
 _INDEX_NAME = re.compile(
     rf"|unnamed: \d+|index|level_\d+|__index_level_\d+__|{INPUT}|{NEURON}", re.I
@@ -28,8 +27,8 @@ class Saved:
     """A matrix as it lies in its file, and what was decided in reading it."""
 
     values: np.ndarray
-    row_labels: Any = None
-    column_labels: Any = None
+    row_labels: pd.Index | pd.Series | None = None
+    column_labels: pd.Index | pd.Series | None = None
     rows: str | None = None  # what the file itself says that its rows are
     notes: list[str] = field(default_factory=list)
 
@@ -64,10 +63,10 @@ def read_activations(
         notes.append(
             f"the shape {values.shape} taken with neurons {'first' if by_neuron else 'last'}"
         )
-    values = (
-        values.reshape(len(values), -1) if by_neuron else values.reshape(-1, values.shape[-1]).T
-    )
-    labels = saved.row_labels if by_neuron else saved.column_labels
+    if by_neuron:
+        values, labels = values.reshape(len(values), -1), saved.row_labels
+    else:
+        values, labels = values.reshape(-1, values.shape[-1]).T, saved.column_labels
     shape = f"{len(values):,} neurons on {values.shape[1]:,} inputs"
     shape += f", one row per {NEURON if by_neuron else INPUT}"
     labels = pd.Index(range(len(values)) if labels is None else labels, name=NEURON)
@@ -96,13 +95,12 @@ def _safetensors(path: Path, key: str | None) -> Saved:
         raise ValueError(f"{path} holds the tensors {names[:20]}. Choose one with --key.")
     # The library cannot map a tensor, nor give numpy one in bfloat16.
     with path.open("rb") as raw:
-        entry = json.loads(raw.read(size := int.from_bytes(raw.read(8), "little")))[key]
+        size = int.from_bytes(raw.read(8), "little")
+        entry = json.loads(raw.read(size))[key]
     if entry["dtype"] not in _TENSOR_TYPES:
         raise ValueError(f"{key!r} in {path} has the type {entry['dtype']}. Save it as float32.")
-    offset, dtype = (
-        8 + size + entry["data_offsets"][0],
-        np.dtype(f"<{_TENSOR_TYPES[entry['dtype']]}"),
-    )
+    offset = 8 + size + entry["data_offsets"][0]
+    dtype = np.dtype(f"<{_TENSOR_TYPES[entry['dtype']]}")
     values: np.ndarray = np.memmap(path, dtype, "r", offset, tuple(entry["shape"]))
     if entry["dtype"] == "BF16":
         values = np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
@@ -126,16 +124,16 @@ def _from_frame(frame: pd.DataFrame, path: Path, notes: list[str]) -> Saved:
         is_index[0] |= frame.iloc[:, 0].diff().iloc[1:].eq(1).all()  # a row counter, by any name
     for position in np.flatnonzero(~is_number & ~is_index):
         cells = frame.iloc[:, position].astype(str)
-        if (
-            unread := pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()
-        ).mean() < 0.5:
+        unread = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").isna()
+        if unread.mean() < 0.5:  # mostly numbers, so not a column of text
             row = int(unread.argmax())
             raise ValueError(
                 f"Column {names[position]!r} of {path} has {cells.iloc[row]!r} in data row "
                 f"{row + 1}; expected a number."
             )
     kept = is_number & ~is_index
-    if left_out := [name or "(unnamed)" for name, keep in zip(names, kept) if not keep]:
+    left_out = [name or "(unnamed)" for name, keep in zip(names, kept) if not keep]
+    if left_out:
         notes.append(f"not scored, being an index or text: {', '.join(map(repr, left_out[:10]))}")
     row_labels = frame.index if kept[:1].all() else frame.iloc[:, 0]
     axis = {INPUT: "inputs", NEURON: "neurons"}.get(str(row_labels.name).strip().lower())
@@ -176,40 +174,33 @@ def _csv(path: Path, header: bool | None) -> Saved:
                 sep=separator,
                 decimal=decimal,
                 header=0 if header else None,
-                skipinitialspace=separator != " ",
+                skipinitialspace=True,
             )
     except pd.errors.ParserError as error:
         raise ValueError(f"{path} has rows of different lengths: {error}") from error
     frame = frame.dropna(how="all")
-    frame = frame.loc[
-        :,
-        frame.notna().any()
-        | ~frame.columns.astype(str).str.fullmatch(r"Unnamed: \d+" if header else ".*"),
-    ]
+    # A separator at the end of each line makes a column without a name or values.
+    nameless = frame.columns.astype(str).str.fullmatch(r"Unnamed: \d+" if header else ".*")
+    frame = frame.loc[:, frame.notna().any() | ~nameless]
     if len(frame) > 1 and frame.iloc[-1].isna().iloc[-1] and frame.iloc[:-1, -1].notna().all():
         raise ValueError(f"The last row of {path} lacks values. Is the file truncated?")
     notes = [f"separator {separator!r}", f"header on line {line + 1}" if header else "no header"]
-    return _from_frame(frame, path, notes + ["decimal commas"] * (decimal == ","))
+    if decimal == ",":
+        notes.append("decimal commas")
+    return _from_frame(frame, path, notes)
 
 
 def _separator_and_head(path: Path) -> tuple[str, list[tuple[int, list[str]]]]:
-    """The separator that makes most cells numbers, and the first rows by line number."""
-    csv.field_size_limit(2**31 - 1)
+    """The separator, and the first rows that hold anything, by line number."""
     with open_text(path) as file:
         lines = list(islice(file, 30))
-
-    def split(separator: str) -> list[tuple[int, list[str]]]:
-        rows = enumerate(next(csv.reader([line], delimiter=separator), []) for line in lines)
-        return [(number, row) for number, row in rows if any(cell.strip() for cell in row)]
-
-    def numeric_share(separator: str) -> float:
-        cells = [cell for _, row in split(separator)[-5:] for cell in row[:200] if cell.strip()]
-        return sum(map(_is_number, cells)) / max(len(cells), 1)
-
-    separator = max([*SEPARATORS, " "], key=numeric_share)
-    if not numeric_share(separator):
+    # The last line may be cut short.
+    separator = sniff_separator(lines[:-1] if len(lines) > 2 else lines, SEPARATORS + " ")
+    rows = [(number, split_cells(line, separator)) for number, line in enumerate(lines)]
+    rows = [(number, row) for number, row in rows if any(cell.strip() for cell in row)]
+    if not any(_is_number(cell) for _, row in rows[-5:] for cell in row):
         raise ValueError(f"{path} is empty, or its first rows hold no numbers.")
-    return separator, split(separator)
+    return separator, rows
 
 
 def _is_header(first: list[str], body: list[list[str]], path: Path) -> bool:

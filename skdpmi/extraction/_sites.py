@@ -1,15 +1,21 @@
 """Find the modules that a site names, from a model's structure rather than its names."""
 
+from __future__ import annotations
+
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._optional import require
+from .._typing import Layers
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 # Which of the MLP's projections (0 up, 1 down) an alias reads, and on which side.
 _MLP_SITES = {
@@ -31,7 +37,7 @@ class Site:
     call: int | None = None
 
 
-def find_blocks(model: Any, root: str = "") -> list[str]:
+def find_blocks(model: Module, root: str = "") -> list[str]:
     """Paths of the repeated blocks below ``root``: transformer layers, or else residual blocks."""
     nn = require("torch").nn
     containers = (nn.ModuleList, nn.Sequential)
@@ -55,20 +61,21 @@ def find_blocks(model: Any, root: str = "") -> list[str]:
     return [path for path in found if not any(other.startswith(f"{path}.") for other in found)]
 
 
-def _is_attention(module: Any) -> bool:
+def _is_attention(module: Module) -> bool:
     return type(module).__name__.lower().endswith(("attention", "attn"))
 
 
-def _linear_shape(module: Any) -> tuple[int, int] | None:
+def _linear_shape(module: Module) -> tuple[int, int] | None:
     """(inputs, outputs) of a dense layer, including the transposed ``Conv1D`` of GPT-2."""
     if type(module).__name__ == "Conv1D":
         return tuple(module.weight.shape)
     return (module.in_features, module.out_features) if hasattr(module, "in_features") else None
 
 
-def _mlp_linears(module: Any, path: str) -> list[tuple[str, tuple[int, int]]]:
+def _mlp_linears(module: Module, path: str) -> list[tuple[str, tuple[int, int]]]:
     """The dense layers outside attention, in the order of their definition."""
-    if shape := _linear_shape(module):
+    shape = _linear_shape(module)
+    if shape:
         return [(path, shape)]
     if _is_attention(module):
         return []
@@ -79,7 +86,7 @@ def _mlp_linears(module: Any, path: str) -> list[tuple[str, tuple[int, int]]]:
     ]
 
 
-def find_mlp(model: Any, block: str) -> tuple[str, str] | None:
+def find_mlp(model: Module, block: str) -> tuple[str, str] | None:
     """The paths of a block's up (or gate) projection and its down projection."""
     linears = _mlp_linears(model.get_submodule(block), block)
     if not 2 <= len(linears) <= 3:
@@ -92,7 +99,7 @@ def find_mlp(model: Any, block: str) -> tuple[str, str] | None:
 
 
 def resolve_sites(
-    model: Any, root: str, site: str | list[str], layers: Any, capture: str, call: int | None
+    model: Module, root: str, site: str | list[str], layers: Layers, capture: str, call: int | None
 ) -> list[Site]:
     """Every site that ``site`` and ``layers`` name, in the order given."""
     blocks = find_blocks(model, root)
@@ -117,7 +124,7 @@ def resolve_sites(
     return sites
 
 
-def _alias(model: Any, alias: str, block: str) -> tuple[str, str]:
+def _alias(model: Module, alias: str, block: str) -> tuple[str, str]:
     if alias == "residual":
         return block, "output"
     mlp = find_mlp(model, block)
@@ -130,11 +137,11 @@ def _alias(model: Any, alias: str, block: str) -> tuple[str, str]:
     return mlp[projection], side
 
 
-def _paths(model: Any, root: str) -> list[str]:
+def _paths(model: Module, root: str) -> list[str]:
     return [path for path, _ in model.get_submodule(root).named_modules(prefix=root) if path]
 
 
-def _match(model: Any, root: str, pattern: str) -> list[str]:
+def _match(model: Module, root: str, pattern: str) -> list[str]:
     """Modules that match part by part, so that ``*`` stays within one level of the path.
 
     A path may leave out the task model's prefix (``transformer.``), or carry one too many.
@@ -151,11 +158,13 @@ def _match(model: Any, root: str, pattern: str) -> list[str]:
         found = [
             path
             for path in paths
-            if len(parts := path.split(".")) == len(wanted) and all(map(fnmatchcase, parts, wanted))
+            if path.count(".") == attempt.count(".")
+            and all(map(fnmatchcase, path.split("."), wanted))
         ]
         if found:
             return found
-    if found := [path for path in paths if fnmatchcase(path, pattern)]:  # as in "*.c_fc"
+    found = [path for path in paths if fnmatchcase(path, pattern)]  # as in "*.c_fc"
+    if found:
         return found
     nearest = difflib.get_close_matches(pattern, [*ALIASES, *paths], n=4, cutoff=0)
     raise ValueError(
@@ -169,7 +178,7 @@ def _layer_indices(paths: list[str], blocks: list[str]) -> Iterable[int]:
     return [found[0] for found in inside] if all(inside) else range(len(paths))
 
 
-def _in_layers(sites: list[Site], layers: Any, name: str) -> list[Site]:
+def _in_layers(sites: list[Site], layers: Layers, name: str) -> list[Site]:
     if layers is None:
         return sites
     wanted = list(layers) if np.iterable(layers) else [layers]

@@ -1,11 +1,12 @@
 """Activations of Hugging Face language models."""
 
+from __future__ import annotations
+
 import heapq
 import os
-from collections.abc import Iterable, Iterator
-from copy import deepcopy
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,30 @@ from sklearn.utils import Tags
 
 from .._docstrings import documented
 from .._optional import like, require
-from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
+from .._typing import Device, DType, Layers, Model
+from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
 from ._corpus import read_texts
-from ._loading import first_weight, is_name, pretrained
+from ._loading import first_weight
+from ._options import Tokenizer
 from ._passages import Splitter
-from ._plan import Piece, Plan, Tap, check_size, distinct_pieces
+from ._plan import Excerpts, Located, Piece, Plan, Tap, check_size, distinct_pieces
 from ._reader import Reader
 from ._sites import Site
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
+
+
+class _Drawn(NamedTuple):
+    """A passage or, with pooling, a text. A heap of these has the first to drop on top."""
+
+    priority: float
+    input: int
+    number: int  # within its text
+    size: int  # in observations
+    pieces: list[Piece]
 
 
 class TextReader(Reader):
@@ -35,58 +51,57 @@ class TextReader(Reader):
         paths = (path for path, _ in self.model.named_modules())
         return next((path for path in paths if path.split(".")[-1] == wanted), "")
 
-    def plan(self, inputs: Iterable[Any], limit: int | None, *, aligned: bool) -> Plan:
+    def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         """Keep the passages (with pooling, the texts) of the smallest random keys."""
         splitter = Splitter(self)
-        pooled = self.extractor.pooling is not None
-        rng = np.random.default_rng(self.extractor.random_state)
-        kept: list[tuple[float, int, int, int, list[Piece]]] = []  # a heap, largest key on top
+        pooled = self.options.pooling is not None
+        rng = np.random.default_rng(self.options.random_state)
+        kept: list[_Drawn] = []
         total = 0
-        for index, text in enumerate(inputs):
-            _check_text(text, index)
+        for index, item in enumerate(inputs):
+            text = _checked_text(item, index)
             if not (aligned or text.strip()):
                 continue
             # A token has at least a byte, so most of a large corpus is never tokenised.
             keys = rng.random(1 if pooled else len(text.encode()) // splitter.room + 1)
-            if limit and total >= limit and keys.min() > -kept[0][0]:
+            if limit and total >= limit and keys.min() > -kept[0].priority:
                 continue
             pieces = splitter.pieces(index, text)
             units = [pieces] if pooled else [[piece] for piece in pieces]
             for number, (key, unit) in enumerate(zip(np.resize(keys, len(units)), units)):
                 size = 1 if pooled else len(unit[0].positions)
-                heapq.heappush(kept, (-key, index, number, size, unit))
+                heapq.heappush(kept, _Drawn(-key, index, number, size, unit))
                 total += size
-            while limit and kept and total - kept[0][3] >= limit:
-                total -= heapq.heappop(kept)[3]
+            while limit and kept and total - kept[0].size >= limit:
+                total -= heapq.heappop(kept).size
             check_size(min(total, limit or total))
         if not kept:
             raise ValueError(
                 "The corpus is empty, or no text has more than its first token, which is left out."
             )
         if limit and total > limit:
-            last = kept[0][4][0]
+            last = kept[0].pieces[0]
             last.positions = last.positions[: limit - total]
-        pieces = [piece for entry in sorted(kept, key=lambda e: e[1:3]) for piece in entry[4]]
+        kept.sort(key=lambda drawn: (drawn.input, drawn.number))
+        pieces = [piece for drawn in kept for piece in drawn.pieces]
         self.measure(min(pieces, key=lambda piece: piece.length))
         return Plan(pieces, pooled=pooled)
 
     def identity(self, piece: Piece) -> bytes:
         return piece.data.tokens.tobytes()
 
-    def origins(self, located: list[tuple[Piece, int]]) -> dict[str, list[Any]]:
+    def origins(self, located: list[Located]) -> dict[str, Sequence[object]]:
         return {
             "position": [piece.data.offset + position for piece, position in located],
             "token": [piece.data.text[slice(*piece.data.spans[at])] for piece, at in located],
         }
 
-    def sources(
-        self, located: list[tuple[Piece, int]]
-    ) -> tuple[list[bytes], np.ndarray, np.ndarray]:
+    def sources(self, located: list[Located]) -> Excerpts:
         pieces, index = distinct_pieces(located)
         marks = np.zeros((len(located), 4))
-        if self.extractor.pooling is None:
+        if self.options.pooling is None:
             marks[:, :2] = [piece.data.spans[position] for piece, position in located]
-        return [piece.data.text.encode() for piece in pieces], index, marks
+        return Excerpts([piece.data.text.encode() for piece in pieces], index, marks)
 
     def _forward(self, pieces: list[Piece]) -> None:
         # Padding on the right, masked, leaves every real token's position and context alone.
@@ -94,11 +109,9 @@ class TextReader(Reader):
         for row, piece in enumerate(pieces):
             tokens[row, : piece.length], mask[row, : piece.length] = piece.data.tokens, 1
         weight, tower = first_weight(self.model), self.model.get_submodule(self.root)
-        options = (
-            {"use_cache": False}
-            if getattr(getattr(tower, "config", None), "use_cache", False)
-            else {}
-        )
+        options = {}
+        if getattr(getattr(tower, "config", None), "use_cache", False):
+            options["use_cache"] = False
         tower(input_ids=like(tokens, weight), attention_mask=like(mask, weight), **options)
 
     def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
@@ -109,19 +122,20 @@ class TextReader(Reader):
             )
         return Tap(site, shape[-1], -1, grid=(-1,))
 
-    def _select(self, tensor: Any, tap: Tap, pieces: list[Piece]) -> Any:
+    def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
         tokens, length = tensor.reshape(-1, tap.width), pieces[0].length
         rows = [row * length + piece.positions for row, piece in enumerate(pieces)]
-        if self.extractor.pooling is None:
+        if self.options.pooling is None:
             return tokens.index_select(0, like(np.concatenate(rows), tokens))
         return require("torch").stack([self._pool(tokens[like(own, tokens)]) for own in rows])
 
 
-def _check_text(text: Any, index: int) -> None:
+def _checked_text(text: object, index: int) -> str:
     if not isinstance(text, str):
         raise ValueError(f"Input {index} is a {type(text).__name__}; expected a string.")
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
+    return text
 
 
 @documented(shared=PARAMETERS, hub=HUB_PARAMETERS)
@@ -169,32 +183,32 @@ class TextActivationExtractor(BaseExtractor):
 
     def __init__(
         self,
-        model: Any,
+        model: Model,
         *,
         site: str | list[str] = "mlp_pre",
-        layers: Any = None,
-        tokenizer: Any = None,
+        layers: Layers = None,
+        tokenizer: Tokenizer = None,
         revision: str | None = None,
         rows: str = "neurons",
         pooling: str | None = None,
         max_observations: int | None = 5000,
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
-        device: Any = None,
+        device: Device = None,
         random_state: int = 0,
         max_length: int | None = None,
         keep_special: bool = False,
         capture: str = "output",
         call: int | None = None,
-        dtype: Any = None,
-        cache_dir: Any = None,
+        dtype: DType = None,
+        cache_dir: str | os.PathLike | None = None,
         trust_remote_code: bool = False,
         allow_pickle: bool = False,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
 
-    def _iterate(self, X: Any) -> Iterator[Any]:
+    def _iterate(self, X: Inputs) -> Iterator[object]:
         if isinstance(X, os.PathLike):
             return read_texts(X)
         if isinstance(X, str | pd.DataFrame) or not np.iterable(X):
@@ -203,17 +217,6 @@ class TextActivationExtractor(BaseExtractor):
                 f"got a {type(X).__name__}."
             )
         return iter(X)
-
-    def _load_tokenizer(self) -> Any:
-        if not (self.tokenizer is None or is_name(self.tokenizer)):
-            return deepcopy(self.tokenizer)  # calling a tokenizer resets its padding and truncation
-        name = self.tokenizer or (
-            self.model if is_name(self.model) else getattr(self.model, "name_or_path", "")
-        )
-        if not name:
-            raise ValueError("This model has no name to find its tokenizer by. Pass tokenizer=.")
-        options = self._hub() | ({"revision": None} if self.tokenizer else {})
-        return pretrained("tokenizer", "AutoTokenizer", name, **options)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

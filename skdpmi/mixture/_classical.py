@@ -39,7 +39,7 @@ def _sorted_standard(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.nda
     return standardize(ordered, np.ones((1, values.shape[1])))
 
 
-def _tables(n: int, k: int) -> tuple[np.ndarray, ...]:
+def _tables(n: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.empty(n + 1), np.empty((k, n + 1)), np.empty((k, n + 1), np.int64)
 
 

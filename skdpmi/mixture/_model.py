@@ -1,6 +1,11 @@
 """What the numba and torch engines share: the prior, the M-step, and the search's constants."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+# One component's number in a kernel, or all of them in an array or a tensor.
+Values = TypeVar("Values", float, np.ndarray)
 
 
 class Prior(NamedTuple):
@@ -13,7 +18,9 @@ class Prior(NamedTuple):
     variance: float = 2.0
 
 
-def posterior(count: Any, total: Any, squares: Any, prior: Prior) -> tuple[Any, Any, Any, Any]:
+def posterior(
+    count: Values, total: Values, squares: Values, prior: Prior
+) -> tuple[Values, Values, Values, Values]:
     """The M-step: a component's Normal-Gamma posterior, as (mean, beta, nu, scatter)."""
     beta = prior.mean_precision + count
     mean = (prior.mean_precision * prior.mean + total) / beta

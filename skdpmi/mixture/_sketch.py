@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._optional import Array, is_tensor, like, namespace, to_numpy
+from .._optional import is_tensor, like, namespace, to_numpy
+from .._typing import Array
 from ._kernels import compress as kernels
 from ._model import TAIL_SHARE
 

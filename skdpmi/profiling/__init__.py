@@ -1,6 +1,37 @@
-"""A whole model in one streaming pass, and the result on disk."""
+"""A whole model in one streaming pass, and the result on disk.
 
-from ._profile import Profile, load_profile
-from ._run import profile
+``profile``, ``load_profile`` and ``Profile`` are public. The other names serve skdpmi itself.
+"""
 
-__all__ = ["Profile", "load_profile", "profile"]
+from ..extraction import BUILTIN_CORPUS
+from ._evidence import Evidence
+from ._folder import REPORT, SCORES, foreign_file, is_our_page, sole_writer
+from ._function import profile
+from ._measurement import Batch, Findings, Finished, Measurement
+from ._measurements import MEASUREMENTS
+from ._measurements.context import MIN_COMPARED
+from ._parts import Part
+from ._profile import Profile, evidence_of, load_profile
+from ._storage import check_is_profile
+
+__all__ = [
+    "BUILTIN_CORPUS",
+    "MEASUREMENTS",
+    "MIN_COMPARED",
+    "REPORT",
+    "SCORES",
+    "Batch",
+    "Evidence",
+    "Findings",
+    "Finished",
+    "Measurement",
+    "Part",
+    "Profile",
+    "check_is_profile",
+    "evidence_of",
+    "foreign_file",
+    "is_our_page",
+    "load_profile",
+    "profile",
+    "sole_writer",
+]

@@ -3,92 +3,136 @@
 import json
 import time
 import warnings
+from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
+from zipfile import ZipFile
 
 import numpy as np
 
-from .._files import atomic_write
-from .._optional import to_numpy
-from ..mixture import Sketch
-from ._storage import CHECKPOINT, FORMAT_VERSION, check_version
-from ._summary import Part, Sample, Summary, Top
+from .._files import atomic_write, first_bytes
+from ._folder import CHECKPOINT, foreign_file
+from ._identity import Identity
+from ._measurement import Measurement, PartKey
+from ._pass import Tally
+
+CHECKPOINT_VERSION = 2
+# The archive's first entry. Its name lies at a fixed place, so it marks even a truncated file.
+HEADER, NAME_OFFSET = "skdpmi_checkpoint", 30
+REMEDY = "choose another folder, or pass overwrite"
+
+
+def check_checkpoint(folder: Path, *, overwrite: bool) -> None:
+    """Refuse a file that no run could resume from, unless it may be replaced."""
+    path = folder / CHECKPOINT
+    if not path.exists() or _has_our_mark(path):
+        return
+    if not _is_version_1(path):
+        raise foreign_file(path)
+    if not overwrite:
+        raise FileExistsError(
+            f"{path} is an unfinished run of an earlier skdpmi (checkpoint version 1), which "
+            "recorded too little to prove that this is the same run. Finish it with that "
+            f"release, {REMEDY}."
+        )
+
+
+def _has_our_mark(path: Path) -> bool:
+    return first_bytes(path, NAME_OFFSET + len(HEADER)).endswith(HEADER.encode())
+
+
+def _is_version_1(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            header = json.loads(str(np.load(file)["header"]))
+        return header["format_version"] == 1 and {"key", "steps", "parts"} <= header.keys()
+    except Exception:  # any file at all may have this name
+        return False
 
 
 class Checkpoint:
-    """Saves a run's summary now and then. ``key`` tells one run from another."""
+    """Saves a run's tally now and then. The caller holds the folder's lock."""
 
-    def __init__(self, folder: Path, key: str, interval: float) -> None:
-        self.path, self.key, self.interval = folder / CHECKPOINT, key, interval
+    def __init__(self, folder: Path, identity: Identity, interval: float) -> None:
+        self.path, self.identity, self.interval = folder / CHECKPOINT, identity, interval
         self.saved_at, self.saved_steps = time.monotonic(), 0
 
-    def resume(self, *, overwrite: bool) -> Summary:
-        if not self.path.exists():
-            return Summary()
+    def resume(self, measurements: list[Measurement], *, overwrite: bool) -> Tally:
+        check_checkpoint(self.path.parent, overwrite=overwrite)
+        if not _has_our_mark(self.path):
+            return Tally()
         try:
-            with self.path.open("rb") as file:
-                arrays = dict(np.load(file))
-            header = json.loads(str(arrays["header"]))
-        except (BadZipFile, EOFError, ValueError, KeyError) as error:
-            warnings.warn(
-                f"{self.path} is truncated or damaged ({error}), so the run starts again.",
-                stacklevel=2,
-            )
-            return Summary()
-        if (header["format_version"], header.get("key")) != (FORMAT_VERSION, self.key):
-            if overwrite:
-                return Summary()
-            check_version(header["format_version"], self.path)
+            arrays = self._read()
+            header = json.loads(str(arrays.pop(HEADER)))
+        except PermissionError:
+            raise
+        except Exception as error:  # zipfile's errors depend on which byte is wrong
+            message = f"{self.path} is truncated or damaged ({error}), so the run starts again."
+            warnings.warn(message, stacklevel=2)
+            return Tally()
+
+        if header["format_version"] != CHECKPOINT_VERSION:
+            differences = ["checkpoint version"]
+        else:
+            differences = self.identity.differences(Identity(**header["identity"]))
+        if differences and overwrite:
+            return Tally()
+        if differences:
             raise FileExistsError(
-                f"{self.path.parent} holds an unfinished run with another model, corpus or "
-                "options. "
-                "Repeat that run to finish it, choose another folder, or pass overwrite."
+                f"{self.path.parent} holds an unfinished run that differs from this one in: "
+                f"{'; '.join(differences)}. Repeat that run to finish it, {REMEDY}."
             )
+
+        by_part: dict[PartKey, dict[str, np.ndarray]] = defaultdict(dict)
+        for entry, array in arrays.items():
+            measurement, number, field = entry.split("/")
+            by_part[PartKey(measurement, int(number))][field] = array
+        by_name = {measurement.name: measurement for measurement in measurements}
+        parts = {
+            key: by_name[key.measurement].part_type.from_arrays(own) for key, own in by_part.items()
+        }
         self.saved_steps = len(header["steps"])
-        parts = {name: _restore(name, arrays, *entry) for name, entry in header["parts"].items()}
-        return Summary(frozenset(header["steps"]), parts)
+        return Tally(frozenset(header["steps"]), parts)
 
-    def save_if_due(self, summary: Summary) -> None:
+    def _read(self) -> dict[str, np.ndarray]:
+        with ZipFile(self.path) as archive:
+            damaged = archive.testzip()
+        if damaged:
+            raise ValueError(f"the checksum of {damaged} is wrong")
+        with self.path.open("rb") as file:
+            arrays = dict(np.load(file))
+        if len(arrays) != json.loads(str(arrays[HEADER]))["n_arrays"] + 1:
+            raise ValueError("some of its entries are missing")
+        return arrays
+
+    def save_if_due(self, tally: Tally) -> None:
         if time.monotonic() - self.saved_at >= self.interval:
-            self.save(summary)
+            self.save(tally)
 
-    def save(self, summary: Summary) -> None:
-        if len(summary.steps) == self.saved_steps:
+    def save(self, tally: Tally) -> None:
+        if len(tally.steps) == self.saved_steps:
             return
-        arrays: dict[str, Any] = {}
-        entries = {}
-        for name, part in summary.moved(to_numpy).parts.items():
-            number, own = _flatten(part)
-            entries[name] = type(part).__name__, number, len(own)
-            arrays |= {f"{name}/{i}": array for i, array in enumerate(own)}
+        arrays = {
+            f"{key.measurement}/{key.number}/{field}": array
+            for key, part in tally.parts.items()
+            for field, array in part.to_arrays().items()
+        }
         header = {
-            "format_version": FORMAT_VERSION,
-            "key": self.key,
-            "steps": sorted(summary.steps),
-            "parts": entries,
+            "format_version": CHECKPOINT_VERSION,
+            "identity": asdict(self.identity),
+            "steps": sorted(tally.steps),
+            "n_arrays": len(arrays),
         }
         try:
+            check_checkpoint(self.path.parent, overwrite=True)  # a user's file may have come
             with atomic_write(self.path) as file:
-                np.savez(file, header=json.dumps(header), **arrays)
-            self.saved_steps = len(summary.steps)
+                np.savez(file, **{HEADER: np.array(json.dumps(header))}, **arrays)  # type: ignore[arg-type]
+            self.saved_steps = len(tally.steps)
         except OSError as error:
-            warnings.warn(f"No checkpoint was saved. {error.strerror}", stacklevel=2)
+            warnings.warn(f"No checkpoint was saved. {error.strerror or error}", stacklevel=2)
         self.saved_at = time.monotonic()
 
-
-def _flatten(part: Part) -> tuple[float, tuple[np.ndarray, ...]]:
-    if isinstance(part, Sketch):
-        return part.threshold, (part.points, part.weights)
-    if isinstance(part, Top):
-        return part.size, (part.keys,)
-    return part.size, (part.observations, part.values)
-
-
-def _restore(
-    name: str, arrays: dict[str, np.ndarray], kind: str, number: float, count: int
-) -> Part:
-    own = tuple(arrays[f"{name}/{i}"] for i in range(count))
-    if kind == "Sketch":
-        return Sketch(own[0], own[1], number)
-    return Top(own[0], int(number)) if kind == "Top" else Sample(own[0], own[1], int(number))
+    def remove(self) -> None:
+        """Once the result is saved."""
+        if _has_our_mark(self.path):
+            self.path.unlink()

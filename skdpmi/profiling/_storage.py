@@ -1,135 +1,163 @@
-"""A profile's folder. ``doc/format.rst`` specifies it."""
+"""Write a profile to its folder, and read it back. ``doc/format.rst`` specifies the files."""
 
-import errno
+import hashlib
 import json
-import re
-import shutil
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from .._files import atomic_write, write_csv
-
-FORMAT_VERSION = 1
-MANIFEST, SCORES, REPORT, CHECKPOINT = (
-    "manifest.json",
-    "scores.csv",
-    "report.html",
-    "checkpoint.npz",
+from .._files import atomic_write, csv_bytes
+from ._folder import (
+    CHECKPOINT,
+    DATA_FOLDER,
+    FILE_NAME,
+    MANIFEST,
+    RECEIPT,
+    REPORT,
+    SCORES,
+    Receipt,
+    checksum,
+    is_our_page,
+    receipts,
+    remove_data,
 )
-_TABLES = ("scores", "components", "observations", "sources")
-_DATA_FOLDER = re.compile(r"data-[0-9a-f]{12}")
+from ._manifest import Manifest
+
+FORMAT_VERSION = 2
+ARRAYS = "arrays.npz"
+# These describe the folder, not the profile.
+_FOLDER_KEYS = ("format_version", "data", "files", "checksums", "checksum")
 
 
 @dataclass(frozen=True)
 class Contents:
-    """All that a profile stores."""
+    """All that a profile stores, whether or not this release knows what it means."""
 
-    manifest: dict[str, Any]
+    manifest: Manifest
     tables: dict[str, pd.DataFrame]
     arrays: dict[str, np.ndarray]
+    other_files: dict[str, bytes] = field(default_factory=dict)
 
-
-def check_version(version: Any, path: Path) -> None:
-    if version != FORMAT_VERSION:
-        raise ValueError(
-            f"{path} has format version {version!r}, and this skdpmi reads version "
-            f"{FORMAT_VERSION}. Upgrade skdpmi to open it."
-        )
-
-
-def check_target(folder: Path, *, overwrite: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is a file; a profile needs a folder.")
-    found = [name for name in (MANIFEST, SCORES, REPORT) if (folder / name).exists()]
-    if found and not overwrite:
-        raise FileExistsError(
-            f"{folder} already holds a result ({found[0]}). "
-            "Choose another folder, or pass overwrite."
-        )
-
-
-def check_space(folder: Path, n_bytes: int) -> None:
-    free = shutil.disk_usage(folder).free
-    if free < n_bytes:
-        raise OSError(
-            errno.ENOSPC,
-            f"No space left for the profile in {folder}: it needs about {n_bytes / 1e6:,.0f} MB, "
-            f"and {free / 1e6:,.0f} MB are free.",
-        )
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.tables["scores"]
 
 
 def write(contents: Contents, folder: Path) -> None:
-    """The data goes to a new subfolder, and takes effect when the manifest names it."""
+    """The data goes to a new subfolder, and takes effect when the manifest names it.
+
+    The caller holds the folder's lock, and has checked what is there.
+    """
+    earlier = receipts(folder)
     data = folder / f"data-{uuid.uuid4().hex[:12]}"
+    export = csv_bytes(contents.scores)
+    names = [ARRAYS, *(f"{name}.parquet" for name in contents.tables), *contents.other_files]
+    receipt = Receipt(sorted(names), hashlib.sha256(export).hexdigest())
+    data.mkdir()
     try:
-        data.mkdir(parents=True)
-        with atomic_write(data / "arrays.npz") as file:
-            np.savez(file, **contents.arrays)  # type: ignore[arg-type]
-        for name, table in contents.tables.items():
-            with atomic_write(data / f"{name}.parquet") as file:
-                table.to_parquet(file)
-        sizes = {path.name: path.stat().st_size for path in sorted(data.iterdir())}
-        manifest = (
-            {"format_version": FORMAT_VERSION}
-            | contents.manifest
-            | {"data": data.name, "files": sizes}
-        )
+        _write_bytes(data / RECEIPT, json.dumps(receipt._asdict()).encode())
+        _write_data(contents, data)
+        manifest = {"format_version": FORMAT_VERSION} | contents.manifest
+        manifest["data"] = data.name
+        manifest["files"] = {name: (data / name).stat().st_size for name in receipt.files}
+        manifest["checksums"] = {name: checksum(data / name) for name in receipt.files}
+        manifest["checksum"] = _own_checksum(manifest)
         with atomic_write(folder / MANIFEST) as file:
             file.write(json.dumps(manifest, indent=1).encode() + b"\n")
             file.flush()  # a full disk shows here, before the old scores are replaced
-            write_csv(contents.tables["scores"], folder / SCORES)
+            _write_bytes(folder / SCORES, export)
     except OSError:
-        shutil.rmtree(data, ignore_errors=True)
+        remove_data(data, receipt)
         raise
-    (folder / REPORT).unlink(missing_ok=True)  # it showed the result that was replaced
-    for path in folder.iterdir():
-        if _DATA_FOLDER.fullmatch(path.name) and path != data:
-            shutil.rmtree(path, ignore_errors=True)
+    if is_our_page(folder / REPORT):  # it showed the result that was replaced
+        (folder / REPORT).unlink()
+    for old_data, old_receipt in earlier.items():
+        remove_data(old_data, old_receipt)
+
+
+def _write_data(contents: Contents, data: Path) -> None:
+    with atomic_write(data / ARRAYS) as file:
+        np.savez(file, **contents.arrays)  # type: ignore[arg-type]
+    for name, table in contents.tables.items():
+        with atomic_write(data / f"{name}.parquet") as file:
+            table.to_parquet(file)
+    for name, content in contents.other_files.items():
+        _write_bytes(data / name, content)
+
+
+def _write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def _own_checksum(manifest: Manifest) -> str:
+    rest = {key: value for key, value in manifest.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
 
 
 def read(folder: Path) -> Contents:
     manifest = _read_manifest(folder)
-    del manifest["format_version"]  # the folder's, not the profile's
-    data, sizes = folder / manifest.pop("data"), manifest.pop("files")
-    for name, size in sizes.items():
-        path = data / name
-        if not path.is_file() or path.stat().st_size != size:
-            found = (
-                f"has {path.stat().st_size:,} of {size:,} bytes" if path.is_file() else "is gone"
-            )
-            raise ValueError(
-                f"{path} is truncated or missing: it {found}. Copy the folder again. "
-                f"{SCORES} does not depend on it."
-            )
-    try:
-        with (data / "arrays.npz").open("rb") as file:
-            arrays = dict(np.load(file))
-        tables = {name: pd.read_parquet(data / f"{name}.parquet") for name in _TABLES}
-    except (BadZipFile, ValueError, OSError) as error:
-        raise ValueError(
-            f"A file in {data} is damaged ({error}). Copy the folder again."
-        ) from error
-    return Contents(manifest, tables, arrays)
+    own = {key: value for key, value in manifest.items() if key not in _FOLDER_KEYS}
+    contents = Contents(own, {}, {})
+    for name, size in manifest["files"].items():
+        path = folder / manifest["data"] / name
+        _verify(path, size, manifest.get("checksums", {}).get(name))
+        try:
+            if name == ARRAYS:
+                with path.open("rb") as file:
+                    contents.arrays.update(np.load(file))
+            elif path.suffix == ".parquet":
+                contents.tables[path.stem] = pd.read_parquet(path)
+            else:
+                contents.other_files[name] = path.read_bytes()
+        except (BadZipFile, ValueError, OSError) as error:
+            raise ValueError(f"{path} is damaged ({error}). Copy the folder again.") from error
+    return contents
 
 
-def _read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
+def _verify(path: Path, size: int, expected: str | None) -> None:
     if not path.is_file():
-        if (folder / CHECKPOINT).exists():
-            raise ValueError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
-        raise FileNotFoundError(f"{folder} is not a profile: it has no {MANIFEST}.")
+        fault = "is missing"
+    elif path.stat().st_size != size:
+        fault = f"is truncated or changed: it has {path.stat().st_size:,} bytes, not {size:,}"
+    elif expected is not None and checksum(path) != expected:  # format 1 has no checksums
+        fault = "is damaged: its checksum is wrong"
+    else:
+        return
+    raise ValueError(f"{path} {fault}. Copy the folder again. {SCORES} does not depend on it.")
+
+
+def check_is_profile(folder: Path) -> None:
+    if (folder / MANIFEST).is_file():
+        return
+    if (folder / CHECKPOINT).exists():
+        raise ValueError(f"{folder} holds an unfinished run. Repeat its command to finish it.")
+    raise FileNotFoundError(f"{folder} is not a profile: it has no {MANIFEST}.")
+
+
+def _read_manifest(folder: Path) -> Manifest:
+    check_is_profile(folder)
+    path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_bytes())
         version = manifest["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is truncated, or not skdpmi's manifest ({error}).") from error
-    check_version(version, path)
-    if not (_DATA_FOLDER.fullmatch(str(manifest.get("data"))) and "files" in manifest):
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(
+            f"{path} has format version {version!r}, and this skdpmi reads versions up to "
+            f"{FORMAT_VERSION}. Upgrade skdpmi to open it."
+        )
+    files = manifest.get("files")
+    if not (DATA_FOLDER.fullmatch(str(manifest.get("data"))) and isinstance(files, dict)):
         raise ValueError(f"{path} names no data folder.")
+    if not all(FILE_NAME.fullmatch(name) for name in files):
+        raise ValueError(f"{path} names a file outside its data folder.")
+    has_checksum = version > 1 or "checksum" in manifest
+    if has_checksum and manifest.get("checksum") != _own_checksum(manifest):
+        raise ValueError(f"{path} is damaged or was edited: its checksum is wrong.")
     return manifest

@@ -1,6 +1,6 @@
 """Plots, and the HTML report that shows why a neuron scored as it did."""
 
-from ._html import show_neuron, write_report
+from ._html import report_notes, show_neuron, write_report
 from ._neuron_plots import plot_count_separation, plot_depth, plot_models, plot_neuron, plot_volcano
 from ._score_plots import plot_calibration, plot_correlation, plot_roc, plot_truth
 
@@ -14,6 +14,7 @@ __all__ = [
     "plot_roc",
     "plot_truth",
     "plot_volcano",
+    "report_notes",
     "show_neuron",
     "write_report",
 ]

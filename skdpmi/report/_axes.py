@@ -1,13 +1,22 @@
 """What all plots share."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..profiling import Profile
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
-def labelled_axes(ax: Any, xlabel: str, ylabel: str) -> Any:
+Scores: TypeAlias = Profile | pd.DataFrame | Mapping[str, ArrayLike]
+
+
+def labelled_axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # late, so that writing a report never pays for it
 
@@ -16,9 +25,10 @@ def labelled_axes(ax: Any, xlabel: str, ylabel: str) -> Any:
     return ax
 
 
-def score_table(scores: Any, *needed: str) -> pd.DataFrame:
+def score_table(scores: Scores, *needed: str) -> pd.DataFrame:
     """A profile's scores, or any table of scores, with the columns that a plot needs."""
     table = scores.scores if isinstance(scores, Profile) else pd.DataFrame(scores)
-    if missing := [name for name in needed if name not in table]:
+    missing = [name for name in needed if name not in table]
+    if missing:
         raise ValueError(f"This plot needs a column {missing[0]!r}; got {list(table)[:20]}.")
     return table

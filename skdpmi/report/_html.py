@@ -3,18 +3,20 @@
 import html
 import os
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
 
 from .._files import atomic_write
-from ..profiling import Profile
+from ..profiling import Evidence, Profile, evidence_of
 from ._caveats import FLAGS, caveats
-from ._data import featured_rows, layer_rows, page_data, sections
+from ._data import featured_rows, layer_rows, page_data
+from ._examples import Example, NeuronExamples
 
 
-def _render(profile: Profile, data: dict[str, Any], **context: Any) -> str:
+def _render(
+    evidence: Evidence, data: dict[str, object], layers: list[dict[str, object]] | None
+) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skdpmi.report"),
         autoescape=True,
@@ -23,10 +25,10 @@ def _render(profile: Profile, data: dict[str, Any], **context: Any) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template("report.html.j2").render(
-        run=profile._contents.manifest,
-        caveats=caveats(profile),
+        run=evidence.run,
+        caveats=caveats(evidence),
         data=data | {"flags": FLAGS},
-        **context,
+        layers=layers,
     )
 
 
@@ -63,16 +65,22 @@ def write_report(profile: Profile, path: str | os.PathLike) -> Path:
     ...     write_report(result, f"{folder}/report.html").name
     'report.html'
     """
-    data = page_data(profile, np.arange(len(profile._table)), featured_rows(profile))
-    return _write(_render(profile, data, layers=layer_rows(profile)), path)
+    evidence = evidence_of(profile)
+    data = page_data(evidence, np.arange(len(evidence.neurons)), featured_rows(evidence))
+    return _write(_render(evidence, data, layer_rows(evidence)), path)
+
+
+def report_notes(profile: Profile) -> list[str]:
+    """The warnings at the head of the report."""
+    return caveats(evidence_of(profile))
 
 
 class NeuronView:
     """One neuron's page. A notebook displays it, and ``print`` gives it as plain text."""
 
-    def __init__(self, profile: Profile, neuron: str) -> None:
-        self._profile, self._row = profile, profile._row(neuron)
-        self.neuron: str = profile._table.index[self._row]
+    def __init__(self, evidence: Evidence, neuron: str) -> None:
+        self._evidence, self._row = evidence, evidence.row(neuron)
+        self.neuron: str = evidence.neurons.index[self._row]
 
     def save(self, path: str | os.PathLike) -> Path:
         """Write the page as an HTML file."""
@@ -80,7 +88,7 @@ class NeuronView:
 
     def _page(self) -> str:
         rows = np.array([self._row])
-        return _render(self._profile, page_data(self._profile, rows, rows), layers=None)
+        return _render(self._evidence, page_data(self._evidence, rows, rows), layers=None)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and scripts apart from the notebook's.
@@ -90,7 +98,7 @@ class NeuronView:
         )
 
     def __repr__(self) -> str:
-        scores = self._profile._table.iloc[self._row]
+        scores = self._evidence.neurons.iloc[self._row]
         numbers = [
             f"{name} {scores[name]:.3g}"
             for name in ("context", "n_contexts", "dpmi", "n_components")
@@ -101,11 +109,13 @@ class NeuronView:
             ", ".join(numbers),
             *(FLAGS[flag] for flag in FLAGS if flag in scores["flags"]),
         ]
-        found = sections(self._profile, self._row, {})
+        found = NeuronExamples(self._evidence, self._row, {}).sections()
         titled = {"Strongest inputs": found["strongest"]}
         for number, group in enumerate(found["groups"], 1):
             titled[f"Context group {number} ({group['size']} inputs)"] = group["examples"]
-        for number, part in enumerate(self._profile._components_of(self._row).itertuples()):
+        for number, part in enumerate(
+            self._evidence.mixtures.components_of(self._row).itertuples()
+        ):
             title = f"Component {number + 1} (weight {part.weight:.1%}, mean {part.mean:.3g})"
             titled[title] = found["components"][number]
         for title, examples in titled.items():
@@ -116,8 +126,8 @@ class NeuronView:
         )
 
 
-def _line(example: dict[str, Any]) -> str:
-    before, token, after = example.get("text", ("", "", example["place"]))
+def _line(example: Example) -> str:
+    before, token, after = example.get("text", ["", "", example["place"]])
     shown = f"{before[-55:]}[{token}]{after[:25]}" if token else after[:90]
     return f"{example['value']:>9.3g}  {shown}"
 
@@ -149,4 +159,4 @@ def show_neuron(profile: Profile, neuron: str) -> NeuronView:
     context 0, n_contexts 1, dpmi 0.5, n_components 2
     ...
     """
-    return NeuronView(profile, neuron)
+    return NeuronView(evidence_of(profile), neuron)

@@ -1,22 +1,33 @@
 """Plots of neurons: one histogram, or a model's scores."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from .._optional import to_numpy
-from ..profiling import Profile
-from ..scorers import DPMIScorer
-from ._axes import labelled_axes, score_table
+from .._typing import Matrix
+from ..profiling import Profile, evidence_of
+from ..scorers import DirichletScorer, DPMIScorer
+from ._axes import Scores, labelled_axes, score_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 N_BINS = 60
 
 
 def plot_neuron(
-    source: Any, neuron: str | None = None, *, scorer: Any = None, ax: Any = None
-) -> Any:
+    source: Profile | Matrix,
+    neuron: str | None = None,
+    *,
+    scorer: DirichletScorer | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Plot a neuron's histogram with its components. Those too light to count are dotted.
 
     Parameters
@@ -41,28 +52,10 @@ def plot_neuron(
     2
     """
     if isinstance(source, Profile):
-        row = source._row(str(neuron))
-        components, observed = source._components_of(row), source._scored_sketch(np.array([row]))
-        (counts,), (low,), (high,) = observed.histograms(N_BINS)
-        edges = np.linspace(low, high, N_BINS + 1)
+        counts, edges, components = _stored_histogram(source, str(neuron))
     else:
-        values = to_numpy(source if neuron is None else source.loc[neuron])
-        if values.ndim != 1:
-            raise ValueError(f"Expected one neuron's values; got the shape {values.shape}.")
-        scorer = DPMIScorer() if scorer is None else scorer
-        components = scorer.mixtures(values[None])
-        values = (
-            values[values > scorer.activity_threshold]
-            if scorer.observations == "active"
-            else values
-        )
-        values = np.sort(values)[-(scorer.top_k or 0) :]
-        # Far outliers would squeeze everything else into one bin.
-        reach = 8 * components["deviation"]
-        near = (values >= (components["mean"] - reach).min()) & (
-            values <= (components["mean"] + reach).max()
-        )
-        counts, edges = np.histogram(values[near], N_BINS)
+        values = to_numpy(source if neuron is None else pd.DataFrame(source).loc[neuron])
+        counts, edges, components = _fitted_histogram(values, scorer or DPMIScorer())
     ax = labelled_axes(ax, "activation", "density")
     ax.stairs(counts / (counts.sum() or 1) / np.diff(edges), edges, fill=True, color="0.8")
     grid = np.linspace(edges[0], edges[-1], 400)
@@ -75,7 +68,36 @@ def plot_neuron(
     return ax
 
 
-def plot_count_separation(scores: Any, *, ax: Any = None) -> Any:
+class _Histogram(NamedTuple):
+    counts: np.ndarray
+    edges: np.ndarray
+    components: pd.DataFrame
+
+
+def _stored_histogram(profile: Profile, neuron: str) -> _Histogram:
+    evidence = evidence_of(profile)
+    row = evidence.row(neuron)
+    counts, low, high = evidence.mixtures.fitted_values(np.array([row])).histograms(N_BINS)
+    edges = np.linspace(low[0], high[0], N_BINS + 1)
+    return _Histogram(counts[0], edges, evidence.mixtures.components_of(row))
+
+
+def _fitted_histogram(values: np.ndarray, scorer: DirichletScorer) -> _Histogram:
+    if values.ndim != 1:
+        raise ValueError(f"Expected one neuron's values; got the shape {values.shape}.")
+    components = scorer.mixtures(values[None])
+    if scorer.observations == "active":
+        values = values[values > scorer.activity_threshold]
+    if scorer.top_k:
+        values = np.sort(values)[-scorer.top_k :]
+    # Far outliers would squeeze everything else into one bin.
+    reach = 8 * components["deviation"]
+    low, high = (components["mean"] - reach).min(), (components["mean"] + reach).max()
+    counts, edges = np.histogram(values[(values >= low) & (values <= high)], N_BINS)
+    return _Histogram(counts, edges, components)
+
+
+def plot_count_separation(scores: Scores, *, ax: Axes | None = None) -> Axes:
     """Plot DPMI's two factors against each other, with the counts jittered.
 
     Parameters
@@ -104,8 +126,8 @@ def plot_count_separation(scores: Any, *, ax: Any = None) -> Any:
 
 
 def plot_depth(
-    scores: Any, *, score: str = "dpmi", label: str | None = None, ax: Any = None
-) -> Any:
+    scores: Scores, *, score: str = "dpmi", label: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Plot a score's median and quartiles by layer. Call it again on the same axes to add a model.
 
     Parameters
@@ -134,13 +156,15 @@ def plot_depth(
     ax = labelled_axes(ax, "layer", score)
     (line,) = ax.plot(median.index, median.to_numpy(), "o-", label=label)
     ax.fill_between(median.index, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.locator_params("x", integer=True)
     if label:
         ax.legend()
     return ax
 
 
-def plot_models(models: Mapping[str, Any], *, score: str = "dpmi", ax: Any = None) -> Any:
+def plot_models(
+    models: Mapping[str, Scores], *, score: str = "dpmi", ax: Axes | None = None
+) -> Axes:
     """Plot a score's distribution in each model. Compare only models of one site and one N.
 
     Parameters
@@ -169,7 +193,7 @@ def plot_models(models: Mapping[str, Any], *, score: str = "dpmi", ax: Any = Non
     return ax
 
 
-def plot_volcano(scores: Any, *, score: str = "dpmi", ax: Any = None) -> Any:
+def plot_volcano(scores: Scores, *, score: str = "dpmi", ax: Axes | None = None) -> Axes:
     """Plot each neuron's p-value against its score.
 
     Parameters
@@ -195,11 +219,8 @@ def plot_volcano(scores: Any, *, score: str = "dpmi", ax: Any = None) -> Any:
     table = score_table(scores, score, "p_value", "significant")
     ax = labelled_axes(ax, score, r"$-\log_{10} p$")
     for called, own in table.groupby("significant"):
-        style = (
-            {"color": "C3", "label": "significant"}
-            if called
-            else {"color": "0.5", "label": "not significant"}
-        )
-        ax.scatter(own[score], -np.log10(own["p_value"]), s=8, alpha=0.5, linewidths=0, **style)
+        colour, label = ("C3", "not Gaussian") if called else ("0.5", "may be Gaussian")
+        heights = -np.log10(own["p_value"])
+        ax.scatter(own[score], heights, s=8, alpha=0.5, linewidths=0, color=colour, label=label)
     ax.legend()
     return ax

@@ -1,16 +1,25 @@
 """Plots that judge scores: against a truth, against each other, and over a parameter."""
 
+from __future__ import annotations
+
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.model_selection import GridSearchCV
 
-from ._axes import labelled_axes, score_table
+from ._axes import Scores, labelled_axes, score_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-def plot_calibration(search: Any, *, parameter: str | None = None, ax: Any = None) -> Any:
+def plot_calibration(
+    search: GridSearchCV, *, parameter: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Plot a search's mean score, with its deviation over the folds.
 
     Parameters
@@ -66,7 +75,7 @@ def plot_calibration(search: Any, *, parameter: str | None = None, ax: Any = Non
     return ax
 
 
-def plot_truth(scores: Any, y: Any, *, ax: Any = None) -> Any:
+def plot_truth(scores: Scores, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Plot a score's distribution at each true count.
 
     Parameters
@@ -94,7 +103,7 @@ def plot_truth(scores: Any, y: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_roc(scores: Any, y: Any, *, ax: Any = None) -> Any:
+def plot_roc(scores: Scores, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     """Plot each score's ROC curve for telling polysemantic neurons from the rest.
 
     Parameters
@@ -131,7 +140,7 @@ def plot_roc(scores: Any, y: Any, *, ax: Any = None) -> Any:
     return ax
 
 
-def plot_correlation(scores: Any, *, ax: Any = None) -> Any:
+def plot_correlation(scores: Scores, *, ax: Axes | None = None) -> Axes:
     """Plot Spearman's rho between every two scores.
 
     Parameters

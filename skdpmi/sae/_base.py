@@ -1,15 +1,16 @@
 """What a sparse autoencoder offers once it can encode and decode."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._optional import is_tensor, to_numpy
+from .._typing import Matrix, Sparse
 from .._validation import check_input_rows
 
 FLOATS = [np.float64, np.float32]
@@ -25,15 +26,15 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _encode(self, X: np.ndarray) -> sparse.csr_array:
         raise NotImplementedError
 
-    def _decode(self, latents: Any) -> np.ndarray:
+    def _decode(self, latents: np.ndarray | Sparse) -> np.ndarray:
         raise NotImplementedError
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Matrix) -> np.ndarray | Sparse:
         """Return the latents of ``X``, of shape (n_inputs, n_latents)."""
         latents = sparse.vstack([self._encode(chunk) for chunk in self._chunks(self._check(X))])
         return latents if self.sparse_output else latents.toarray()
 
-    def inverse_transform(self, X: Any) -> np.ndarray:
+    def inverse_transform(self, X: Matrix) -> np.ndarray:
         """Return the activations that the latents ``X`` stand for."""
         check_is_fitted(self)
         latents = check_array(to_numpy(X) if is_tensor(X) else X, accept_sparse="csr", dtype=FLOATS)
@@ -41,7 +42,7 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"Expected {self._n_features_out} latents; got {latents.shape[1]}.")
         return self._decode(latents)
 
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Matrix, y: ArrayLike | None = None) -> float:
         """Return the reconstruction's R², over all neurons together (Eq. 79)."""
         X = self._check(X)
         mean, error, spread = X.mean(axis=0, dtype=np.float64), 0.0, 0.0
@@ -50,7 +51,7 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             spread += np.square(chunk - mean).sum()
         return float(1 - error / spread if spread else error == 0)
 
-    def dead_share(self, X: Any) -> float:
+    def dead_share(self, X: Matrix) -> float:
         """Return the share of latents that are active on no row of ``X``."""
         chunks = self._chunks(self._check(X))
         used = np.zeros(self._n_features_out, bool)
@@ -58,7 +59,7 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             used[self._encode(chunk).nonzero()[1]] = True
         return float(1 - used.mean())
 
-    def _check(self, X: Any, *, reset: bool = False) -> np.ndarray:
+    def _check(self, X: Matrix, *, reset: bool = False) -> np.ndarray:
         if not reset:
             check_is_fitted(self)
         check_input_rows(X)

@@ -1,17 +1,19 @@
 """One autoencoder for each group of neurons, on a shared budget of latents (Section 4.5)."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 
+from .._typing import Matrix, Scorer, Seed, Sparse
 from .._validation import check_integer, check_real
-from ..scorers._selector import score_columns
+from ..scorers import score_columns
 from ._base import BaseSAE
 from ._topk import TopKSAE
 
@@ -66,7 +68,7 @@ class BudgetedSAE(BaseSAE):
 
     def __init__(
         self,
-        scorer: Any = None,
+        scorer: Scorer | ArrayLike | None = None,
         *,
         n_latents: int | None = None,
         shares: Sequence[float] = (0.15, 0.2, 0.25, 0.4),
@@ -75,7 +77,7 @@ class BudgetedSAE(BaseSAE):
         max_observations: int | None = 20_000,
         sparse_output: bool = False,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.scorer = scorer
         self.n_latents = n_latents
@@ -87,7 +89,7 @@ class BudgetedSAE(BaseSAE):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Score and group the columns of ``X``, of shape (n_inputs, n_neurons), and train."""
         X = self._check(X, reset=True)
         check_real("active_share", self.active_share, 0)
@@ -111,7 +113,7 @@ class BudgetedSAE(BaseSAE):
         self._n_features_out = sum(budgets)
         return self
 
-    def describe(self, X: Any) -> pd.DataFrame:
+    def describe(self, X: Matrix) -> pd.DataFrame:
         """Return each group's size and budget and, on ``X``, its ``r2`` and ``dead_share``."""
         X = self._check(X)
         parts = ((sae, self._columns(X, group)) for group, sae in enumerate(self.saes_))
@@ -135,7 +137,7 @@ class BudgetedSAE(BaseSAE):
 
     def _scores(self, X: np.ndarray, sample: np.ndarray) -> np.ndarray:
         if self.scorer is None or hasattr(self.scorer, "score_samples"):
-            return score_columns(self.scorer, X[np.sort(sample)])[1]
+            return score_columns(cast("Scorer | None", self.scorer), X[np.sort(sample)])[1]
         scores = check_array(self.scorer, ensure_2d=False, input_name="scorer")
         if scores.shape != X.shape[1:]:
             raise ValueError(
@@ -150,7 +152,7 @@ class BudgetedSAE(BaseSAE):
         parts = [sae._encode(self._columns(X, group)) for group, sae in enumerate(self.saes_)]
         return sparse.hstack(parts, format="csr")
 
-    def _decode(self, latents: Any) -> np.ndarray:
+    def _decode(self, latents: np.ndarray | Sparse) -> np.ndarray:
         decoded, start = np.empty((latents.shape[0], len(self.groups_)), latents.dtype), 0
         for group, sae in enumerate(self.saes_):
             decoded[:, self.groups_ == group] = sae._decode(

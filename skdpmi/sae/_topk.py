@@ -1,13 +1,15 @@
 """The TopK sparse autoencoder of the paper's appendix G.1."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_random_state
 from tqdm.auto import trange
 
+from .._typing import Matrix, Seed, Sparse
 from .._validation import check_choice, check_integer, check_real
 from ._base import BaseSAE
 
@@ -75,7 +77,7 @@ class TopKSAE(BaseSAE):
         batch_size: int = 256,
         learning_rate: float = 1e-3,
         sparse_output: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.n_latents = n_latents
@@ -88,7 +90,7 @@ class TopKSAE(BaseSAE):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Train on ``X``, of shape (n_inputs, n_neurons)."""
         X = self._check(X, reset=True)
         check_integer("n_latents", self.n_latents, optional=True)
@@ -148,5 +150,5 @@ class TopKSAE(BaseSAE):
         values, starts = np.take_along_axis(drive, kept, 1), np.arange(len(X) + 1) * self.k_
         return sparse.csr_array((values.ravel(), kept.ravel(), starts), shape=drive.shape)
 
-    def _decode(self, latents: Any) -> np.ndarray:
+    def _decode(self, latents: np.ndarray | Sparse) -> np.ndarray:
         return latents @ self.decoder_ + self.decoder_bias_

@@ -1,19 +1,17 @@
 """The estimator contract that every scorer shares."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed, effective_n_jobs
-from scipy import sparse
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
-from tqdm.auto import tqdm
 
-from .._optional import Array
+from .._blocks import Columns, concatenate, map_blocks, row_blocks
+from .._typing import Array, Matrix
 from .._validation import (
     Neurons,
     check_choice,
@@ -21,14 +19,12 @@ from .._validation import (
     check_neurons,
     check_real,
     dense,
+    is_sparse,
     neuron_rows,
 )
 
-Columns = dict[str, np.ndarray]
-"""Results by name, each with one entry for each neuron."""
-
-# A block's size: small enough for the cache and to balance threads, large enough to hide Python.
-BLOCK_VALUES, BLOCK_NEURONS = 2**21, 256
+Block = TypeVar("Block")
+Result = TypeVar("Result")
 
 PARAMETERS = """\
 observations : {"all", "active"}, default="all"
@@ -43,17 +39,12 @@ verbose : bool, default=False
     Show a progress bar."""
 
 
-def concatenate(parts: Iterable[Columns]) -> Columns:
-    parts = list(parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
 class BaseScorer(TransformerMixin, BaseEstimator):
     """One score for each row of a matrix whose rows are neurons."""
 
     _name: str  # of the output column
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Matrix) -> np.ndarray:
         """Score each neuron.
 
         Parameters
@@ -67,7 +58,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         """
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Check the parameters and ``X``, of shape (n_neurons, n_observations)."""
         self._check_parameters()
         neurons = check_neurons(X)
@@ -76,55 +67,46 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         self._record_shape(X, neurons)
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Matrix) -> np.ndarray:
         """Return the scores as one column, of shape (n_neurons, 1)."""
         return self.score_samples(X)[:, None]
 
-    def score_features(self, A: Any, y: Any = None) -> np.ndarray:
+    def score_features(self, A: Matrix, y: ArrayLike | None = None) -> np.ndarray:
         """Score the columns of ``A``, of shape (n_inputs, n_neurons). Fits ``SelectKBest``."""
         return self.score_samples(neuron_rows(A))
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the name of the one output column."""
         return np.array([self._name], dtype=object)
 
     def _check_parameters(self) -> None:
         pass
 
-    def _record_shape(self, X: Any, neurons: Neurons) -> None:
-        named = isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string"
-        validate_data(
-            self, X if named and X.columns.is_unique else neurons.values, skip_check_array=True
-        )
-
-    def _block_shape(self) -> tuple[int, int]:
-        return BLOCK_VALUES, BLOCK_NEURONS
+    def _record_shape(self, X: Matrix, neurons: Neurons) -> None:
+        described = neurons.values
+        if (
+            isinstance(X, pd.DataFrame)
+            and X.columns.inferred_type == "string"
+            and X.columns.is_unique
+        ):
+            described = X  # scikit-learn then records the observations' names
+        validate_data(self, described, skip_check_array=True)
 
     def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
-        n_neurons, n_observations = shape
-        max_values, max_neurons = self._block_shape()
-        share = math.ceil(n_neurons / effective_n_jobs(getattr(self, "n_jobs", None)))
-        size = max(1, min(max_values // n_observations, max_neurons, share))
-        return [slice(start, min(start + size, n_neurons)) for start in range(0, n_neurons, size)]
+        return row_blocks(shape, getattr(self, "n_jobs", None))
 
     def _map(self, function: Callable[[Array], Columns], neurons: Neurons) -> Columns:
         """Apply ``function`` to every block of neurons, in parallel."""
-        return self._gather(function, neurons.take, self._blocks(neurons.values.shape))
+        return concatenate(self._gather(function, neurons.take, neurons.values.shape))
 
     def _gather(
-        self, function: Callable[[Any], Columns], take: Callable[[slice], Any], blocks: list[slice]
-    ) -> Columns:
-        def tasks(progress: tqdm) -> Iterator[Any]:
-            # Counting blocks as they are handed out works with every joblib back end.
-            for rows in blocks:
-                yield delayed(function)(take(rows))
-                progress.update(rows.stop - rows.start)
-
-        quiet = not self.verbose
-        with tqdm(
-            total=blocks[-1].stop, desc=self._name, unit=" neurons", disable=quiet
-        ) as progress:
-            return concatenate(Parallel(self.n_jobs, prefer="threads")(tasks(progress)))
+        self,
+        function: Callable[[Block], Result],
+        take: Callable[[slice], Block],
+        shape: tuple[int, ...],
+    ) -> list[Result]:
+        progress = self._name if self.verbose else None
+        return map_blocks(function, take, self._blocks(shape), self.n_jobs, progress)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -156,7 +138,7 @@ class HistogramScorer(BaseScorer):
         """Score finite float64 rows of two or more values, none of them constant."""
         raise NotImplementedError
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Matrix) -> np.ndarray:
         self._check_parameters()
         return self._map(self._evaluate_block, check_neurons(X))["score"]
 
@@ -177,16 +159,13 @@ class HistogramScorer(BaseScorer):
         """Evaluate each row on the observations that the parameters select."""
         if self.observations == "all":
             return self._evaluate(self._strongest(block))
-        if sparse.issparse(block) and self.activity_threshold >= 0:
+        if is_sparse(block) and self.activity_threshold >= 0:
             block.sum_duplicates()
             rows = np.split(block.data, block.indptr[1:-1])
         else:
             rows = list(dense(block))
-        rows = [row[row > self.activity_threshold] for row in rows]
-        # Too few values are a constant neuron. Rows of one length are evaluated together.
-        rows = [
-            self._strongest(row[None])[0] if len(row) > 1 else np.full(2, row.sum()) for row in rows
-        ]
+        rows = [self._active(row) for row in rows]
+        # Rows of one length are evaluated together.
         lengths = np.array([len(row) for row in rows])
         groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
         columns = concatenate(
@@ -194,6 +173,12 @@ class HistogramScorer(BaseScorer):
         )
         order = np.concatenate(groups).argsort()
         return {name: column[order] for name, column in columns.items()}
+
+    def _active(self, row: np.ndarray) -> np.ndarray:
+        active = row[row > self.activity_threshold]
+        if len(active) < 2:  # scored as a constant neuron
+            return np.full(2, active.sum())
+        return self._strongest(active[None])[0]
 
     def _strongest(self, values: Array) -> Array:
         if self.top_k is None or self.top_k >= values.shape[1]:

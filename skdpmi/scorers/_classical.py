@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._docstrings import documented
-from .._optional import Array
+from .._typing import Array
 from .._validation import check_choice, check_integer, check_real, dense
 from ..mixture import Mixtures, fit_bic, fit_kmeans
 from ._base import PARAMETERS

@@ -1,18 +1,29 @@
 """The contract of scorers that compare inputs, and MonoScore."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from .._optional import Array
+from .._blocks import Columns
+from .._typing import Array, Matrix
 from .._validation import OBSERVED, Neurons, check_neurons, dense
-from ._base import BaseScorer, Columns
-from ._embedding import unit_rows
+from ..concepts import unit_rows
+from ._base import BaseScorer, Block, Result
+
+
+def observed(X: Matrix) -> tuple[pd.Index | None, str | None]:
+    """A frame's column labels and its extractor's digest, each None if unknown."""
+    if not isinstance(X, pd.DataFrame):
+        return None, None
+    if isinstance(X.columns, pd.RangeIndex):
+        return None, X.attrs.get(OBSERVED)
+    return X.columns, X.attrs.get(OBSERVED)
 
 
 class ComparingScorer(BaseScorer):
@@ -28,7 +39,7 @@ class ComparingScorer(BaseScorer):
     def _score_block(self, block: Array) -> Columns:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Embed the observations.
 
         Parameters
@@ -43,13 +54,13 @@ class ComparingScorer(BaseScorer):
         units = check_neurons(X)
         self.embeddings_ = self._embed(units.take(slice(None)))
         self._record_shape(X, units)
-        self._observations = _observations(X)
+        self._observations = observed(X)
         return self
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Matrix) -> np.ndarray:
         return self._map(self._score_block, self._check_observations(X))["score"]
 
-    def _check_observations(self, X: Any) -> Neurons:
+    def _check_observations(self, X: Matrix) -> Neurons:
         check_is_fitted(self)
         neurons = check_neurons(X, min_observations=1)
         remedy = "It scores only the observations that it was fitted on: fit it on these first."
@@ -58,30 +69,28 @@ class ComparingScorer(BaseScorer):
                 f"X has {neurons.values.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. {remedy}"
             )
-        for fitted, given in zip(self._observations, _observations(X)):
-            if not (fitted is None or given is None or np.array_equal(fitted, given)):
+        for fitted, given in zip(self._observations, observed(X)):
+            if fitted is None or given is None:
+                continue
+            if not np.array_equal(fitted, given):
                 raise ValueError(
                     f"X has other observations than {type(self).__name__} saw. {remedy}"
                 )
         return neurons
 
     def _gather(
-        self, function: Callable[[Any], Columns], take: Callable[[slice], Any], blocks: list[slice]
-    ) -> Columns:
+        self,
+        function: Callable[[Block], Result],
+        take: Callable[[slice], Block],
+        shape: tuple[int, ...],
+    ) -> list[Result]:
         with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
-            return super()._gather(function, take, blocks)
+            return super()._gather(function, take, shape)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit, tags.no_validation = True, False
         return tags
-
-
-def _observations(X: Any) -> tuple[Any, Any]:
-    """The column labels and the extractor's digest, each None if unknown."""
-    if not isinstance(X, pd.DataFrame):
-        return None, None
-    return None if isinstance(X.columns, pd.RangeIndex) else X.columns, X.attrs.get(OBSERVED)
 
 
 class MonoScoreScorer(ComparingScorer):

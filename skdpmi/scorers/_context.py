@@ -1,20 +1,15 @@
 """A score on which inputs fire a neuron, rather than on how strongly."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from .._optional import Array
-from .._validation import INPUT, check_integer, dense
-from ._base import Columns
+from .._blocks import Columns
+from .._typing import Array, Matrix
+from .._validation import INPUT, Neurons, check_integer, dense
+from ..concepts import MAX_UNITS, Contexts, ContextSpace, Strongest
 from ._comparing import ComparingScorer
-from ._embedding import MAX_UNITS, whitened_embeddings
-from ._grouping import find_groups
 
 MAX_TOP_K = 2000
-# Groups are sought among this many of the strongest inputs.
-N_GROUPED = 100
 
 
 class ContextScorer(ComparingScorer):
@@ -70,7 +65,7 @@ class ContextScorer(ComparingScorer):
         self.top_k = top_k
         self.n_components = n_components
 
-    def describe(self, X: Any) -> pd.DataFrame:
+    def describe(self, X: Matrix) -> pd.DataFrame:
         """Score each neuron, and count the groups among its strongest inputs.
 
         Parameters
@@ -85,9 +80,9 @@ class ContextScorer(ComparingScorer):
             evidence for more.
         """
         neurons = self._check_observations(X)
-        return self._description(self._map(self._describe_block, neurons), neurons.labels)
+        return pd.DataFrame(self._contexts(neurons).columns(), neurons.labels)
 
-    def groups(self, X: Any) -> pd.DataFrame:
+    def groups(self, X: Matrix) -> pd.DataFrame:
         """List each neuron's strongest inputs, up to 100, by group.
 
         Parameters
@@ -102,14 +97,12 @@ class ContextScorer(ComparingScorer):
             ``activation`` and ``group``. Groups count from 0, largest first; -1 is none.
         """
         neurons = self._check_observations(X)
-        columns = self._map(self._describe_block, neurons)
-        at = np.nonzero(columns["member"] >= 0)
-        members = columns["member"][at]
-        table = {
-            INPUT: X.columns[members] if isinstance(X, pd.DataFrame) else members,
-            "activation": columns["activation"][at],
-            "group": columns["group"][at],
-        }
+        contexts = self._contexts(neurons)
+        at = np.nonzero(contexts.observations >= 0)
+        inputs = contexts.observations[at]
+        if isinstance(X, pd.DataFrame):
+            inputs = X.columns[inputs]
+        table = {INPUT: inputs, "activation": contexts.values[at], "group": contexts.groups[at]}
         return pd.DataFrame(table, index=neurons.labels[at[0]])
 
     def _check_parameters(self) -> None:
@@ -117,79 +110,17 @@ class ContextScorer(ComparingScorer):
         check_integer("n_components", self.n_components, 1, MAX_UNITS)
 
     def _embed(self, units: Array) -> np.ndarray:
-        embeddings = whitened_embeddings(units, self.n_components)
-        second_moments = embeddings.T @ embeddings / len(embeddings)
-        self.effective_dimensions_ = 1 / float((second_moments**2).sum() or 1)
-        return embeddings
-
-    def _n_strongest(self, n_observations: int) -> int:
-        """The inputs to compare, and one more, whose activation is the floor."""
-        return min(min(self.top_k, max(n_observations // 10, 10)) + 1, n_observations)
-
-    def _strongest(self, block: Array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = dense(block)
-        k = self._n_strongest(values.shape[1])
-        members = np.empty((len(values), k), np.int64)
-        for own, row in zip(members, values):
-            floor = np.partition(row, -k)[-k]
-            above, tied = np.flatnonzero(row > floor), np.flatnonzero(row == floor)
-            # Ties are taken from across the corpus, not from its head.
-            spread = np.linspace(0, len(tied) - 1, k - len(above)).astype(int)
-            own[:] = np.concatenate([above[np.argsort(-row[above], kind="stable")], tied[spread]])
-        return members, np.take_along_axis(values, members, 1), values.min(axis=1)
+        space = ContextSpace.fit(units, self.n_components)
+        self.effective_dimensions_ = space.dimensions
+        return space.embeddings
 
     def _score_block(self, block: Array) -> Columns:
-        return self._evaluate(self._strongest(block), with_groups=False)
+        return {"score": self._compare(block, with_groups=False).scores}
 
-    def _describe_block(self, block: Array) -> Columns:
-        return self._evaluate(self._strongest(block))
+    def _contexts(self, neurons: Neurons) -> Contexts:
+        return Contexts.join(self._gather(self._compare, neurons.take, neurons.values.shape))
 
-    def _describe_strongest(self, *strongest: np.ndarray) -> Columns:
-        """For a stream, which keeps only what ``_strongest`` would return."""
-        blocks = self._blocks(strongest[0].shape)
-        return self._gather(self._evaluate, lambda rows: [a[rows] for a in strongest], blocks)
-
-    def _evaluate(self, strongest: tuple[np.ndarray, ...], with_groups: bool = True) -> Columns:
-        """From each neuron's strongest observations, their values, descending, and its minimum."""
-        members, activations, minima = strongest
-        scores = np.zeros(len(members))
-        shown = members[:, :N_GROUPED].copy()
-        groups = np.full(shown.shape, -1, np.int8)
-        for row, (own, values, minimum) in enumerate(zip(members, activations, minima)):
-            # Inputs above the floor count; if it is saturated, all do; a constant neuron has none.
-            n = np.count_nonzero(values > values[-1]) or len(values) * bool(values[0] > minimum)
-            shown[row, n:] = -1
-            groups[row, :n] = 0
-            if n > 1:
-                vectors = self.embeddings_[own[:n]]
-                cosines = vectors @ vectors.T
-                np.fill_diagonal(cosines, 0)
-                # Weighting by rank, not by height, keeps the neuron's histogram out of the score.
-                ranks = values[:n][::-1].searchsorted(values[:n], "right")
-                scores[row] = _unrelated_share(cosines, ranks)
-                if with_groups:
-                    strongest_cosines = cosines[:N_GROUPED, :N_GROUPED]
-                    groups[row, :n] = find_groups(strongest_cosines, self.effective_dimensions_)
-        return {
-            "score": scores,
-            "member": shown,
-            "activation": activations[:, :N_GROUPED],
-            "group": groups,
-        }
-
-    @staticmethod
-    def _description(columns: Columns, labels: pd.Index) -> pd.DataFrame:
-        counts = columns["group"].max(axis=1).clip(min=0).astype(np.int64) + 1
-        return pd.DataFrame({"context": columns["score"], "n_contexts": counts}, index=labels)
-
-
-def _unrelated_share(cosines: np.ndarray, weights: np.ndarray) -> float:
-    """Twice the weighted share of negative pairs, averaged over two measures of similarity.
-
-    The second passes through a third input, so it joins inputs that share neighbours.
-    """
-    weights = weights / weights.sum()
-    single = weights.astype(np.float32)
-    rooted = cosines * np.sqrt(single)
-    negative = (cosines < 0).astype(np.float32) + (rooted @ rooted.T < 0)
-    return min(float(single @ negative @ single) / max(1 - weights @ weights, 1e-12), 1.0)
+    def _compare(self, block: Array, *, with_groups: bool = True) -> Contexts:
+        space = ContextSpace(self.embeddings_, self.effective_dimensions_)
+        strongest = Strongest.of(dense(block), space.n_strongest(block.shape[1], self.top_k))
+        return space.compare(strongest, with_groups=with_groups)

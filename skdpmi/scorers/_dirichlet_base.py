@@ -1,20 +1,29 @@
 """The parameters and the fit that all scores on the Dirichlet-process mixture share."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import check_random_state
 
-from .._optional import Array, require, to_numpy, torch_device
+from .._blocks import Columns, row_blocks
+from .._optional import is_tensor, require, to_numpy, torch_device
+from .._typing import Array, Device, Seed
 from .._validation import check_choice, check_integer, check_real, dense
 from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
-from ._base import Columns
+from ._base import Block, Result
 from ._mixture_base import MAX_COMPONENTS, MixtureScorer
 
-# (max_iter, tol) of each solver; the paper's are from F.6.
-_STOPPING = {"converged": (200, 0.01), "paper": (150, 0.05)}
+
+class Stopping(NamedTuple):
+    max_iter: int
+    tol: float
+
+
+# The paper's are from F.6.
+_STOPPING = {"converged": Stopping(200, 0.01), "paper": Stopping(150, 0.05)}
+# A device wants far larger blocks than a core.
+DEVICE_VALUES, DEVICE_NEURONS = 2**26, 4096
 
 DIRICHLET_PARAMETERS = """\
 alpha : float, default=5.0
@@ -72,8 +81,8 @@ class DirichletScorer(MixtureScorer):
         n_init: int = 3,
         jsd: str = "quadrature",
         n_jsd_samples: int = 5000,
-        random_state: Any = 0,
-        device: Any = None,
+        random_state: Seed = 0,
+        device: Device = None,
         observations: str = "all",
         top_k: int | None = None,
         activity_threshold: float = 0.0,
@@ -122,48 +131,55 @@ class DirichletScorer(MixtureScorer):
     def _uses_torch(self) -> bool:
         return self.device is not None and str(self.device) != "cpu"
 
-    def _block_shape(self) -> tuple[int, int]:
+    def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
         if not self._uses_torch():
-            return super()._block_shape()
-        return (2**26, 4096) if self.solver == "converged" else (2**26 // self.max_components, 4096)
+            return super()._blocks(shape)
+        max_values = DEVICE_VALUES
+        if self.solver == "paper":  # it holds each value's share in every component
+            max_values //= self.max_components
+        return row_blocks(shape, self.n_jobs, max_values, DEVICE_NEURONS)
 
-    def _gather(self, function: Any, take: Any, blocks: list[slice]) -> Columns:
+    def _gather(
+        self,
+        function: Callable[[Block], Result],
+        take: Callable[[slice], Block],
+        shape: tuple[int, ...],
+    ) -> list[Result]:
         if isinstance(self.random_state, int | np.integer):
-            return super()._gather(function, take, blocks)
+            return super()._gather(function, take, shape)
         # Draw one seed for the call, so that every block still gets the same numbers.
         seed = check_random_state(self.random_state).randint(2**31)
         seeded = type(self)(**self.get_params() | {"random_state": seed})
-        return seeded._gather(partial(function.__func__, seeded), take, blocks)
+        return seeded._gather(getattr(seeded, function.__name__), take, shape)
 
     def _prior(self) -> Prior:
         priors = (self.mean_prior, self.mean_precision_prior, self.degrees_of_freedom_prior)
         return Prior(*map(float, (self.alpha, *priors, self.variance_prior)))
 
-    def _stopping(self) -> dict[str, Any]:
-        max_iter, tol = _STOPPING[self.solver]
-        return {
-            "max_iter": int(self.max_iterations or max_iter),
-            "tol": float(tol if self.tol is None else self.tol),
-        }
+    def _stopping(self) -> Stopping:
+        default = _STOPPING[self.solver]
+        tol = default.tol if self.tol is None else self.tol
+        return Stopping(int(self.max_iterations or default.max_iter), float(tol))
 
     def _to_engine(self, values: Array) -> Array:
         if not self._uses_torch():
             return dense(values)
         torch = require("torch")
-        values = values if torch.is_tensor(values) else torch.tensor(dense(values))
-        return values.to(self.device, torch.float64)
+        tensor = values if is_tensor(values) else torch.tensor(dense(values))
+        return tensor.to(self.device, torch.float64)
 
     def _fit_mixtures(self, values: Array) -> Mixtures:
         values = self._to_engine(values)
         if self.solver == "converged":
             return self._fit_sketch(Sketch.of(values, threshold=self.activity_threshold))
         draws = check_random_state(self.random_state).rand(self.n_init, self.max_components)
-        values = values if self._uses_torch() else values.astype(np.float64, order="C")
-        return fit_paper(values, self._prior(), draws, **self._stopping())
+        if not self._uses_torch():
+            values = values.astype(np.float64, order="C")
+        return fit_paper(values, self._prior(), draws, **self._stopping()._asdict())
 
     def _fit_sketch(self, sketch: Sketch) -> Mixtures:
         k = int(self.max_components)
-        return fit_converged(sketch, self._prior(), max_components=k, **self._stopping())
+        return fit_converged(sketch, self._prior(), max_components=k, **self._stopping()._asdict())
 
     def _separation(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
         if self.jsd == "quadrature":
@@ -171,31 +187,13 @@ class DirichletScorer(MixtureScorer):
         draws = check_random_state(self.random_state).standard_normal(self.n_jsd_samples)
         return mixtures.separation(active, draws)
 
-    def _check_sketch_support(self, threshold: float) -> None:
-        self._check_parameters()
-        if self.solver != "converged" or self.top_k is not None:
-            raise ValueError("A sketch supports only solver='converged', without top_k.")
-        if self.activity_threshold != threshold:
-            raise ValueError(
-                f"The sketch was made with activity_threshold={threshold}; got "
-                f"{self.activity_threshold}. Profile the model again to change it."
-            )
-
-    def _describe_sketch(self, sketch: Sketch, labels: pd.Index) -> tuple[pd.DataFrame, ...]:
-        """What ``describe`` and ``mixtures`` return, from a sketch of the neurons."""
-        self._check_sketch_support(sketch.threshold)
-        blocks = self._blocks(sketch.points.shape)
-        columns = self._gather(self._describe_sketch_block, sketch.__getitem__, blocks)
-        return self._description(columns, labels), self._components(columns, labels)
-
     def _describe_sketch_block(self, sketch: Sketch) -> Columns:
         sketch = sketch.in_float64()
         points, weights = self._to_engine(sketch.points), self._to_engine(sketch.weights)
         sketch = Sketch(points, weights, sketch.threshold)
         active = sketch.active()
-        return self._summarize(
-            self._fit_sketch(sketch if self.observations == "all" else active)
-        ) | {
+        scored = sketch if self.observations == "all" else active
+        return self._summarize(self._fit_sketch(scored)) | {
             "n_observations": sketch.counts(),
             "n_active": active.counts(),
             "constant": to_numpy(points[:, 0] == points[:, -1]),

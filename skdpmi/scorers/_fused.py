@@ -1,13 +1,15 @@
 """Sums and products of scores."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._typing import Matrix, Scorer
 from .._validation import check_choice, check_neurons
 from ._base import BaseScorer
 from ._dirichlet import ComponentCountScorer, SeparationScorer
@@ -42,18 +44,18 @@ class FusedScorer(BaseScorer):
 
     _name = "fused"
 
-    def __init__(self, scorers: Sequence[Any] | None = None, *, operation: str = "sum") -> None:
+    def __init__(self, scorers: Sequence[Scorer] | None = None, *, operation: str = "sum") -> None:
         self.scorers = scorers
         self.operation = operation
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Fit a clone of each scorer on ``X``, of shape (n_neurons, n_observations)."""
         self._check_parameters()
         self.scorers_ = [clone(scorer).fit(X) for scorer in self._parts()]
         self._record_shape(X, check_neurons(X))
         return self
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: Matrix) -> np.ndarray:
         self._check_parameters()
         check_is_fitted(self)
         # Stateless parts follow set_params at once, like any stateless scorer.
@@ -61,7 +63,7 @@ class FusedScorer(BaseScorer):
         scores = [scorer.score_samples(X) for scorer in parts]
         return np.sum(scores, axis=0) if self.operation == "sum" else np.prod(scores, axis=0)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """Return the parameters; with ``deep``, also each part's."""
         params = super().get_params(deep=False)
         if deep and isinstance(self.scorers, list | tuple):
@@ -70,7 +72,7 @@ class FusedScorer(BaseScorer):
                 params |= {f"scorers__{i}__{name}": value for name, value in own.items()}
         return params
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters, including those of a part, as in ``scorers__0__alpha``."""
         nested = {key: params.pop(key) for key in list(params) if key.startswith("scorers__")}
         super().set_params(**params)
@@ -81,10 +83,10 @@ class FusedScorer(BaseScorer):
             self._parts()[int(position)].set_params(**{name: value})
         return self
 
-    def _parts(self) -> Sequence[Any]:
-        return (
-            [ComponentCountScorer(), SeparationScorer()] if self.scorers is None else self.scorers
-        )
+    def _parts(self) -> Sequence[Scorer]:
+        if self.scorers is None:
+            return [ComponentCountScorer(), SeparationScorer()]
+        return self.scorers
 
     def _check_parameters(self) -> None:
         check_choice("operation", self.operation, ("sum", "product"))

@@ -1,15 +1,15 @@
 """Scorers that fit a mixture to each neuron and score the fit."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._optional import Array, to_numpy
+from .._blocks import Columns
+from .._optional import to_numpy
+from .._typing import Array, Matrix
 from .._validation import check_neurons, check_real, dense
 from ..mixture import Mixtures
-from ._base import Columns, HistogramScorer
+from ._base import HistogramScorer
 
 MAX_COMPONENTS = 100
 SPARSE_SHARE = 0.9  # of inactive observations (I.2)
@@ -34,7 +34,7 @@ class MixtureScorer(HistogramScorer):
         """One score for each mixture; ``active`` marks the components that count."""
         raise NotImplementedError
 
-    def describe(self, X: Any) -> pd.DataFrame:
+    def describe(self, X: Matrix) -> pd.DataFrame:
         """Score each neuron, with what the score is made of and what qualifies it.
 
         Parameters
@@ -53,7 +53,7 @@ class MixtureScorer(HistogramScorer):
         neurons = check_neurons(X)
         return self._description(self._map(self._describe_block, neurons), neurons.labels)
 
-    def mixtures(self, X: Any) -> pd.DataFrame:
+    def mixtures(self, X: Matrix) -> pd.DataFrame:
         """Return the fitted components, in the activations' own units.
 
         Parameters
@@ -104,9 +104,9 @@ class MixtureScorer(HistogramScorer):
 
     def _description(self, columns: Columns, labels: pd.Index) -> pd.DataFrame:
         n_all, n_active = columns["n_observations"], columns["n_active"]
-        n_scored = np.minimum(
-            n_all if self.observations == "all" else n_active, self.top_k or n_all
-        )
+        n_scored = n_all if self.observations == "all" else n_active
+        if self.top_k is not None:
+            n_scored = np.minimum(n_scored, self.top_k)
         raised = {
             "dead": columns["constant"],
             "sparse": ~columns["constant"] & (n_all - n_active > SPARSE_SHARE * n_all),

@@ -1,20 +1,22 @@
 """Feature selection by any neuron score."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._optional import is_tensor, to_numpy
-from .._validation import check_choice, check_input_rows, neuron_rows
+from .._typing import Matrix, Scorer
+from .._validation import check_choice, check_input_rows, dense, neuron_rows
 from ._dirichlet import DPMIScorer
 
 
-def score_columns(scorer: Any, A: Any) -> tuple[Any, np.ndarray]:
+def score_columns(scorer: Scorer | None, A: Matrix) -> tuple[Scorer, np.ndarray]:
     """Fit a clone of ``scorer``, DPMI by default, on the columns of ``A``; also score them."""
     neurons = neuron_rows(A)
     fitted = (DPMIScorer() if scorer is None else clone(scorer)).fit(neurons)
@@ -53,12 +55,14 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
     array([False,  True, False])
     """
 
-    def __init__(self, scorer: Any = None, *, k: int | str = 10, keep: str = "lowest") -> None:
+    def __init__(
+        self, scorer: Scorer | None = None, *, k: int | str = 10, keep: str = "lowest"
+    ) -> None:
         self.scorer = scorer
         self.k = k
         self.keep = keep
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Score the columns of ``X``, of shape (n_inputs, n_neurons)."""
         check_choice("keep", self.keep, ("lowest", "highest"))
         if self.k != "all" and not (isinstance(self.k, Integral) and int(self.k) >= 1):
@@ -69,14 +73,16 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
             self, X, accept_sparse="csc", ensure_min_samples=2, ensure_all_finite=False
         )
         self.scorer_, self.scores_ = score_columns(self.scorer, X if hasattr(X, "iloc") else A)
-        spread = A.max(axis=0) != A.min(axis=0)
-        constant = ~np.ravel(spread if isinstance(spread, np.ndarray) else spread.toarray())
-        order = np.lexsort((self.scores_ if self.keep == "lowest" else -self.scores_, constant))
-        self.support_ = np.zeros(len(order), bool)
-        self.support_[order[: None if self.k == "all" else int(self.k)]] = True
+        varies = A.max(axis=0) != A.min(axis=0)
+        constant = ~dense(varies).ravel().astype(bool)
+        badness = self.scores_ if self.keep == "lowest" else -self.scores_
+        kept = np.lexsort((badness, constant))
+        if self.k != "all":
+            kept = kept[: int(self.k)]
+        self.support_ = np.isin(np.arange(len(constant)), kept)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Matrix) -> Matrix:
         """Return the kept columns of ``X``."""
         check_input_rows(X)
         return super().transform(to_numpy(X) if is_tensor(X) else X)

@@ -1,16 +1,24 @@
 """Significance of a neuron's mixture, and statistics for comparing scores."""
 
-from ._evaluation import evaluate_scorers, evaluate_scores, score_stability, spearman_scorer
+from ._evaluation import (
+    evaluate_scorers,
+    evaluate_scores,
+    score_stability,
+    spearman,
+    spearman_scorer,
+)
 from ._groups import compare_groups, depth_trend, partial_spearman
-from ._significance import mixture_test
+from ._significance import gain_test, mixture_test
 
 __all__ = [
     "compare_groups",
     "depth_trend",
     "evaluate_scorers",
     "evaluate_scores",
+    "gain_test",
     "mixture_test",
     "partial_spearman",
     "score_stability",
+    "spearman",
     "spearman_scorer",
 ]

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
+from .._typing import Matrix, Scorer, Seed
 from .._validation import check_integer, check_neurons, check_real
 
 
@@ -24,7 +26,7 @@ def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a * b).sum(-1) / np.sqrt((a**2).sum(-1) * (b**2).sum(-1)).clip(min=1e-300)
 
 
-def _check_truth(y: Any, n_neurons: int) -> np.ndarray:
+def _check_truth(y: ArrayLike, n_neurons: int) -> np.ndarray:
     truth = np.asarray(y, dtype=float)
     if truth.shape != (n_neurons,) or not np.isfinite(truth).all():
         raise ValueError(
@@ -39,7 +41,7 @@ def _check_truth(y: Any, n_neurons: int) -> np.ndarray:
     return truth
 
 
-def spearman_scorer(estimator: Any, X: Any, y: Any) -> float:
+def spearman_scorer(estimator: Scorer, X: Matrix, y: ArrayLike) -> float:
     """Spearman's rho of ``estimator.score_samples(X)`` with ``y``; pass it as ``scoring=``.
 
     Parameters
@@ -68,7 +70,7 @@ def spearman_scorer(estimator: Any, X: Any, y: Any) -> float:
 
 
 def evaluate_scorers(
-    scorers: Mapping[str, Any] | Sequence[Any], X: Any, y: Any, **options: Any
+    scorers: Mapping[str, Scorer] | Sequence[Scorer], X: Matrix, y: ArrayLike, **options: Any
 ) -> pd.DataFrame:
     """Run several scorers on neurons of known truth, and compare them.
 
@@ -118,14 +120,14 @@ def evaluate_scorers(
 
 
 def evaluate_scores(
-    scores: Any,
-    y: Any,
+    scores: pd.DataFrame | Mapping[str, ArrayLike],
+    y: ArrayLike,
     *,
-    groups: Any = None,
-    polysemantic: Any = None,
+    groups: ArrayLike | None = None,
+    polysemantic: ArrayLike | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Compare scores that are already computed with a known truth.
 
@@ -201,7 +203,7 @@ def _ranks(codes: np.ndarray) -> np.ndarray:
     return (counts.cumsum() - (counts - 1) / 2)[codes]
 
 
-def _within(values: np.ndarray, truth: np.ndarray, groups: Any) -> np.ndarray:
+def _within(values: np.ndarray, truth: np.ndarray, groups: ArrayLike) -> np.ndarray:
     """The mean rho over those groups in which the truth varies."""
     members = pd.Series(truth).groupby(np.asarray(groups)).indices.values()
     rhos = [spearman(values[:, rows], truth[rows]) for rows in members if np.ptp(truth[rows])]
@@ -209,7 +211,12 @@ def _within(values: np.ndarray, truth: np.ndarray, groups: Any) -> np.ndarray:
 
 
 def score_stability(
-    scorer: Any, X: Any, *, n_resamples: int = 10, fraction: float = 0.5, random_state: Any = 0
+    scorer: Scorer,
+    X: Matrix,
+    *,
+    n_resamples: int = 10,
+    fraction: float = 0.5,
+    random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Score each neuron on random subsets of its observations, drawn without replacement.
 

@@ -1,22 +1,22 @@
 """How scores differ between groups of neurons, and with depth."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils import check_array, check_consistent_length
 
 
-def _vectors(*arrays: Any) -> list[np.ndarray]:
+def _vectors(*arrays: ArrayLike) -> list[np.ndarray]:
     check_consistent_length(*arrays)
     return [
         check_array(array, ensure_2d=False, dtype=float, ensure_min_samples=3) for array in arrays
     ]
 
 
-def compare_groups(scores: Any, groups: Any) -> pd.DataFrame:
+def compare_groups(scores: ArrayLike, groups: ArrayLike) -> pd.DataFrame:
     """Compare every pair of groups by a two-sided Mann-Whitney test and Cohen's d (Eq. 94).
 
     Neurons of one model are not independent, so these p-values overstate the evidence about
@@ -58,7 +58,7 @@ def compare_groups(scores: Any, groups: Any) -> pd.DataFrame:
     return table.assign(p_bonferroni=(table["p_value"] * len(table)).clip(upper=1))
 
 
-def depth_trend(scores: Any, depths: Any) -> pd.Series:
+def depth_trend(scores: ArrayLike, depths: ArrayLike) -> pd.Series:
     """Regress scores on depth (E.3).
 
     Parameters
@@ -90,7 +90,7 @@ def depth_trend(scores: Any, depths: Any) -> pd.Series:
     )
 
 
-def partial_spearman(x: Any, y: Any, control: Any) -> pd.Series:
+def partial_spearman(x: ArrayLike, y: ArrayLike, control: ArrayLike) -> pd.Series:
     """The correlation of the ranks of ``x`` and ``y``, once those of ``control`` are regressed out.
 
     Parameters
@@ -111,11 +111,12 @@ def partial_spearman(x: Any, y: Any, control: Any) -> pd.Series:
     >>> partial_spearman([1, 2, 3, 4, 5], [2, 1, 4, 3, 5], control=[1, 2, 3, 4, 5]).tolist()
     [0.0, 1.0]
     """
-    x, y, control = (stats.rankdata(vector, axis=0) for vector in _vectors(x, y, control))
-    design, ranks = np.column_stack([np.ones(len(x)), control]), np.column_stack([x, y])
+    *pair, controls = (stats.rankdata(vector, axis=0) for vector in _vectors(x, y, control))
+    ranks = np.column_stack(pair)
+    design = np.column_stack([np.ones(len(ranks)), controls])
     coefficients, _, rank, _ = np.linalg.lstsq(design, ranks)
-    residuals, freedom = ranks - design @ coefficients, len(x) - rank - 1
-    if freedom < 1 or residuals.std(axis=0).min() < 1e-9 * len(x):
+    residuals, freedom = ranks - design @ coefficients, len(ranks) - rank - 1
+    if freedom < 1 or residuals.std(axis=0).min() < 1e-9 * len(ranks):
         return pd.Series({"rho": 0.0, "p_value": 1.0})
     rho = np.corrcoef(residuals.T)[0, 1]
     # The t test, in the form that is defined at |rho| = 1.

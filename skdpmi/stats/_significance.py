@@ -1,7 +1,6 @@
 """Tests of whether a neuron is more than one Gaussian, or more than one mode."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,20 +8,20 @@ from diptest import dipstat
 from scipy import stats
 from sklearn.utils import check_random_state
 
+from .._typing import Matrix, Seed
 from .._validation import check_choice, check_integer, check_neurons, check_real
-from ..scorers._base import HistogramScorer
-from ..scorers._gain import GainScorer, gaussian_gains
+from ..scorers import dithered_dips, gaussian_gains, split_gains
 
 # Beyond this many observations, sqrt(N) times the dip is at its limiting distribution.
 _DIP_ASYMPTOTIC = 10_000
 
 
 def mixture_test(
-    X: Any,
+    X: Matrix,
     *,
     null: str = "gaussian",
     fdr: float = 0.1,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_simulations: int | None = None,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
@@ -72,13 +71,11 @@ def mixture_test(
     n_simulations = n_simulations or _enough_simulations(n_neurons, fdr)
     seed = check_random_state(random_state).randint(2**31)
     if null == "gaussian":
-        statistic = GainScorer(n_jobs=n_jobs).score_samples(X)
+        statistic = split_gains(X, n_jobs)
         simulated = gaussian_gains(n, n_simulations, seed)
     else:
-        statistic, simulated = (
-            _DitheredDip(seed, n_jobs).score_samples(X),
-            _uniform_dips(min(n, _DIP_ASYMPTOTIC), n_simulations, seed),
-        )
+        statistic = dithered_dips(X, seed, n_jobs)
+        simulated = _uniform_dips(min(n, _DIP_ASYMPTOTIC), n_simulations, seed)
     return _decisions(statistic, simulated, fdr, neurons.labels)
 
 
@@ -114,36 +111,3 @@ def _uniform_dips(n: int, n_simulations: int, seed: int) -> np.ndarray:
     rng = np.random.default_rng([seed, 1])
     sorted_samples = (rng.standard_exponential(n).cumsum() for _ in range(n_simulations))
     return np.sqrt(n) * np.array([dipstat(sample, sort_x=False) for sample in sorted_samples])
-
-
-class _DitheredDip(HistogramScorer):
-    """sqrt(N) times the dip, without the two kinds of tie that are not modes."""
-
-    _name = "dip"
-
-    def __init__(self, seed: int, n_jobs: int | None) -> None:
-        super().__init__(n_jobs=n_jobs)
-        self.seed = seed
-
-    def _score(self, values: np.ndarray) -> np.ndarray:
-        dither = np.random.default_rng(self.seed).random(values.shape[1:]) - 0.5
-        return np.array([self._dip(np.sort(row), dither) for row in values])
-
-    @staticmethod
-    def _dip(x: np.ndarray, dither: np.ndarray) -> float:
-        # Zeros are a rectifier's doing, unless they are one of two levels of a switch.
-        x = x[x != 0] if len(np.unique(x)) > 2 else x
-        if len(x) < 4:
-            return 0.0
-        return np.sqrt(len(x)) * dipstat(x + dither[: len(x)] * _rounding_step(x))
-
-
-def _rounding_step(x: np.ndarray) -> np.ndarray:
-    """The width that rounds to each sorted value, in the coarsest format that holds them all."""
-    fractions, exponents = np.frexp(x)
-    # Significant bits of bfloat16, float16 and float32.
-    bits = next((b for b in (8, 11, 24) if not np.any(np.ldexp(fractions, b) % 1)), 53)
-    gaps = np.diff(np.unique(x))
-    # Many levels may also be an even grid, as from quantisation. A few are real modes.
-    grid = gaps.min() if len(gaps) >= 16 else 0.0
-    return np.maximum(np.ldexp(1.0, exponents - bits), grid)

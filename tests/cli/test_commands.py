@@ -1,6 +1,8 @@
+import errno
 import json
 import subprocess
 import sys
+import tempfile
 
 import numpy as np
 import pandas as pd
@@ -40,7 +42,7 @@ def test_profile_report_show_and_compare(run, tmp_path):
         scores
     )
     assert scores["layer"].value_counts().to_dict() == {0: 64, 2: 64}
-    assert json.loads((tmp_path / "a/manifest.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "a/manifest.json").read_text())["format_version"] == 2
     assert "--overwrite" in run("profile {gpt2} --out a", 1).err
 
     page = (tmp_path / "a/report.html").read_bytes()
@@ -136,6 +138,34 @@ def test_a_mistake_gives_one_line(run, tmp_path, command, status, message):
     assert line.startswith("skdpmi: error: ")
     assert message in line
     assert not (tmp_path / "a").exists()
+
+
+def test_commands_keep_files_that_are_not_theirs(run, tiny_profile, tmp_path):
+    tiny_profile.save("a")
+    np.save("rows.npy", np.eye(3))
+    own = ["notes.html", "a/report.html", "a/neuron-transformer.h.0.mlp.c_fc-0.html"]
+    for name in own:
+        (tmp_path / name).write_text("mine")
+    assert "notes.html already exists" in run("show a 0:0 --out notes.html", 1).err
+    assert "not written by skdpmi" in run("report a", 1).err
+    assert "pass --out" in run("show a 0:0").out
+    assert "activations themselves" in run("score rows.npy --out rows.npy --overwrite", 1).err
+    assert [(tmp_path / name).read_text() for name in own] == ["mine"] * 3
+    run("show a 0:0 --out notes.html --overwrite")
+    assert "showNeuron" in (tmp_path / "notes.html").read_text()
+    assert run("show a 0:1").out == run("show a 0:1").out
+
+
+def test_a_read_only_folder(run, tiny_profile, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    tiny_profile.save("a")
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)  # permissions do not bind root
+    assert "Strongest inputs" in run("show a 0:0").out
+    # The model and the file do not exist, so this refusal comes before any work.
+    assert "Cannot write to b/c" in run("profile ./absent --out b/c", 1).err
+    assert "Cannot write to b" in run("score absent.npy --out b/scores.csv", 1).err
 
 
 def test_debug_shows_the_exception():

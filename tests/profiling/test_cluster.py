@@ -1,16 +1,22 @@
 """Dask, on worker processes that these tests start on the loopback interface."""
 
 import os
+import shutil
 import signal
+import warnings
 
 import joblib
 import numpy as np
 import pytest
+import recipes
+import toy_measurement
 from distributed import Client, LocalCluster
+from PIL import Image
 
 from skdpmi import ContextScorer, DPMIScorer, load_profile, profile
 from skdpmi.cli import main
 from skdpmi.datasets import make_planted_neurons
+from skdpmi.profiling import _cluster, evidence_of
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +29,7 @@ def client():
 def assert_alike(found, expected):
     assert abs(found.scores["dpmi"] - expected.scores["dpmi"]).mean() < 0.005
     assert abs(found.scores["context"] - expected.scores["context"]).mean() < 0.005
-    assert np.array_equal(found._sketch.counts(), expected._sketch.counts())
+    assert np.array_equal(*(evidence_of(one).mixtures.sketch.counts() for one in (found, expected)))
     assert found.compare(expected)["shared_strongest"].mean() > 0.99
 
 
@@ -72,3 +78,61 @@ def test_a_worker_killed_midway(client, gpt2_folder, texts, tmp_path):
     assert (tmp_path / "killed").exists()
     assert len(set(calls.read_text().split())) >= 2
     assert_alike(found, profile(gpt2_folder, texts, **options))
+
+
+def test_a_new_measurement_gives_the_same_result_on_workers(client):
+    with toy_measurement.added():
+        found = profile(**recipes.long_run(), client=client).scores["firing_rate"]
+        assert found.equals(profile(**recipes.long_run()).scores["firing_rate"])
+
+
+def test_a_worker_with_other_weights_is_refused(client, gpt2_folder, make_gpt2, texts, tmp_path):
+    folder = shutil.copytree(gpt2_folder, tmp_path / "model")
+    make_gpt2(seed=1).save_pretrained(tmp_path / "later")
+
+    def corpus():  # it is read after the model is loaded, and before the pass
+        yield from texts[:20]
+        shutil.move(tmp_path / "later/model.safetensors", folder / "model.safetensors")
+
+    with pytest.raises(ValueError, match=r"worker differs.*weights"):
+        profile(folder, corpus(), client=client)
+
+
+def test_a_worker_with_another_encoder_is_refused(client):
+    caller = os.getpid()
+
+    def encode(activations):
+        return activations * (1 if os.getpid() == caller else 2)
+
+    with pytest.raises(ValueError, match=r"worker differs.*encode"):
+        profile(**recipes.long_run(), encode=encode, client=client)
+
+
+def test_a_worker_with_other_images_is_refused(client, resnet_folder, tmp_path, monkeypatch):
+    for colour in ("red", "blue"):
+        (tmp_path / colour).mkdir()
+        Image.new("RGB", (40, 40), colour).save(tmp_path / colour / "a.png")
+    before = client.run(os.getcwd)
+    client.run(os.chdir, tmp_path / "blue")
+    monkeypatch.chdir(tmp_path / "red")
+    with pytest.raises(ValueError, match="other images"):
+        profile(resnet_folder, ["a.png"], client=client)
+    client.run(os.chdir, next(iter(before.values())))
+
+
+def test_a_cluster_without_workers_is_reported_and_waited_for(monkeypatch):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    monkeypatch.setattr(_cluster, "SECONDS_WITHOUT_WORKERS", 0.5)
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster) as client:
+        told = []
+
+        def start_a_worker(message, *_):
+            if "no workers" in str(message):
+                told.append(message)
+                cluster.scale(1)
+
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = start_a_worker
+            result = profile(**recipes.long_run(), client=client)
+    assert told
+    assert result.manifest["n_observations"] == 9000

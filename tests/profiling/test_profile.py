@@ -1,12 +1,15 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
+import recipes
 import torch
 
 import skdpmi
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, profile
-from skdpmi.profiling import _job
-from skdpmi.profiling._summary import Top, pack
+from skdpmi.profiling import _layout
+from skdpmi.profiling._parts import Ranked, Sample, Top, pack
 from skdpmi.sae import TopKSAE
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
@@ -84,9 +87,19 @@ def test_top_keys_keep_order_and_origin():
     first, second = (
         Top.of(pack(values[:, own], own + 10**7), 5) for own in np.split(np.arange(50), [3])
     )
-    observations, strongest = first.merge(second).unpack()
+    observations, strongest = Ranked.of([first.merge(second)])
     assert np.array_equal(observations - 10**7, np.argsort(-values)[:, :5])
     assert strongest == pytest.approx(-np.sort(-values)[:, :5])
+
+
+def test_merging_leaves_a_sample_as_it_was():
+    rows = np.arange(40.0).reshape(20, 2)
+    singles = [Sample(np.array([i]), (rows[[i]],)) for i in range(19, -1, -1)]
+    first = functools.reduce(Sample.merge, singles[:18])
+    one, other = first.merge(singles[18]), first.merge(singles[19])
+    assert np.array_equal(one.ordered().T, rows[1:])
+    assert np.array_equal(other.ordered().T, np.delete(rows, 1, axis=0))
+    assert len(first.chunks) <= 5
 
 
 def test_rescoring_matches_a_scorer_on_the_activations(tiny_profile, activations):
@@ -144,6 +157,32 @@ def test_comparing_two_checkpoints(tiny_profile, make_gpt2, tokenizer, texts):
         tiny_profile.compare(tiny_profile.rescore(alpha=1))
 
 
+@pytest.mark.parametrize(
+    ("ours", "theirs", "cause"),
+    [
+        ({"site": "mlp_post"}, {"site": "mlp_out"}, "capture"),
+        ({"pooling": "mean"}, {"pooling": "max"}, "pooling"),
+        ({"encode": torch.relu}, {"encode": torch.abs}, "encode"),
+        ({"encode": lambda x: (x - 50).relu()}, {"encode": lambda x: (-x - 50).relu()}, "encode"),
+        ({"context_observations": 400}, {"context_observations": 200}, "context_observations"),
+    ],
+)
+@pytest.mark.filterwarnings("error::UserWarning:skdpmi", "error:context_observations")
+def test_compare_names_what_differs(gpt2_folder, texts, ours, theirs, cause):
+    first, same, second = (
+        profile(gpt2_folder, texts[:8], layers=[0], **own) for own in (ours, ours, theirs)
+    )
+    assert not first.compare(same)["dpmi_change"].any()
+    with pytest.raises((ValueError, UserWarning), match=cause):
+        first.compare(second)
+
+
+def test_editing_the_manifest_leaves_the_profile():
+    result = profile(**recipes.latent_run())
+    result.manifest["scorer"]["alpha"] = 0.01
+    assert result.rescore().manifest["scorer"]["alpha"] == 5
+
+
 def test_inputs_of_every_kind(resnet_folder, gpt2_folder, image_folder, images, texts):
     paths = sorted(image_folder.iterdir())
     results = [
@@ -170,6 +209,6 @@ def test_inputs_of_every_kind(resnet_folder, gpt2_folder, image_folder, images, 
     ],
 )
 def test_mistakes(inputs, options, message, monkeypatch):
-    monkeypatch.setattr(_job, "MAX_NEURONS", 10)
+    monkeypatch.setattr(_layout, "MAX_NEURONS", 10)
     with pytest.raises((ValueError, TypeError), match=message):
         profile(IDENTITY, inputs, site="0", **options)

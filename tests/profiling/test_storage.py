@@ -1,17 +1,18 @@
 import errno
 import json
-import multiprocessing
 import shutil
 import tempfile
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import recipes
 import torch
 
 from skdpmi import load_profile, profile
-from skdpmi.profiling._job import Job
+from skdpmi.profiling import Profile, _storage
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
@@ -29,22 +30,6 @@ def fill_the_disk(*_, **__):
 def saved(tiny_profile, tmp_path):
     tiny_profile.save(tmp_path / "saved")
     return tmp_path / "saved"
-
-
-@pytest.fixture
-def steps_run(monkeypatch):
-    """The numbers of the steps that run. ``stop_at`` interrupts one."""
-    record, advance = SimpleNamespace(numbers=[], stop_at=None), Job._advance
-
-    def recorded(self, summary, step, pool):
-        if step[0] == record.stop_at:
-            record.stop_at = None
-            raise KeyboardInterrupt
-        record.numbers.append(step[0])
-        return advance(self, summary, step, pool)
-
-    monkeypatch.setattr(Job, "_advance", recorded)
-    return record
 
 
 def test_a_saved_profile_comes_back_whole(tiny_profile, saved, gpt2_folder):
@@ -126,7 +111,11 @@ def test_a_truncated_file_is_named(saved, name):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "version 2.*Upgrade"), ({"data": ".."}, "no data folder")],
+    [
+        ({"format_version": 99}, "version 99.*Upgrade"),
+        ({"data": ".."}, "no data folder"),
+        ({"files": {"../a": 1}}, "outside its data folder"),
+    ],
 )
 def test_a_manifest_that_cannot_be_followed(saved, change, message):
     path = saved / "manifest.json"
@@ -135,63 +124,84 @@ def test_a_manifest_that_cannot_be_followed(saved, change, message):
         load_profile(saved)
 
 
-def test_pickles_are_not_read(saved):
-    (path,) = saved.rglob("arrays.npz")
-    np.savez(path, sketch_points=np.array([{}]))
-    manifest = json.loads((saved / "manifest.json").read_text())
-    manifest["files"]["arrays.npz"] = path.stat().st_size
-    (saved / "manifest.json").write_text(json.dumps(manifest))
+def test_pickles_are_not_read(tiny_profile, tmp_path):
+    contents = tiny_profile._contents
+    _storage.write(replace(contents, arrays={"sketch_points": np.array([{}])}), tmp_path)
     with pytest.raises(ValueError, match="allow_pickle=False"):
-        load_profile(saved)
-
-
-def interrupt(folder, steps_run):
-    steps_run.stop_at = 3
-    with pytest.raises(KeyboardInterrupt):
-        profile(IDENTITY, A, site="0", out=folder, halves=True)
-
-
-def test_an_interrupted_run_resumes(tmp_path, steps_run):
-    interrupt(tmp_path, steps_run)
-    with pytest.raises(ValueError, match="unfinished run"):
         load_profile(tmp_path)
-    with pytest.raises(FileExistsError, match="unfinished run with another"):
-        profile(IDENTITY, A + 1, site="0", out=tmp_path, halves=True)
-    resumed = profile(IDENTITY, A, site="0", out=tmp_path, halves=True)
-    assert steps_run.numbers == [0, 1, 2, 3, 4]
-    assert not (tmp_path / "checkpoint.npz").exists()
-    pd.testing.assert_frame_equal(
-        resumed.scores, profile(IDENTITY, A, site="0", halves=True).scores
+
+
+@pytest.mark.parametrize(
+    "name", ["manifest.json", "arrays.npz", "scores.parquet", "sources.parquet"]
+)
+def test_a_flipped_byte_is_an_error_that_names_the_file(saved, name):
+    (path,) = saved.rglob(name)
+    whole = path.read_bytes()
+    for at in np.linspace(0, len(whole) - 2, 25).astype(int).tolist():
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
+        with pytest.raises(ValueError, match=name):
+            load_profile(saved)
+
+
+def test_what_this_release_does_not_know_is_kept(tiny_profile, tmp_path):
+    contents, table = tiny_profile._contents, pd.DataFrame({"a": [1, 2]})
+    newer = replace(
+        contents, tables=contents.tables | {"later": table}, other_files={"later.bin": b"\0\1"}
     )
+    Profile(newer).save(tmp_path / "a")
+    load_profile(tmp_path / "a").rescore(alpha=1).save(tmp_path / "b")
+    assert pd.read_parquet(*tmp_path.glob("b/*/later.parquet")).equals(table)
+    assert next(tmp_path.glob("b/*/later.bin")).read_bytes() == b"\0\1"
 
 
-def test_a_damaged_checkpoint_starts_again(tmp_path, steps_run):
-    interrupt(tmp_path, steps_run)
-    (tmp_path / "checkpoint.npz").write_bytes((tmp_path / "checkpoint.npz").read_bytes()[:999])
-    with pytest.warns(UserWarning, match="truncated or damaged"):
-        profile(IDENTITY, A, site="0", out=tmp_path, halves=True)
-    assert steps_run.numbers == [0, 1, 2, 0, 1, 2, 3, 4]
+def test_a_users_files_survive_a_run_and_its_replacement(tmp_path):
+    profile(**recipes.latent_run(), out=tmp_path)
+    (data,) = tmp_path.glob("data-*")
+    own = [
+        tmp_path / "data-202601151030/scores.parquet",
+        data / "notes.txt",
+        tmp_path / ".a.partial",
+    ]
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
+    profile(**recipes.latent_run(), out=tmp_path, overwrite=True)
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert list(data.iterdir()) == [data / "notes.txt"]
 
 
-KILLED = """
-import os, signal, numpy, torch, skdpmi
-model, calls = torch.nn.Sequential(torch.nn.Identity()), iter(range(999))
-def die(*_):
-    if next(calls) == 150:
-        os.kill(os.getpid(), signal.SIGKILL)
-model.register_forward_pre_hook(die)
-skdpmi.profile(model, numpy.load(folder / "A.npy"), site="0", out=folder, checkpoint_seconds=0)
-"""
+@pytest.mark.parametrize("name", ["manifest.json", "scores.csv", "report.html", "checkpoint.npz"])
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_users_file_with_one_of_our_names_is_refused(saved, name, overwrite):
+    (saved / name).write_text("mine")
+    before = files(saved)
+    with pytest.raises(FileExistsError, match=f"{name} was not written by" if overwrite else None):
+        profile(**recipes.latent_run(), out=saved, overwrite=overwrite)
+    assert files(saved) == before
 
 
-def test_a_killed_run_resumes_from_its_last_checkpoint(tmp_path, steps_run):
-    np.save(tmp_path / "A.npy", A)
-    process = multiprocessing.get_context("spawn").Process(
-        target=exec, args=(KILLED, {"folder": tmp_path})
-    )
-    process.start()
-    process.join()
-    assert process.exitcode == -9
-    resumed = profile(IDENTITY, A, site="0", out=tmp_path)
-    assert steps_run.numbers == [2, 3, 4]
-    pd.testing.assert_frame_equal(resumed.scores, profile(IDENTITY, A, site="0").scores)
+def test_a_killed_save_is_cleared_away_by_the_next(tiny_profile, tmp_path, monkeypatch):
+    def kill(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(pd.DataFrame, "to_parquet", kill)
+        tiny_profile.save(tmp_path)
+    (abandoned,) = tmp_path.glob("data-*")
+    tiny_profile.save(tmp_path)
+    assert not abandoned.exists()
+
+
+def test_a_folder_has_one_writer(tiny_profile, tmp_path):
+    run, refusals = recipes.long_run(), []
+
+    def intrude(*_):
+        if (tmp_path / "checkpoint.npz").exists() and not refusals:
+            with pytest.raises(OSError, match="Another run is writing") as refusal:
+                tiny_profile.save(tmp_path, overwrite=True)
+            refusals.append(refusal)
+
+    run["model"].register_forward_pre_hook(intrude)
+    profile(**run, out=tmp_path, checkpoint_seconds=0)
+    assert refusals
+    assert load_profile(tmp_path).manifest["n_observations"] == 9000

@@ -19,9 +19,7 @@ each_run = pytest.mark.parametrize("name", recipes.RUNS)
 
 
 def read_csv(path):
-    return pd.read_csv(path, index_col=0, keep_default_na=False, na_values=[""]).fillna(
-        {"flags": "", "before": "", "after": "", "file": ""}
-    )
+    return pd.read_csv(path, index_col=0, keep_default_na=False)
 
 
 def assert_holds(table, expected, **tolerance):

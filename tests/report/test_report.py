@@ -10,8 +10,8 @@ import torch
 from playwright.sync_api import expect, sync_playwright
 
 from skdpmi import DPMIScorer, profile
-from skdpmi.report import _data, show_neuron, write_report
-from skdpmi.report._caveats import caveats
+from skdpmi.profiling import evidence_of
+from skdpmi.report import _data, report_notes, show_neuron, write_report
 
 HOSTILE = [
     "a </script><img src=x onerror=alert(1)>",
@@ -146,7 +146,7 @@ def test_a_large_model_with_dead_neurons_and_no_context(page, tmp_path, monkeypa
     result = profile(
         torch.nn.Sequential(torch.nn.Identity()), A, site="0", context_observations=0, scorer=scorer
     )
-    featured = _data.featured_rows(result)
+    featured = _data.featured_rows(evidence_of(result))
     assert {result.scores["dpmi"].argmax()} < set(featured) < set(range(200))
     open_report(page, result, tmp_path, f"0:{featured[featured % 2 == 0][0]}")
     expect(page.locator("#neuron .caveat")).to_contain_text(["Dead"])
@@ -168,11 +168,13 @@ def test_a_neuron_that_hardly_fires_is_marked_and_readable(page, tmp_path):
 
 
 def test_caveats_follow_the_data(tiny_profile, gpt2_folder):
-    assert not any("nonlinearity" in text or "sparse" in text for text in caveats(tiny_profile))
-    after = " ".join(caveats(profile(gpt2_folder, site="*.act", max_observations=100)))
+    assert not any(
+        "nonlinearity" in text or "sparse" in text for text in report_notes(tiny_profile)
+    )
+    after = " ".join(report_notes(profile(gpt2_folder, site="*.act", max_observations=100)))
     assert all(word in after for word in ("nonlinearity", "under 150", "language reference"))
     rare = pd.DataFrame(np.random.default_rng(0).normal(-2, 1, size=(500, 4)))
     assert (
         "100% of the neurons are sparse"
-        in caveats(profile(torch.nn.Sequential(torch.nn.Identity()), rare, site="0"))[0]
+        in report_notes(profile(torch.nn.Sequential(torch.nn.Identity()), rare, site="0"))[0]
     )

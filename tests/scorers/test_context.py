@@ -1,14 +1,11 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, spearman_scorer
 from skdpmi.datasets import make_concept_neurons, make_merged_neurons
 from skdpmi.extraction._corpus import builtin_texts
-from skdpmi.scorers._grouping import average_linkage
 
 TOPICS = np.arange(6000) % 50
 
@@ -72,17 +69,13 @@ def test_other_observations_are_refused(gpt2_folder, texts):
             scorer.score_samples(extractor.transform(others))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_average_linkage_matches_scipy(seed):
-    distances = pdist(np.random.default_rng(seed).exponential(size=(60, 2)) ** 3)
-    tree = hierarchy.linkage(distances, "average")
-    for height in (0, 0.3, 3, 1e9):
-        ours = average_linkage(-squareform(distances), -height)
-        assert adjusted_rand_score(ours, hierarchy.fcluster(tree, height, "distance")) == 1
-
-
-def test_average_linkage_ends_when_all_pairs_tie():
-    assert not average_linkage(np.ones((30, 30)), 0.5).any()
+@pytest.mark.parametrize("massive", [np.s_[0], np.s_[0, 0], np.s_[:, 0], np.s_[:3]], ids=str)
+def test_a_massive_unit_value_or_observation_leaves_the_scores(scorer, massive):
+    X, _ = make_concept_neurons(TOPICS, 10, random_state=0)
+    units = contexts(200).astype(np.float32)
+    units[massive] *= 1e6
+    found = ContextScorer(n_components=50).fit(units).score_samples(X)
+    assert found == pytest.approx(scorer.score_samples(X), abs=0.12)
 
 
 def test_merged_real_neurons_are_ranked_whatever_their_histograms():

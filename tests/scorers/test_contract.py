@@ -9,11 +9,11 @@ from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
 
 import skdpmi
-from skdpmi import DPMIScorer, NeuronSelector, neuron_rows, scorers
+from skdpmi import DPMIScorer, NeuronSelector, neuron_rows
 from skdpmi.datasets import make_planted_neurons
 from skdpmi.scorers._base import HistogramScorer
 
-CLASSES = [getattr(scorers, name) for name in scorers.__all__]
+CLASSES = [getattr(skdpmi, name) for name in skdpmi.__all__ if name.endswith("Scorer")]
 SCORERS = [kind() for kind in CLASSES if issubclass(kind, HistogramScorer)]
 each = pytest.mark.parametrize(
     "scorer", [*SCORERS, DPMIScorer(solver="paper", jsd="monte_carlo")], ids=repr

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..._compile import kernel
 from .._model import COUNT, SQUARES, SUM
-from .compile import kernel
 from .special import LOG_2PI
 from .variational import CURVATURE, MEAN, OFFSET, Scratch, copy_components, e_step
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..._compile import kernel
 from .._model import TAIL_SHARE
-from .compile import kernel
 
 
 @kernel

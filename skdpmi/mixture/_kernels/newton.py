@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._compile import kernel
 from .._model import (
     COUNT,
     DAMPING,
@@ -24,7 +25,6 @@ from .._model import (
     TRUSTED_DAMPING,
     Prior,
 )
-from .compile import kernel
 from .variational import Scratch, copy_components, posterior, update
 
 

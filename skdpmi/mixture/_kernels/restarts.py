@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from ..._compile import kernel
 from .._model import COUNT, SQUARES, SUM, Prior
-from .compile import kernel
 from .variational import Scratch, copy_components, update
 
 

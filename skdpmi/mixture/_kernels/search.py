@@ -1,13 +1,17 @@
 """The converged solver: grow the mixture by splits, and keep the best evidence bound."""
 
 import math
+from typing import cast
 
 import numpy as np
 
+from ..._compile import kernel
 from .._model import COUNT, MIN_GAIN, PATIENCE, SPLITS, SQUARES, SUM, TRIAL_UPDATES, Prior
-from .compile import kernel
 from .newton import NewtonScratch, converge, sort_by_count
 from .variational import Scratch, copy_components, update
+
+# A literal 1 would have numba compile each callee a second time, for that value.
+ONE = cast(int, np.int64(1))
 
 
 @kernel
@@ -20,7 +24,7 @@ def _single_component(
         first += w[i] * x[i]
         second += w[i] * x[i] * x[i]
     stats[0, COUNT], stats[0, SUM], stats[0, SQUARES] = count, first, second
-    return update(x, w, stats, np.int64(1), prior, scratch, stats)
+    return update(x, w, stats, ONE, prior, scratch, stats)
 
 
 @kernel
@@ -78,7 +82,7 @@ def search(
     for row in range(len(points)):
         x, w = points[row], weights[row]
         bounds[row], converged[row] = _single_component(x, w, prior, scratch, current), True
-        k, best_k, failures = np.int64(1), 1, 0
+        k, best_k, failures = ONE, 1, 0
         copy_components(current, k, stats[row])
         for _ in range(2 * stats.shape[1]):
             if k == stats.shape[1] or failures == PATIENCE:
@@ -111,5 +115,5 @@ def split_gains(
     for row in range(len(points)):
         x, w = points[row], weights[row]
         single = _single_component(x, w, prior, scratch, spare[0])
-        k = np.int64(1)
+        k = ONE
         gains[row] = _best_split(x, w, spare[0], k, prior, scratch, spare[1], spare[2]) - single

@@ -1,13 +1,21 @@
 """Special functions as plain arithmetic: a call into the C library stops a loop vectorising."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from .compile import inlined
+from ..._compile import inlined
+
+if TYPE_CHECKING:
+    from llvmlite import ir
+    from numba.core.base import BaseContext
+    from numba.core.typing import Signature
 
 LOG_2 = math.log(2)
 LOG_2PI = math.log(2 * math.pi)
@@ -15,11 +23,13 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
 @intrinsic
-def _reinterpret(_: Any, source: Any) -> Any:
+def _reinterpret(_: object, source: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
     """The bits of a float64 as an int64, or the reverse."""
     target = types.int64 if source == types.float64 else types.float64
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         return builder.bitcast(arguments[0], context.get_value_type(target))
 
     return target(source), generate

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._compile import inlined, kernel
 from .. import _model
 from .._model import COUNT, SQUARES, SUM, Prior
-from .compile import inlined, kernel
 from .special import LOG_2PI, exp, log, log_gamma_and_digamma
 
 # Points that the E-step takes at a time, so that its arrays stay in the first-level cache.

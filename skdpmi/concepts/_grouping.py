@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..mixture._kernels.compile import kernel
+from .._compile import kernel
 
 MIN_GROUP_SHARE = 0.08
 # Groups are related if their mean cosine exceeds this many deviations of a random pair's.
@@ -22,7 +22,9 @@ def find_groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
     clusters = average_linkage(cosines, RELATED / math.sqrt(dimensions))
     groups = np.full(n, -1)
     n_grouped = _number_groups(cosines.copy(), dimensions, clusters, np.bincount(clusters), groups)
-    return groups if n_grouped >= MIN_COVERAGE * n else np.zeros(n, int)
+    if n_grouped < MIN_COVERAGE * n:
+        return np.zeros(n, int)
+    return groups
 
 
 def average_linkage(similarities: np.ndarray, least: float) -> np.ndarray:
@@ -44,8 +46,11 @@ def _merge_clusters(
             if not length:
                 chain[0], length = first, 1
             last = chain[length - 1]
-            nearest = previous = chain[length - 2] if length > 1 else -1
-            best = means[last, previous] if length > 1 else least
+            previous, best = -1, least
+            if length > 1:  # it wins a tie, so that the chain ends
+                previous = chain[length - 2]
+                best = means[last, previous]
+            nearest = previous
             for other in range(n):
                 if means[last, other] > best and sizes[other] and other != last:
                     nearest, best = other, means[last, other]
@@ -59,7 +64,8 @@ def _merge_clusters(
                 for other in range(n):
                     means[kept, other] += share * (means[gone, other] - means[kept, other])
                     means[other, kept] = means[kept, other]
-                    clusters[other] = kept if clusters[other] == gone else clusters[other]
+                    if clusters[other] == gone:
+                        clusters[other] = kept
                 sizes[kept] += sizes[gone]
                 sizes[gone], length = 0, length - 2
 
@@ -76,12 +82,14 @@ def _number_groups(
     n, count, n_grouped = len(cosines), 0, 0
     for size in range(n, math.ceil(max(MIN_GROUP_SHARE * n, 3)) - 1, -1):
         for cluster in range(len(sizes)):
-            if sizes[cluster] == size and _beats_chance(
-                cosines, dimensions, clusters, cluster, size
-            ):
+            if sizes[cluster] != size:
+                continue
+            if _beats_chance(cosines, dimensions, clusters, cluster, size):
                 for i in range(n):
-                    groups[i] = count if clusters[i] == cluster else groups[i]
-                count, n_grouped = count + 1, n_grouped + size
+                    if clusters[i] == cluster:
+                        groups[i] = count
+                count += 1
+                n_grouped += size
     return n_grouped
 
 
@@ -91,7 +99,9 @@ def _beats_chance(
 ) -> bool:
     n, total = len(cosines), 0.0
     for i in range(n):
-        for j in range(n if clusters[i] == cluster else 0):
+        if clusters[i] != cluster:
+            continue
+        for j in range(n):
             total += cosines[i, j] * (clusters[j] == cluster)
     # For random inputs, the squared length of the sum over its expectation is chi-squared over its
     # degrees of freedom. Chernoff's bound on that must beat the count of possible clusters.

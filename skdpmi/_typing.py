@@ -1,0 +1,41 @@
+"""Names for the kinds of value that several packages accept. Nothing here imports torch."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, Union
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+if TYPE_CHECKING:
+    import torch
+
+Array: TypeAlias = Union[np.ndarray, "torch.Tensor"]
+Sparse: TypeAlias = sparse.sparray | sparse.spmatrix
+Matrix: TypeAlias = Union[ArrayLike, pd.DataFrame, Sparse, "torch.Tensor"]
+"""Activations, as users may pass them."""
+
+Device: TypeAlias = Union[str, "torch.device", None]
+DType: TypeAlias = Union[str, "torch.dtype", None]
+Model: TypeAlias = Union[str, os.PathLike, "torch.nn.Module"]
+"""A name on the hub, a folder, or a loaded model."""
+
+Layers: TypeAlias = int | Sequence[int] | None
+Seed: TypeAlias = int | np.random.RandomState | None
+Json: TypeAlias = str | int | float | Sequence["Json"] | Mapping[str, "Json"] | None
+
+
+class Scorer(Protocol):
+    """One of our scorers, or a user's own."""
+
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self: ...
+
+    def score_samples(self, X: Matrix) -> np.ndarray: ...
+
+    def get_params(self, deep: bool = True) -> dict[str, object]: ...
+
+    def set_params(self, **params: object) -> Self: ...
+
+    def get_feature_names_out(self) -> np.ndarray: ...

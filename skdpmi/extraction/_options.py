@@ -1,0 +1,61 @@
+"""What a reader is told: the model, its sites, and how to observe them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Self, TypeAlias, Union
+
+from .._typing import Device, DType, Layers, Model
+from .._validation import check_choice, check_integer
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from torch import Tensor
+    from transformers import BaseImageProcessor, PreTrainedTokenizerBase
+
+Tokenizer: TypeAlias = Union[str, os.PathLike, "PreTrainedTokenizerBase", None]
+Preprocess: TypeAlias = Union["BaseImageProcessor", Callable[["Image"], "Tensor"], None]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The extractors document each field. A reader ignores those of other kinds of input."""
+
+    model: Model
+    site: str | list[str] | None = None
+    layers: Layers = None
+    capture: str = "output"
+    call: int | None = None
+    pooling: str | None = None
+    neurons_per_layer: int | None = None
+    batch_size: int = 32
+    device: Device = None
+    dtype: DType = None
+    random_state: int = 0
+    revision: str | None = None
+    trust_remote_code: bool = False
+    allow_pickle: bool = False
+    # Texts
+    tokenizer: Tokenizer = None
+    max_length: int | None = None
+    keep_special: bool = False
+    # Images
+    preprocess: Preprocess = None
+    # Arrays
+    channel_axis: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("pooling", self.pooling, (None, "mean", "max", "first", "last"))
+        check_choice("capture", self.capture, ("output", "input"))
+        check_integer("call", self.call, -1000, optional=True)
+        check_integer("neurons_per_layer", self.neurons_per_layer, optional=True)
+        check_integer("batch_size", self.batch_size)
+        check_integer("random_state", self.random_state, 0)
+
+    @classmethod
+    def among(cls, parameters: Mapping[str, object]) -> Self:
+        """Those of an extractor's parameters that concern its reader."""
+        names = {field.name for field in fields(cls)} & parameters.keys()
+        return cls(**{name: parameters[name] for name in names})  # type: ignore[arg-type]

@@ -1,0 +1,91 @@
+"""Compare two profiles neuron by neuron, once it is clear that they measured the same thing."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from ._encoding import same_encoder
+from ._evidence import Evidence
+
+COMPARED = ("dpmi", "n_components", "context", "n_contexts")
+
+
+def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
+    _check_runs(ours, theirs)
+    their_rows = theirs.neurons.index.get_indexer(ours.neurons.index)
+    our_rows = np.flatnonzero(their_rows >= 0)
+    their_rows = their_rows[our_rows]
+    if not len(our_rows):
+        names = ours.neurons.index[0], theirs.neurons.index[0]
+        raise ValueError(f"These profiles share no neuron: their labels are like {names}.")
+    _check_sites(ours, theirs)
+
+    first, second = ours.neurons.iloc[our_rows], theirs.neurons.iloc[their_rows]
+    table = first[["layer"]].copy()
+    for name in COMPARED:
+        if name in first and name in second:
+            table[name] = first[name]
+            table[f"{name}_other"] = second[name]
+            table[f"{name}_change"] = second[name] - first[name]
+    a = ours.examples.strongest.observations[our_rows]
+    b = theirs.examples.strongest.observations[their_rows]
+    table["shared_strongest"] = (a[:, :, None] == b[:, None]).any(axis=2).mean(axis=1)
+    return table
+
+
+def _differ(option: str, ours: object, theirs: object) -> ValueError:
+    return ValueError(
+        f"These profiles measured different things: {option} is {ours!r} in one and {theirs!r} "
+        "in the other."
+    )
+
+
+def _check_runs(ours: Evidence, theirs: Evidence) -> None:
+    a, b = ours.run, theirs.run
+    if a.pooling != b.pooling:
+        raise _differ("pooling", a.pooling, b.pooling)
+    if a.observed != b.observed:
+        raise ValueError(
+            f"These profiles saw different observations ({a.n_observations:,} and "
+            f"{b.n_observations:,}). Use the same corpus, tokenizer, max_observations, "
+            "max_length and random_state for both."
+        )
+    if a.scorer != b.scorer:
+        names = ", ".join(name for name in a.scorer if a.scorer[name] != b.scorer.get(name))
+        raise ValueError(
+            f"These profiles were scored with different parameters ({names}). Rescore one."
+        )
+    if (a.call or 0) != (b.call or 0):
+        raise _differ("call", a.call, b.call)
+    sizes = a.n_context_observations, b.n_context_observations
+    if all(sizes) and sizes[0] != sizes[1]:
+        _warn(
+            f"context_observations is {sizes[0]:,} in one profile and {sizes[1]:,} in the other, "
+            "which alone changes the scores that compare inputs."
+        )
+    if a.preprocessing and b.preprocessing and a.preprocessing != b.preprocessing:
+        _warn("These profiles differ in the preprocessing of their images.")
+
+
+def _check_sites(ours: Evidence, theirs: Evidence) -> None:
+    """Two sides of one module, and two encoders of one site, give their neurons the same labels."""
+    captures = {site.path: site.capture for site in theirs.sites}
+    for site in ours.sites:
+        if captures.get(site.path, site.capture) != site.capture:
+            raise _differ(f"the site's capture at {site.path}", site.capture, captures[site.path])
+    a, b = ours.run.encoders, theirs.run.encoders
+    if ours.run.encoded and not (a and b):
+        _warn(
+            "A profile in format 1 does not record its encode function. Check that it is the same."
+        )
+    for path in a.keys() & b.keys():
+        if not same_encoder(a[path], b[path]):
+            raise ValueError(
+                f"These profiles used different encode functions at {path}, so latents with one "
+                "label are not the same feature."
+            )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=5)

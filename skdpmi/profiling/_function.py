@@ -1,0 +1,161 @@
+"""The ``profile`` function: check the request, run it in a locked folder, and save it."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._typing import Layers, Model, Scorer
+from .._validation import check_integer, check_real
+from ..extraction import Inputs, open_source
+from ..scorers import DPMIScorer, check_sketch_support
+from . import _storage
+from ._checkpoint import Checkpoint, check_checkpoint
+from ._encoding import Encode
+from ._folder import check_space, check_target, sole_writer
+from ._job import Job, Request
+from ._pass import Tally
+from ._profile import Profile
+from ._signals import exiting_on_sigterm
+from ._storage import Contents
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+MAX_CONTEXT_OBSERVATIONS = 1_000_000
+BYTES_PER_NEURON, BYTES_PER_SKETCH = 2000, 2048
+
+
+def profile(
+    model: Model,
+    inputs: Inputs | None = None,
+    *,
+    site: str | list[str] | None = None,
+    layers: Layers = None,
+    max_observations: int | None = 20_000,
+    column: str = "text",
+    scorer: Scorer | None = None,
+    context_observations: int = 20_000,
+    halves: bool = False,
+    encode: Encode = None,
+    out: str | os.PathLike | None = None,
+    overwrite: bool = False,
+    checkpoint_seconds: float = 120.0,
+    client: Client | None = None,
+    n_jobs: int | None = -1,
+    verbose: bool = False,
+    **options: object,
+) -> Profile:
+    """Score every neuron of a model in one pass, without holding its activations.
+
+    Parameters
+    ----------
+    model : str, path or torch.nn.Module
+        A name on the hub, ``"torchvision:NAME"``, a folder, or a loaded model.
+    inputs : path or iterable, default=None
+        A file of texts or a folder of images; or texts, images or rows of an array. By default,
+        the language reference that ships with Python.
+    site : str or list of str, default=None
+        As for the extractors. By default ``"mlp_pre"`` or, without MLPs, ``"residual"``.
+    layers : int or sequence of int, default=None
+        Block indices. By default all.
+    max_observations : int or None, default=20000
+        The most tokens, positions or pooled inputs, drawn at random from the whole corpus.
+    column : str, default="text"
+        The column that holds the text, in a .jsonl, .csv or .parquet file.
+    scorer : scorer, default=None
+        The mixture's parameters, as in ``DPMIScorer(observations="active")``. See
+        :meth:`Profile.rescore` for what a sketch supports.
+    context_observations : int, default=20000
+        Size of the random sample on which :class:`ContextScorer` runs; 0 leaves it out.
+    halves : bool, default=False
+        Also give DPMI on two random halves of the documents, to show how far it can be trusted.
+    encode : callable or dict, default=None
+        Turns a float32 tensor of shape (n_observations, width) into latents, which are profiled
+        as the neurons ``<module path>.latent:<index>``. A dict gives one for each layer.
+    out : path, default=None
+        Save the result in this folder, and keep a checkpoint there meanwhile. Repeating a call
+        that was stopped resumes it.
+    overwrite : bool, default=False
+        Replace a result in ``out``, or the checkpoint of another run. Files that skdpmi did not
+        write are never replaced.
+    checkpoint_seconds : float, default=120.0
+        Time between checkpoints.
+    client : distributed.Client, default=None
+        Share the corpus among this Dask cluster's workers, and merge their sketches.
+    n_jobs : int, default=-1
+        Threads for sketching and scoring in this process.
+    verbose : bool, default=False
+        Show progress bars.
+    **options
+        For the extractor, such as ``revision``, ``tokenizer``, ``pooling``, ``neurons_per_layer``,
+        ``device``, ``dtype``, ``batch_size`` or ``random_state``.
+
+    Returns
+    -------
+    Profile
+
+    Examples
+    --------
+    >>> from skdpmi import profile
+    >>> result = profile("distilbert/distilgpt2", layers=[0], max_observations=500)
+    >>> result
+    <Profile of distilbert/distilgpt2: 3,072 neurons, 500 observations>
+    >>> result.scores.columns.tolist()
+    ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'context', 'n_contexts', 'p_value',
+     'q_value', 'significant']
+    """
+    check_integer("context_observations", context_observations, 0, MAX_CONTEXT_OBSERVATIONS)
+    check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
+    check_integer("max_observations", max_observations, 2, optional=True)
+    mixture_scorer = check_sketch_support(DPMIScorer() if scorer is None else scorer)
+    if out is not None:  # before the model is loaded and the corpus is read
+        check_target(Path(out), overwrite=overwrite)
+        check_checkpoint(Path(out), overwrite=overwrite)
+
+    options |= {"site": site, "layers": layers, "max_observations": max_observations}
+    source = open_source(model, inputs, column, options)
+    request = Request(
+        max_observations, context_observations, encode, mixture_scorer, halves, n_jobs, verbose
+    )
+    job = Job(source, request)
+    if out is None:
+        return Profile(job.finish(job.run(Tally(), client)))
+
+    folder = Path(out)
+    with sole_writer(folder), exiting_on_sigterm():
+        check_target(folder, overwrite=overwrite)  # another run may have finished meanwhile
+        n_bytes = BYTES_PER_NEURON + BYTES_PER_SKETCH * (3 if halves else 1)
+        check_space(folder, n_bytes * len(job.setup.layout.labels))
+        checkpoint = Checkpoint(folder, job.identity, checkpoint_seconds)
+        resumed = checkpoint.resume(job.model_pass.measurements, overwrite=overwrite)
+        contents = job.finish(job.run(resumed, client, checkpoint))
+        _save(contents, folder, overwrite)
+        checkpoint.remove()
+    return Profile(contents)
+
+
+class SaveError(OSError):
+    """A finished profile could not be saved where it was meant to go."""
+
+    profile: Profile
+
+
+def _save(contents: Contents, folder: Path, overwrite: bool) -> None:
+    """Save, or else put the result where the user can still get it."""
+    try:
+        check_target(folder, overwrite=overwrite)  # the pass may have taken hours
+        _storage.write(contents, folder)
+    except OSError as error:
+        result = Profile(contents)
+        try:
+            rescue = tempfile.mkdtemp(prefix="skdpmi-")
+            result.save(rescue)
+            remedy = f"The result was saved in {rescue} instead"
+        except OSError:
+            remedy = "Repeat the run to resume from any checkpoint"
+        failure = SaveError(error.errno, f"{str(error.strerror or error).rstrip('.')}. {remedy}.")
+        failure.profile = result
+        raise failure from error

@@ -1,0 +1,77 @@
+"""Which neurons a profile holds, and in what order."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .._validation import NEURON
+from ..extraction import Reader
+
+MAX_NEURONS = 4_000_000
+BLOCK_NEURONS = 1024
+
+
+class Site(NamedTuple):
+    """One profiled tensor of the model. Its neurons are neighbouring rows of the profile."""
+
+    path: str
+    capture: str
+    layer: int
+    n_neurons: int
+
+
+class Block(NamedTuple):
+    """Neighbouring neurons of one site, which one thread works on."""
+
+    site: int
+    columns: slice  # of the site
+    rows: slice  # of the whole profile
+
+
+@dataclass(frozen=True)
+class Layout:
+    sites: list[Site]
+    blocks: list[Block]
+    labels: pd.Index
+    # For each site, the reader's tap whose units describe its inputs; empty if none was asked for.
+    describing_taps: list[int]
+
+    @classmethod
+    def of(
+        cls, reader: Reader, widths: list[int], describing_taps: list[int], suffix: str
+    ) -> "Layout":
+        """``widths`` are those of the reader's first taps, after any encoding."""
+        indices = [reader.neurons(width) for width in widths]
+        sites = [
+            Site(tap.site.path + suffix, tap.site.capture, int(tap.site.layer), len(own))
+            for tap, own in zip(reader.taps, indices)
+        ]
+        blocks = _blocks(sites)
+        labels = [f"{site.path}:{i}" for site, own in zip(sites, indices) for i in own]
+        return cls(sites, blocks, pd.Index(labels, name=NEURON), describing_taps)
+
+    def layers(self) -> np.ndarray:
+        """Each neuron's layer."""
+        return np.repeat([s.layer for s in self.sites], [s.n_neurons for s in self.sites])
+
+    def rows_of(self, site: int) -> slice:
+        start = sum(earlier.n_neurons for earlier in self.sites[:site])
+        return slice(start, start + self.sites[site].n_neurons)
+
+
+def _blocks(sites: list[Site]) -> list[Block]:
+    total = sum(site.n_neurons for site in sites)
+    if total > MAX_NEURONS:
+        raise ValueError(
+            f"A profile holds at most {MAX_NEURONS:,} neurons; these sites have {total:,}. "
+            "Profile fewer layers at a time, or set neurons_per_layer."
+        )
+    blocks, offset = [], 0
+    for index, site in enumerate(sites):
+        for start in range(0, site.n_neurons, BLOCK_NEURONS):
+            stop = min(start + BLOCK_NEURONS, site.n_neurons)
+            blocks.append(Block(index, slice(start, stop), slice(offset + start, offset + stop)))
+        offset += site.n_neurons
+    return blocks

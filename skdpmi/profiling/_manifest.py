@@ -1,0 +1,109 @@
+"""What a profile records about its run."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from .._typing import Json
+from .._version import __version__
+from ..extraction import Plan, Source, hub_commit, is_name, model_name
+from ._encoding import Signature
+from ._identity import Identity
+from ._layout import Layout
+
+Manifest: TypeAlias = dict[str, Any]
+"""As read from JSON. ``doc/format.rst`` lists its keys."""
+
+
+def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity) -> Manifest:
+    reader, options = source.reader, source.reader.options
+    name = model_name(options.model)
+    unused = ("model", "rows", "cache_dir", "verbose")
+    return {
+        "skdpmi_version": __version__,
+        "model": name or type(options.model).__name__,
+        "revision": options.revision,
+        "commit": hub_commit(name, options.revision) if is_name(options.model) else None,
+        "kind": reader.kind,
+        "corpus": source.corpus,
+        "observed": identity.observed,
+        "site": plain(reader.site_names()),
+        "encoded": bool(identity.encoders),
+        "encoders": identity.encoders,
+        "preprocessing": reader.variant(),
+        "sites": [site._asdict() for site in layout.sites],
+        "n_observations": len(plan),
+        "n_inputs": len({piece.input for piece in plan.pieces}),
+        "extractor": {k: plain(value) for k, value in source.parameters.items() if k not in unused},
+    }
+
+
+@dataclass(frozen=True)
+class Run:
+    """The facts of a manifest that the report and comparisons need."""
+
+    skdpmi_version: str
+    model: str
+    revision: str | None
+    commit: str | None
+    kind: str
+    corpus: str | None
+    observed: str
+    site: str | list[str]
+    call: int | None
+    pooling: str | None
+    encoded: bool
+    encoders: dict[str, Signature]  # by site; format 1 may lack them
+    preprocessing: str | None  # likewise
+    n_observations: int
+    n_context_observations: int
+    n_inputs: int
+    scorer: dict[str, Json]
+
+    @classmethod
+    def read(cls, manifest: Manifest) -> Self:
+        return cls(
+            skdpmi_version=manifest["skdpmi_version"],
+            model=manifest["model"],
+            revision=manifest["revision"],
+            commit=manifest["commit"],
+            kind=manifest["kind"],
+            corpus=manifest["corpus"],
+            observed=manifest["observed"],
+            site=manifest["site"],
+            call=manifest["extractor"]["call"],
+            pooling=manifest["extractor"]["pooling"],
+            encoded=manifest["encoded"],
+            encoders=manifest.get("encoders", {}),
+            preprocessing=manifest.get("preprocessing"),
+            n_observations=manifest["n_observations"],
+            n_context_observations=manifest["n_context_observations"],
+            n_inputs=manifest["n_inputs"],
+            scorer=manifest["scorer"],
+        )
+
+
+def recorded_parameters(scorer: BaseEstimator) -> dict[str, Json]:
+    """The parameters that bear on a scorer's results."""
+    ignored = ("n_jobs", "verbose", "device")
+    return {
+        name: plain(value) for name, value in scorer.get_params().items() if name not in ignored
+    }
+
+
+def plain(value: object) -> Json:
+    """A parameter as JSON can hold it; an object is known by its class."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if isinstance(value, os.PathLike) or type(value).__module__ == "torch":  # a device or a dtype
+        return str(value)
+    if isinstance(value, np.random.RandomState):
+        return None
+    if isinstance(value, str | int | float | None):
+        return value
+    return type(value).__name__

@@ -1,0 +1,18 @@
+"""Everything that a profile measures. Each module owns one measurement, from step to column."""
+
+from .._measurement import Measurement
+from .context import ContextMeasurement
+from .descriptions import DescriptionSample
+from .examples import RandomExamples, StrongestExamples
+from .mixtures import MixtureMeasurement
+from .significance import SignificanceMeasurement
+
+# In the order of their columns. Each may use the findings of those before it.
+MEASUREMENTS: list[type[Measurement]] = [
+    MixtureMeasurement,
+    DescriptionSample,
+    ContextMeasurement,
+    SignificanceMeasurement,
+    StrongestExamples,
+    RandomExamples,
+]

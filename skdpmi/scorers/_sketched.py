@@ -1,0 +1,42 @@
+"""Scores from a sketch of the neurons, which is all that a stream keeps."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from .._blocks import concatenate
+from ..mixture import Sketch
+from ._dirichlet_base import DirichletScorer
+
+
+class SketchDescription(NamedTuple):
+    scores: pd.DataFrame  # as from ``describe``
+    components: pd.DataFrame  # as from ``mixtures``
+
+
+def check_sketch_support(scorer: object, threshold: float | None = None) -> DirichletScorer:
+    """Refuse a scorer that needs more than a sketch, or one made with another ``threshold``."""
+    if not isinstance(scorer, DirichletScorer):
+        raise ValueError(
+            f"A profile's sketches do not support {type(scorer).__name__}. They support "
+            "DPMIScorer, ComponentCountScorer, SeparationScorer, CPEScorer and "
+            "VarianceRatioScorer; for any other, use an extractor."
+        )
+    scorer._check_parameters()
+    if scorer.solver != "converged" or scorer.top_k is not None:
+        raise ValueError("A sketch supports only solver='converged', without top_k.")
+    if threshold is not None and scorer.activity_threshold != threshold:
+        raise ValueError(
+            f"The sketch was made with activity_threshold={threshold}; got "
+            f"{scorer.activity_threshold}. Profile the model again to change it."
+        )
+    return scorer
+
+
+def describe_sketch(scorer: DirichletScorer, sketch: Sketch, labels: pd.Index) -> SketchDescription:
+    check_sketch_support(scorer, sketch.threshold)
+    blocks = scorer._gather(scorer._describe_sketch_block, sketch.__getitem__, sketch.points.shape)
+    columns = concatenate(blocks)
+    return SketchDescription(
+        scorer._description(columns, labels), scorer._components(columns, labels)
+    )

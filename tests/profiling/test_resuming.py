@@ -1,0 +1,132 @@
+"""A run that is stopped keeps its work, and resumes only as the same run."""
+
+import multiprocessing
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import recipes
+import torch
+import toy_measurement
+
+from skdpmi import load_profile, profile
+
+IDENTITY = torch.nn.Sequential(torch.nn.Identity())
+A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
+
+
+def interrupt(folder, steps_run):
+    steps_run.stop_at = 3
+    with pytest.raises(KeyboardInterrupt):
+        profile(IDENTITY, A, site="0", out=folder, halves=True)
+
+
+def test_an_interrupted_run_resumes(tmp_path, steps_run):
+    interrupt(tmp_path, steps_run)
+    with pytest.raises(ValueError, match="unfinished run"):
+        load_profile(tmp_path)
+    with pytest.raises(FileExistsError, match="differs from this one in: corpus"):
+        profile(IDENTITY, A + 1, site="0", out=tmp_path, halves=True)
+    resumed = profile(IDENTITY, A, site="0", out=tmp_path, halves=True)
+    assert steps_run.numbers == [0, 1, 2, 3, 4]
+    assert not (tmp_path / "checkpoint.npz").exists()
+    pd.testing.assert_frame_equal(
+        resumed.scores, profile(IDENTITY, A, site="0", halves=True).scores
+    )
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:999], lambda b: b[:9000] + b"?" + b[9001:]])
+def test_a_damaged_checkpoint_starts_again(tmp_path, steps_run, damage):
+    interrupt(tmp_path, steps_run)
+    path = tmp_path / "checkpoint.npz"
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.warns(UserWarning, match="checkpoint.npz is truncated or damaged"):
+        profile(IDENTITY, A, site="0", out=tmp_path, halves=True)
+    assert steps_run.numbers == [0, 1, 2, 0, 1, 2, 3, 4]
+
+
+def two_layers(seed):
+    torch.manual_seed(seed)
+    return torch.nn.Sequential(torch.nn.Linear(6, 6), torch.nn.Linear(6, 6))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"model": two_layers(1)}, "weights"),
+        ({"site": "1"}, "site"),
+        ({"capture": "input"}, "site"),
+        ({"max_observations": 8000}, "number of observations"),
+        ({"context_observations": 500}, "context_observations"),
+        ({"halves": True}, "halves"),
+        ({"encode": lambda x: (x - 30).relu()}, "encode"),
+        ({"encode": None}, "encode"),
+    ],
+)
+def test_another_run_is_refused_by_name(tmp_path, steps_run, change, cause):
+    run = {"model": two_layers(0), "inputs": A, "site": "0", "encode": lambda x: (x - 20).relu()}
+    steps_run.stop_at = 2
+    with pytest.raises(KeyboardInterrupt):
+        profile(**run, out=tmp_path)
+    before = (tmp_path / "checkpoint.npz").read_bytes()
+    with pytest.raises(FileExistsError, match=f"differs from this one in: .*{cause}"):
+        profile(**run | change, out=tmp_path)
+    assert (tmp_path / "checkpoint.npz").read_bytes() == before
+    replaced = profile(**run | change, out=tmp_path, overwrite=True)
+    pd.testing.assert_frame_equal(replaced.scores, profile(**run | change).scores)
+
+
+def test_a_checkpoint_of_version_1_is_refused_and_left_intact(tmp_path):
+    stored = Path(__file__).parents[1] / "released/version-1/unfinished/checkpoint.npz"
+    copy = Path(shutil.copy(stored, tmp_path))
+    with pytest.raises(FileExistsError, match="earlier skdpmi"):
+        profile(**recipes.long_run(), out=tmp_path)
+    assert copy.read_bytes() == stored.read_bytes()
+    profile(**recipes.long_run(), out=tmp_path, overwrite=True)
+    assert not copy.exists()
+
+
+def test_a_new_measurement_survives_a_checkpoint_and_a_save(tmp_path, steps_run):
+    steps_run.stop_at = 3
+    with toy_measurement.added():
+        with pytest.raises(KeyboardInterrupt):
+            profile(IDENTITY, A - 2, site="0", out=tmp_path)
+        profile(IDENTITY, A - 2, site="0", out=tmp_path)
+    assert steps_run.numbers == [0, 1, 2, 3, 4]
+    for result in (load_profile(tmp_path), load_profile(tmp_path).rescore()):
+        assert result.scores["firing_rate"].tolist() == (A - 2 > 0).mean(axis=0).tolist()
+    assert len(Path(toy_measurement.__file__).read_text().splitlines()) < 60
+
+
+STOPPED = """
+import os, numpy, torch, skdpmi
+model, calls = torch.nn.Sequential(torch.nn.Identity()), iter(range(999))
+def stop(*_, **__):
+    os.kill(os.getpid(), signal)
+if while_scoring:
+    skdpmi.DPMIScorer._fit_sketch = stop
+else:
+    model.register_forward_pre_hook(lambda *_: stop() if next(calls) == 150 else None)
+skdpmi.profile(model, rows, site="0", out=folder, checkpoint_seconds=seconds)
+"""
+
+
+@pytest.mark.parametrize(
+    ("signal", "while_scoring", "seconds", "status", "left"),
+    [(9, False, 0, -9, [2, 3, 4]), (15, False, 999, 143, [2, 3, 4]), (9, True, 999, -9, [])],
+    ids=["killed", "terminated", "killed while scoring"],
+)
+def test_a_stopped_process_loses_no_step_and_leaves_no_lock(
+    tmp_path, steps_run, signal, while_scoring, seconds, status, left
+):
+    names = {"signal": signal, "while_scoring": while_scoring, "seconds": seconds}
+    names |= {"rows": A, "folder": tmp_path}
+    process = multiprocessing.get_context("spawn").Process(target=exec, args=(STOPPED, names))
+    process.start()
+    process.join()
+    assert process.exitcode == status
+    resumed = profile(IDENTITY, A, site="0", out=tmp_path)
+    assert steps_run.numbers == left
+    pd.testing.assert_frame_equal(resumed.scores, profile(IDENTITY, A, site="0").scores)

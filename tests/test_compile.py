@@ -1,0 +1,55 @@
+"""The kernels' cache on disk."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from skdpmi import _compile
+
+KERNEL = """
+from .._compile import kernel
+from .constants import FACTOR
+
+@kernel
+def scaled(x):
+    return FACTOR * x
+"""
+USE = "from toy.loops import scaled; print(scaled(1), sum(scaled.stats.cache_hits.values()))"
+
+
+@pytest.fixture
+def loops(tmp_path):
+    (folder := tmp_path / "toy" / "loops").mkdir(parents=True)
+    shutil.copy(_compile.__file__, folder.parent)
+    (folder / "__init__.py").write_text(KERNEL)
+    (folder / "constants.py").write_text("FACTOR = 2")
+    return folder
+
+
+def result_and_hits(loops, **environment):
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-B", "-c", USE]
+    printed = subprocess.check_output(command, cwd=loops.parents[1], env=inherited | environment)
+    return list(map(int, printed.split()))
+
+
+def test_an_edit_to_another_file_compiles_again(loops):
+    assert result_and_hits(loops) == [2, 0]
+    assert result_and_hits(loops) == [2, 1]
+    (loops / "constants.py").write_text("FACTOR = 3")
+    assert result_and_hits(loops) == [3, 0]
+
+
+def test_a_read_only_installation_and_home_still_have_a_cache(loops, tmp_path):
+    # A file in the way stops root too, unlike a folder's permissions.
+    (blocked := loops / "__pycache__").touch()
+    environment = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked), "TMPDIR": str(tmp_path)}
+    assert result_and_hits(loops, **environment) == [2, 0]
+    assert result_and_hits(loops, **environment) == [2, 1]
+    (cache,) = Path(tmp_path).glob("skdpmi-kernels-*")
+    cache.chmod(0o777)  # anyone could have put code there
+    assert result_and_hits(loops, **environment) == [2, 0]
