@@ -7,6 +7,7 @@ from .profiling import Profile, load_profile, profile
 from .scorers import (
     BICGMMScorer,
     ComponentCountScorer,
+    ConceptScorer,
     ContextScorer,
     CPEScorer,
     DipScorer,
@@ -28,6 +29,7 @@ __all__ = [
     "BICGMMScorer",
     "CPEScorer",
     "ComponentCountScorer",
+    "ConceptScorer",
     "ContextScorer",
     "DPMIScorer",
     "DipScorer",

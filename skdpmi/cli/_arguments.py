@@ -101,6 +101,13 @@ def _profile(add: AddArgument) -> None:
         metavar="N",
         help="of those, how many the context score sees; 0 for none (default: 20000)",
     )
+    add("--max-length", type=int, metavar="N", help="tokens in a passage (default: 128)")
+    add(
+        "--sampling",
+        choices=["diverse", "uniform"],
+        help="a passage from each text in turn (the default), or passages of 1,024 tokens that "
+        "are all equally likely, as in profiles of format 1",
+    )
     add("--halves", action="store_true", help="also give DPMI on two halves of the documents")
     add("--neurons-per-layer", type=int, metavar="N", help="keep a random sample of neurons")
     add(

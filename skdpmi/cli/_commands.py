@@ -21,6 +21,7 @@ SCORERS = {
     for kind in _CLASSES
     if kind not in (scorers.DirichletScorer, scorers.FusedScorer)
 }
+TEXT_OPTIONS = ("tokenizer", "max_length", "sampling")
 
 
 def profile(
@@ -29,7 +30,6 @@ def profile(
     out: Path,
     text: Path | None,
     images: Path | None,
-    tokenizer: str | None,
     scheduler: str | None,
     active_only: bool,
     seed: int,
@@ -37,8 +37,13 @@ def profile(
     quiet: bool,
     **options: Any,
 ) -> None:
-    if images and (text or tokenizer):
-        raise ValueError("--images does not go with --text or --tokenizer.")
+    for name in TEXT_OPTIONS:
+        if options[name] is None:
+            del options[name]
+        elif images:
+            raise ValueError(f"--images does not go with --{name.replace('_', '-')}.")
+    if images and text:
+        raise ValueError("--images does not go with --text.")
     if images and not images.is_dir():
         raise ValueError(f"{images} is not a folder of images.")
     if text and text.is_dir():
@@ -48,8 +53,6 @@ def profile(
             "No --text was given, so the built-in corpus is used: Python's language reference.",
             file=sys.stderr,
         )
-    if tokenizer:
-        options["tokenizer"] = tokenizer
     if quiet:
         require("transformers").logging.disable_progress_bar()
     with require("distributed", "dask").Client(scheduler) if scheduler else nullcontext() as client:

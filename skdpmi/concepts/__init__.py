@@ -1,7 +1,37 @@
-"""Embed observations, compare them, and group a neuron's strongest. Internal: plain arrays."""
+"""Embed observations, compare them, and find the concepts among a neuron's strongest.
+
+Internal: plain arrays, no estimators.
+"""
 
 from ._context import Contexts, ContextSpace
+from ._directions import RandomDirections
+from ._judgement import RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
+from ._space import ConceptSpace, Recipe, embed_anchors
 from ._strongest import Strongest
+from ._tables import END_NAMES, Members, members_of, neuron_columns, numbered_concepts
 from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
 
-__all__ = ["MAX_UNITS", "ContextSpace", "Contexts", "Strongest", "Whitener", "fold", "unit_rows"]
+__all__ = [
+    "END_NAMES",
+    "MAX_UNITS",
+    "RARE",
+    "SEVERAL",
+    "VERDICTS",
+    "ConceptSpace",
+    "ContextSpace",
+    "Contexts",
+    "Judgement",
+    "Members",
+    "RandomDirections",
+    "Recipe",
+    "Strongest",
+    "Whitener",
+    "embed_anchors",
+    "fold",
+    "judge",
+    "judge_values",
+    "members_of",
+    "neuron_columns",
+    "numbered_concepts",
+    "unit_rows",
+]

@@ -83,10 +83,14 @@ class Whitener:
 
     def embed(self, units: Array | Sparse) -> np.ndarray:
         """Unit vectors of shape (n_observations, n_dimensions)."""
+        return unit_rows(self.centred(units) @ self.projection)
+
+    def centred(self, units: Array | Sparse) -> np.ndarray:
+        """The units without their means and massive values, as (n_observations, n_units)."""
         centred = dense(fold(units)).T.clip(self.low, self.high)
         centred -= self.mean
         centred /= self.scale
-        return unit_rows(centred.astype(np.float32, copy=False) @ self.projection)
+        return centred.astype(np.float32, copy=False)
 
 
 def _limits(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

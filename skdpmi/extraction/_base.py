@@ -1,5 +1,6 @@
 """The estimator contract that every extractor shares."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +20,7 @@ from tqdm.auto import tqdm
 
 from .._files import atomic_write
 from .._optional import to_numpy
-from .._validation import INPUT, OBSERVED, check_choice, check_integer
+from .._validation import BOTH_SIGNS, COPIES, INPUT, OBSERVED, check_choice, check_integer
 from ._digest import CACHE_VERSION, cache_key, observations_digest
 from ._options import ReadOptions
 from ._plan import MAX_OBSERVATIONS, Plan
@@ -160,6 +161,9 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             self._remembered = key, values.copy()
         frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
         frame.attrs[OBSERVED] = observed
+        frame.attrs[COPIES] = list(plan.copies().items())
+        sites = zip(reader.sites, reader.takes_both_signs())
+        frame.attrs[BOTH_SIGNS] = [site.path for site, both in sites if both]
         return frame if self.rows == "neurons" else frame.T
 
     def _run(self, reader: Reader, plan: Plan, n_neurons: int) -> np.ndarray:
@@ -196,6 +200,12 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         for name in parameters.keys() - shared:
             parameters[name] = deepcopy(parameters[name])
         return type(self)(**parameters)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        # One that an earlier release pickled lacks the parameters that were added since.
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        super().__setstate__(defaults | state)
 
     def __getstate__(self) -> dict[str, object]:
         return {k: v for k, v in super().__getstate__().items() if k != "_remembered"}

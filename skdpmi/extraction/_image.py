@@ -23,8 +23,8 @@ from ._corpus import list_images, read_image
 from ._loading import TORCHVISION, is_name, model_name, pretrained
 from ._module import GridReader
 from ._options import Preprocess
-from ._plan import Excerpts, Located, Piece, Tap, distinct_pieces
-from ._sites import Site
+from ._plan import Excerpts, Located, Piece, Plan, Tap, distinct_pieces
+from ._sites import Site, block_of, find_blocks
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -68,6 +68,19 @@ class ImageReader(GridReader):
             transforms.Normalize(IMAGENET_MEAN, IMAGENET_DEVIATION),
         ]
         return transforms.Compose(steps)
+
+    def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
+        plan = super().plan(inputs, limit, aligned=aligned)
+        for piece in plan.pieces:
+            piece.content = hashlib.sha256(self.identity(piece)).digest()
+        return plan
+
+    def anchor_site(self) -> Site | None:
+        """Pixels say little: it is the last block that knows what a patch shows."""
+        blocks = find_blocks(self.model, self.root)
+        if not all(block_of(site, blocks) for site in self.sites):
+            return None  # such a site may have no positions that the anchor's correspond to
+        return Site(blocks[-1], "output", layer=len(blocks) - 1, call=0)
 
     def identity(self, piece: Piece) -> bytes:
         if is_name(piece.data):

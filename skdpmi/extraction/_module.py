@@ -64,10 +64,11 @@ class GridReader(Reader):
         return Plan(pieces, pooled=pooled)
 
     def grid(self) -> tuple[int, ...]:
-        if len({len(tap.grid) for tap in self.taps}) > 1:
-            grids = ", ".join(f"{tap.site.path} has {tap.grid}" for tap in self.taps)
+        taps = self.taps_without_anchor()
+        if len({len(tap.grid) for tap in taps}) > 1:
+            grids = ", ".join(f"{tap.site.path} has {tap.grid}" for tap in taps)
             raise ValueError(f"These sites' positions do not correspond ({grids}). Set pooling.")
-        return tuple(map(min, zip(*(tap.grid for tap in self.taps))))
+        return tuple(map(min, zip(*(tap.grid for tap in taps))))
 
     def identity(self, piece: Piece) -> bytes:
         return f"{piece.data.shape}{piece.data.dtype}".encode() + piece.data.tobytes()

@@ -41,6 +41,7 @@ class ReadOptions:
     tokenizer: Tokenizer = None
     max_length: int | None = None
     keep_special: bool = False
+    sampling: str = "uniform"
     # Images
     preprocess: Preprocess = None
     # Arrays
@@ -49,6 +50,7 @@ class ReadOptions:
     def __post_init__(self) -> None:
         check_choice("pooling", self.pooling, (None, "mean", "max", "first", "last"))
         check_choice("capture", self.capture, ("output", "input"))
+        check_choice("sampling", self.sampling, ("uniform", "diverse"))
         check_integer("call", self.call, -1000, optional=True)
         check_integer("neurons_per_layer", self.neurons_per_layer, optional=True)
         check_integer("batch_size", self.batch_size)

@@ -15,7 +15,7 @@ from ._reader import Reader
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-DEFAULT_MAX_LENGTH = 1024
+DEFAULT_MAX_LENGTH, DIVERSE_MAX_LENGTH = 1024, 128
 
 
 @dataclass(slots=True)
@@ -64,7 +64,10 @@ class Splitter:
         self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
         n_added = len(self.prefix) + len(self.suffix)
         check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
-        self.room = (options.max_length or min(context, DEFAULT_MAX_LENGTH)) - n_added
+        usual = DEFAULT_MAX_LENGTH
+        if options.sampling == "diverse" and options.pooling is None:
+            usual = DIVERSE_MAX_LENGTH
+        self.room = (options.max_length or min(context, usual)) - n_added
         unknown = {tokenizer.unk_token_id} - {tokenizer.bos_token_id, tokenizer.eos_token_id}
         self.special = np.array(list(set(tokenizer.all_special_ids) - unknown))
 

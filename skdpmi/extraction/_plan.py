@@ -32,6 +32,7 @@ class Piece:
     positions: np.ndarray  # those to observe, or to pool
     length: int = 1  # in tokens, for batching
     observation: int = 0  # the index of its first observation
+    content: bytes = b""  # a digest of its whole input, which copies share; empty if unknown
 
 
 class Located(NamedTuple):
@@ -65,6 +66,13 @@ class Plan:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    def copies(self) -> dict[int, int]:
+        """For each input that repeats an earlier one, the first of them."""
+        firsts: dict[bytes, int] = {}
+        known = (piece for piece in self.pieces if piece.content)
+        originals = {p.input: firsts.setdefault(p.content, p.input) for p in known}
+        return {copy: first for copy, first in originals.items() if copy != first}
 
     def locate(self, observations: np.ndarray) -> Iterator[Located]:
         """Each observation's piece, and its position there."""

@@ -16,7 +16,7 @@ from ._hooks import capture, choose_call, trace
 from ._loading import load_model
 from ._options import ReadOptions
 from ._plan import Excerpts, Located, Piece, Plan, Tap
-from ._sites import Site, find_blocks, find_mlp, resolve_sites
+from ._sites import Site, find_blocks, find_mlp, resolve_sites, takes_both_signs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,6 +38,7 @@ class Reader:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.taps: list[Tap] = []
+        self._added_anchor = False
         self._check_kind()
         self.sites = resolve_sites(
             self.model,
@@ -123,6 +124,29 @@ class Reader:
             indices.append(self.sites.index(context))
         return indices
 
+    def anchor_site(self) -> Site | None:
+        """The site that best says what an input is, whichever layer's neurons are judged."""
+        return None
+
+    def add_anchor_site(self) -> int | None:
+        """The anchor's index among the sites. It is added last, if it is not among them."""
+        anchor = self.anchor_site()
+        if anchor is None:
+            return None
+        if anchor not in self.sites:
+            self.sites.append(anchor)
+            self._added_anchor = True
+        return self.sites.index(anchor)
+
+    def taps_without_anchor(self) -> list[Tap]:
+        """An anchor that was added changes neither what is observed nor the steps."""
+        return self.taps[:-1] if self._added_anchor else self.taps
+
+    def takes_both_signs(self) -> list[bool]:
+        """For each site, whether its negative values mean as much as its positive ones."""
+        blocks = find_blocks(self.model, self.root)
+        return [takes_both_signs(self.model, site, blocks) for site in self.sites]
+
     def measure(self, piece: Piece) -> None:
         """Find each site's call and shape by running one piece."""
         self.taps = []
@@ -148,7 +172,7 @@ class Reader:
         return pd.Index(names, name=NEURON)
 
     def step_size(self, n_latents: int = 0) -> int:
-        width = sum(tap.width for tap in self.taps) + n_latents
+        width = sum(tap.width for tap in self.taps_without_anchor()) + n_latents
         return int(np.clip(STEP_VALUES // width, MIN_STEP, MAX_STEP))
 
     def observe(self, step: list[Piece]) -> tuple[np.ndarray, list[Tensor]]:

@@ -98,6 +98,30 @@ def find_mlp(model: Module, block: str) -> tuple[str, str] | None:
     return (up, downs[-1]) if downs else None
 
 
+def block_of(site: Site, blocks: list[str]) -> str | None:
+    return next((block for block in blocks if f"{site.path}.".startswith(f"{block}.")), None)
+
+
+def takes_both_signs(model: Module, site: Site, blocks: list[str]) -> bool:
+    """Whether later layers read a site's negative values as they read its positive ones.
+
+    A nonlinearity flattens them, so that is not so for ``mlp_pre`` or an ungated ``mlp_post``.
+    """
+    block = block_of(site, blocks)
+    if block is None:
+        return False
+    if site.path == block:
+        return True
+    mlp = find_mlp(model, block)
+    if mlp is None:
+        return False
+    up, down = mlp
+    if (site.path, site.capture) == (down, "input"):
+        shapes = dict(_mlp_linears(model.get_submodule(block), block))
+        return len(shapes) == 3 or shapes[up][1] != shapes[down][0]  # a gate, or a fused one
+    return (site.path, site.capture) in ((up, "input"), (down, "output"))
+
+
 def resolve_sites(
     model: Module, root: str, site: str | list[str], layers: Layers, capture: str, call: int | None
 ) -> list[Site]:

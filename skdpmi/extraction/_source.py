@@ -42,6 +42,8 @@ def open_source(
         raise TypeError(
             f"profile takes no option {unknown[0]!r} for the inputs of {kind.__name__}."
         )
+    if kind is TextActivationExtractor:  # a profile's concepts need many documents
+        options = {"sampling": "diverse", **options}
     extractor = kind(model, **options)  # type: ignore[call-arg]
     iterator = extractor._iterate(items)
     return Source(extractor._reader(), iterator, corpus, extractor.get_params(deep=False))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,12 +23,13 @@ from ._options import Tokenizer
 from ._passages import Splitter
 from ._plan import Excerpts, Located, Piece, Plan, Tap, check_size, distinct_pieces
 from ._reader import Reader
-from ._sites import Site
+from ._sites import Site, find_blocks, find_mlp
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
+COPIES_LAST = 10**9  # added to a key, it puts a passage after those of every original text
 
 
 class _Drawn(NamedTuple):
@@ -57,6 +59,7 @@ class TextReader(Reader):
         pooled = self.options.pooling is not None
         rng = np.random.default_rng(self.options.random_state)
         kept: list[_Drawn] = []
+        seen: set[bytes] = set()
         total = 0
         for index, item in enumerate(inputs):
             text = _checked_text(item, index)
@@ -68,7 +71,15 @@ class TextReader(Reader):
                 continue
             pieces = splitter.pieces(index, text)
             units = [pieces] if pooled else [[piece] for piece in pieces]
-            for number, (key, unit) in enumerate(zip(np.resize(keys, len(units)), units)):
+            content = hashlib.sha256(" ".join(text.split()).encode()).digest()
+            keys = np.resize(keys, len(units))
+            if self.options.sampling == "diverse":
+                # Every text gives a passage before any gives a second.
+                keys = keys + keys.argsort().argsort() + COPIES_LAST * (content in seen)
+                seen.add(content)
+            for piece in pieces:
+                piece.content = content
+            for number, (key, unit) in enumerate(zip(keys, units)):
                 size = 1 if pooled else len(unit[0].positions)
                 heapq.heappush(kept, _Drawn(-key, index, number, size, unit))
                 total += size
@@ -86,6 +97,14 @@ class TextReader(Reader):
         pieces = [piece for drawn in kept for piece in drawn.pieces]
         self.measure(min(pieces, key=lambda piece: piece.length))
         return Plan(pieces, pooled=pooled)
+
+    def anchor_site(self) -> Site | None:
+        """The first MLP's input holds the token itself, and a little of its neighbours."""
+        blocks = find_blocks(self.model, self.root)
+        mlp = find_mlp(self.model, blocks[0]) if blocks else None
+        if mlp is None or self.options.pooling is not None:
+            return None
+        return Site(mlp[0], "input", layer=0, call=0)
 
     def identity(self, piece: Piece) -> bytes:
         return piece.data.tokens.tobytes()
@@ -157,8 +176,13 @@ class TextActivationExtractor(BaseExtractor):
         By default the model's own.
     max_observations : int or None, default=5000
         The most tokens to observe, in passages drawn at random from the whole corpus.
+    sampling : {"uniform", "diverse"}, default="uniform"
+        With ``"uniform"`` all passages are equally likely. ``"diverse"`` takes one short passage
+        from each text before it takes a second from any, and takes copies last. Use it for
+        :class:`ConceptScorer`, which needs many documents.
     max_length : int, default=None
-        Tokens in a passage. By default the model's context, up to 1,024.
+        Tokens in a passage. By default the model's context, up to 1,024, or up to 128 in a
+        diverse sample of tokens.
     keep_special : bool, default=False
         Also observe special tokens and each passage's first position, where activations are
         often massive.
@@ -196,6 +220,7 @@ class TextActivationExtractor(BaseExtractor):
         batch_size: int = 32,
         device: Device = None,
         random_state: int = 0,
+        sampling: str = "uniform",
         max_length: int | None = None,
         keep_special: bool = False,
         capture: str = "output",

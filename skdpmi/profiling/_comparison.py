@@ -49,7 +49,8 @@ def _check_runs(ours: Evidence, theirs: Evidence) -> None:
         raise ValueError(
             f"These profiles saw different observations ({a.n_observations:,} and "
             f"{b.n_observations:,}). Use the same corpus, tokenizer, max_observations, "
-            "max_length and random_state for both."
+            "max_length, sampling and random_state for both. Text in format 1 has "
+            "sampling='uniform'."
         )
     if a.scorer != b.scorer:
         names = ", ".join(name for name in a.scorer if a.scorer[name] != b.scorer.get(name))

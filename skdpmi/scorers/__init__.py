@@ -2,6 +2,7 @@
 
 from ._classical import BICGMMScorer, KMeansScorer
 from ._comparing import MonoScoreScorer
+from ._concept import ConceptScorer, recipe_of, seed_of
 from ._context import ContextScorer
 from ._dirichlet import (
     ComponentCountScorer,
@@ -13,16 +14,19 @@ from ._dirichlet import (
 from ._dirichlet_base import DirichletScorer
 from ._fused import FusedScorer
 from ._mixture_base import FEW_OBSERVATIONS
+from ._observations import FEW_DOCUMENTS
 from ._selector import NeuronSelector, score_columns
 from ._shape import DipScorer, KurtosisScorer, TwoNNScorer, W1Scorer
 from ._sketched import check_sketch_support, describe_sketch
 from ._statistics import dithered_dips, gaussian_gains, split_gains
 
 __all__ = [
+    "FEW_DOCUMENTS",
     "FEW_OBSERVATIONS",
     "BICGMMScorer",
     "CPEScorer",
     "ComponentCountScorer",
+    "ConceptScorer",
     "ContextScorer",
     "DPMIScorer",
     "DipScorer",
@@ -40,6 +44,8 @@ __all__ = [
     "describe_sketch",
     "dithered_dips",
     "gaussian_gains",
+    "recipe_of",
     "score_columns",
+    "seed_of",
     "split_gains",
 ]

@@ -6,11 +6,12 @@ from typing import Self, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from .._blocks import Columns, concatenate, map_blocks, row_blocks
+from .._ranks import check_truth, spearman
 from .._typing import Array, Matrix
 from .._validation import (
     Neurons,
@@ -72,8 +73,22 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return self.score_samples(X)[:, None]
 
     def score_features(self, A: Matrix, y: ArrayLike | None = None) -> np.ndarray:
-        """Score the columns of ``A``, of shape (n_inputs, n_neurons). Fits ``SelectKBest``."""
-        return self.score_samples(neuron_rows(A))
+        """Score the columns of ``A``, of shape (n_inputs, n_neurons). Fits ``SelectKBest``.
+
+        A scorer that compares inputs, and has not been fitted, describes them by ``A`` itself.
+        """
+        neurons = neuron_rows(A)
+        if get_tags(self).requires_fit and not hasattr(self, "n_features_in_"):
+            return clone(self).fit(neurons).score_samples(neurons)
+        return self.score_samples(neurons)
+
+    def score(self, X: Matrix, y: ArrayLike) -> float:
+        """Return Spearman's rho of the scores with ``y``, which has a true value for each neuron.
+
+        ``GridSearchCV`` and ``cross_val_score`` use this unless they are given ``scoring=``.
+        """
+        scores = self.score_samples(X)
+        return float(spearman(scores, check_truth(y, len(scores))))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the name of the one output column."""

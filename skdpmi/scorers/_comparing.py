@@ -1,7 +1,7 @@
 """The contract of scorers that compare inputs, and MonoScore."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,13 +17,25 @@ from ..concepts import unit_rows
 from ._base import BaseScorer, Block, Result
 
 
-def observed(X: Matrix) -> tuple[pd.Index | None, str | None]:
-    """A frame's column labels and its extractor's digest, each None if unknown."""
+class Observed(NamedTuple):
+    """What tells one frame's observations from another's. Each is None if unknown."""
+
+    labels: pd.Index | None
+    digest: str | None  # its extractor's
+
+
+def observed(X: Matrix) -> Observed:
     if not isinstance(X, pd.DataFrame):
-        return None, None
+        return Observed(None, None)
     if isinstance(X.columns, pd.RangeIndex):
-        return None, X.attrs.get(OBSERVED)
-    return X.columns, X.attrs.get(OBSERVED)
+        return Observed(None, X.attrs.get(OBSERVED))
+    return Observed(X.columns, X.attrs.get(OBSERVED))
+
+
+def same_observations(first: Observed, second: Observed) -> bool:
+    """As far as can be told."""
+    known = [(a, b) for a, b in zip(first, second) if a is not None and b is not None]
+    return all(np.array_equal(a, b) for a, b in known)
 
 
 class ComparingScorer(BaseScorer):
@@ -69,13 +81,8 @@ class ComparingScorer(BaseScorer):
                 f"X has {neurons.values.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. {remedy}"
             )
-        for fitted, given in zip(self._observations, observed(X)):
-            if fitted is None or given is None:
-                continue
-            if not np.array_equal(fitted, given):
-                raise ValueError(
-                    f"X has other observations than {type(self).__name__} saw. {remedy}"
-                )
+        if not same_observations(self._observations, observed(X)):
+            raise ValueError(f"X has other observations than {type(self).__name__} saw. {remedy}")
         return neurons
 
     def _gather(

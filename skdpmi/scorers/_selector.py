@@ -13,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._optional import is_tensor, to_numpy
 from .._typing import Matrix, Scorer
 from .._validation import check_choice, check_input_rows, dense, neuron_rows
+from ..concepts import RARE
+from ._concept import ConceptScorer
 from ._dirichlet import DPMIScorer
 
 
@@ -32,7 +34,8 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
         Any neuron scorer; by default :class:`DPMIScorer`.
     k : int or "all", default=10
         How many neurons to keep. Among equal scores, earlier neurons are kept. Constant neurons
-        score 0 but carry nothing, so they are kept last.
+        score 0 but carry nothing, so they are kept last, as are those that a
+        :class:`ConceptScorer` calls rare.
     keep : {"lowest", "highest"}, default="lowest"
         Which end to keep.
 
@@ -72,11 +75,15 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
         A = validate_data(
             self, X, accept_sparse="csc", ensure_min_samples=2, ensure_all_finite=False
         )
-        self.scorer_, self.scores_ = score_columns(self.scorer, X if hasattr(X, "iloc") else A)
+        labelled = X if hasattr(X, "iloc") else A
+        self.scorer_, self.scores_ = score_columns(self.scorer, labelled)
         varies = A.max(axis=0) != A.min(axis=0)
         constant = ~dense(varies).ravel().astype(bool)
+        is_rare = np.zeros(len(constant), bool)
+        if isinstance(self.scorer_, ConceptScorer):
+            is_rare = (self.scorer_.describe(neuron_rows(labelled))["verdict"] == RARE).to_numpy()
         badness = self.scores_ if self.keep == "lowest" else -self.scores_
-        kept = np.lexsort((badness, constant))
+        kept = np.lexsort((badness, is_rare, constant))
         if self.k != "all":
             kept = kept[: int(self.k)]
         self.support_ = np.isin(np.arange(len(constant)), kept)

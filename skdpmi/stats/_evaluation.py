@@ -12,33 +12,9 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
+from .._ranks import check_truth, correlation, spearman
 from .._typing import Matrix, Scorer, Seed
 from .._validation import check_integer, check_neurons, check_real
-
-
-def spearman(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Spearman's rho along the last axis; 0 where either side is constant."""
-    return _correlation(stats.rankdata(a, axis=-1), stats.rankdata(b, axis=-1))
-
-
-def _correlation(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    a, b = a - a.mean(-1, keepdims=True), b - b.mean(-1, keepdims=True)
-    return (a * b).sum(-1) / np.sqrt((a**2).sum(-1) * (b**2).sum(-1)).clip(min=1e-300)
-
-
-def _check_truth(y: ArrayLike, n_neurons: int) -> np.ndarray:
-    truth = np.asarray(y, dtype=float)
-    if truth.shape != (n_neurons,) or not np.isfinite(truth).all():
-        raise ValueError(
-            f"Expected one finite label for each of {n_neurons} neurons; "
-            f"got the shape {truth.shape}."
-        )
-    if np.ptp(truth) == 0:
-        raise ValueError(
-            "The labels are constant, so no rank correlation exists. Shuffle the neurons, or use "
-            "groups that each hold every K."
-        )
-    return truth
 
 
 def spearman_scorer(estimator: Scorer, X: Matrix, y: ArrayLike) -> float:
@@ -66,7 +42,7 @@ def spearman_scorer(estimator: Scorer, X: Matrix, y: ArrayLike) -> float:
     1.0
     """
     scores = estimator.score_samples(X)
-    return float(spearman(scores, _check_truth(y, len(scores))))
+    return float(spearman(scores, check_truth(y, len(scores))))
 
 
 def evaluate_scorers(
@@ -106,7 +82,7 @@ def evaluate_scorers(
             raise ValueError(f"The scorers' names repeat ({names}). Pass a dict that names them.")
         scorers = dict(zip(names, scorers))
     neurons = check_neurons(X)
-    _check_truth(y, len(neurons.labels))
+    check_truth(y, len(neurons.labels))
     scores, seconds = {}, []
     for name, scorer in scorers.items():
         if not get_tags(scorer).requires_fit:
@@ -169,14 +145,14 @@ def evaluate_scores(
     table = pd.DataFrame(scores)
     if table.empty or table.isna().any(axis=None):
         raise ValueError("Expected one or more columns of scores, with no missing value.")
-    values, truth = table.to_numpy(float).T, _check_truth(y, len(table))
+    values, truth = table.to_numpy(float).T, check_truth(y, len(table))
     positive = truth > 1 if polysemantic is None else np.asarray(polysemantic, bool)
     # Ranks in a resample follow from counts of tied codes, so each score is sorted only once.
     codes = stats.rankdata(np.vstack([truth, values]), method="dense", axis=1)
 
     def measure(sample: np.ndarray) -> np.ndarray:
         ranks = np.array([_ranks(row[sample]) for row in codes])
-        rho, chosen = _correlation(ranks[1:], ranks[0]), positive[sample]
+        rho, chosen = correlation(ranks[1:], ranks[0]), positive[sample]
         n_positive, n_negative = chosen.sum(), (~chosen).sum()
         wins = ranks[1:, chosen].sum(axis=1) - n_positive * (n_positive + 1) / 2
         return np.array([rho, wins / (n_positive * n_negative or np.nan), rho - rho[0]])

@@ -155,3 +155,27 @@ def test_pickled_weights_are_refused_by_default(extractor, tmp_path):
     with pytest.raises(ValueError, match="allow_pickle"):
         extractor.set_params(model=tmp_path).transform(["some text"])
     assert len(extractor.set_params(allow_pickle=True).transform(["some text"])) == 64
+
+
+def test_a_diverse_sample_spreads_over_texts_of_any_length(extractor, texts):
+    corpus = [" ".join(texts) * 3, *texts[:30]]
+    extractor.set_params(max_observations=31 * 15, max_length=16)
+    uniform = extractor.origins(corpus)["source"]
+    diverse = extractor.set_params(sampling="diverse").origins(corpus)["source"]
+    assert len(uniform) == len(diverse) == 31 * 15
+    assert uniform.nunique() < 10
+    assert diverse.nunique() == 31
+
+
+def test_a_diverse_sample_takes_copies_last_and_a_frame_names_them(extractor, texts):
+    corpus = [texts[0], texts[0] + "\n"] * 50 + texts[1:9]
+    extractor.set_params(max_observations=9 * 15, max_length=16, sampling="diverse")
+    assert (extractor.origins(corpus)["source"].unique() < 100).sum() == 1
+    frame = extractor.set_params(max_observations=None).transform(corpus[98:])
+    assert frame.attrs["skdpmi_copies"] == [(1, 0)]
+
+
+def test_an_extractor_that_was_pickled_without_a_later_parameter_works(extractor, texts):
+    expected = extractor.transform(texts[:2])
+    del extractor.sampling
+    pd.testing.assert_frame_equal(copy.copy(extractor).transform(texts[:2]), expected)

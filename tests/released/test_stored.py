@@ -55,7 +55,10 @@ def test_stored_examples_are_unchanged(version, name):
 @each_version
 @each_run
 def test_a_released_run_gives_the_same_profile(version, name):
-    stored, fresh = load_profile(version / name), profile(**recipes.RUNS[name]())
+    run = recipes.RUNS[name]()
+    if version == FIRST and name == "text":
+        run["sampling"] = "uniform"
+    stored, fresh = load_profile(version / name), profile(**run)
     assert fresh.manifest["observed"] == stored.manifest["observed"]
     assert_holds(fresh.scores, stored.scores, atol=1e-3)
     assert_holds(fresh.components, stored.components, atol=1e-3)
