@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-BENCHMARKS := accuracy calibration toy circuit architectures ablation sae robustness context speed whole_model
+BENCHMARKS := accuracy calibration toy circuit architectures ablation sae robustness context labels speed whole_model
 
 .PHONY: demo test lint docs quick-benchmarks
 
@@ -19,9 +19,10 @@ lint: $(INSTALLED)
 docs: $(INSTALLED)
 	$(BIN)/sphinx-build -W --keep-going -q doc doc/_build
 
-# gmm-gpu pins numpy below 2, and works with what is already installed.
+# gmm-gpu pins numpy below 2, and semanticlens brings much that its score does not use. Both work
+# with what is already installed.
 quick-benchmarks: $(INSTALLED)
-	$(BIN)/pip install --quiet --no-deps gmm-gpu==0.2.8
+	$(BIN)/pip install --quiet --no-deps gmm-gpu==0.2.8 semanticlens==0.2.1
 	printf '%s\n' $(BENCHMARKS) | OMP_NUM_THREADS=1 xargs -P 2 -I {} $(BIN)/python benchmarks/{}.py --quick --jobs 1
 
 $(INSTALLED): pyproject.toml

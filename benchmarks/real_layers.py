@@ -6,6 +6,8 @@ from skdpmi.extraction import ImageActivationExtractor, TextActivationExtractor
 
 GPT2, VIT, RESNET = "openai-community/gpt2", "google/vit-base-patch16-224", "microsoft/resnet-50"
 
+PYTHIA, SMOLLM = "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"
+
 _LANGUAGE = {"pre": "mlp_pre", "post": "mlp_post"}
 _VISION = {"pre": "mlp_pre", "post": "*.activation_fn", "out": "mlp_out"}
 _RESIDUAL = {"pre": "encoder.stages.*.layers.*.activation", "post": "residual"}

@@ -5,13 +5,14 @@ Internal: plain arrays, no estimators.
 
 from ._context import Contexts, ContextSpace
 from ._directions import RandomDirections
-from ._judgement import RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
+from ._judgement import CLEAR, RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
 from ._space import ConceptSpace, Recipe, embed_anchors
 from ._strongest import Strongest
 from ._tables import END_NAMES, Members, members_of, neuron_columns, numbered_concepts
 from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
 
 __all__ = [
+    "CLEAR",
     "END_NAMES",
     "MAX_UNITS",
     "RARE",

@@ -16,7 +16,8 @@ N_DIRECTIONS = 200
 @dataclass(frozen=True)
 class RandomDirections:
     polysemanticity: np.ndarray  # (N_DIRECTIONS,)
-    verdicts: np.ndarray  # (N_DIRECTIONS,)
+    verdicts: np.ndarray
+    clarity: np.ndarray
 
     @classmethod
     def judged(cls, space: ConceptSpace, units: Array | Sparse, seed: int) -> Self:
@@ -29,11 +30,17 @@ class RandomDirections:
         space = replace(space, recipe=space.recipe._replace(activity_threshold=0.0))
         ends = [judgement[0] for judgement in judge(space, strongest)]
         return cls(
-            np.array([end.polysemanticity for end in ends]), np.array([end.verdict for end in ends])
+            np.array([end.polysemanticity for end in ends]),
+            np.array([end.verdict for end in ends]),
+            np.array([end.clarity for end in ends], float),
         )
 
     def columns(self) -> dict[str, np.ndarray]:
-        return {"polysemanticity": self.polysemanticity, "verdict": self.verdicts}
+        return {
+            "polysemanticity": self.polysemanticity,
+            "verdict": self.verdicts,
+            "clarity": self.clarity,
+        }
 
     def share_below(self, scores: np.ndarray) -> np.ndarray:
         """For each score, the share of the directions that are less mixed."""

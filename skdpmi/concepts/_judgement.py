@@ -14,6 +14,8 @@ from ._strongest import Strongest
 VERDICTS = ONE, SEVERAL, DIFFUSE, RARE = "one", "several", "diffuse", "rare"
 # Together, a neuron's concepts must hold this share of its strong inputs.
 MIN_COVERAGE = 0.5
+# From this clarity on, a reader sees the concepts in the examples.
+CLEAR = 0.1
 
 
 class End(NamedTuple):

@@ -20,7 +20,7 @@ MIN_FIT = 0.5
 # A concept is this many times as common among the strong inputs as in the corpus.
 MIN_ENRICHMENT = 2.0
 # The top of any direction is alike in that direction. A concept is this many times as alike.
-MIN_COHESION = 1.5
+MIN_COHESION = 2.0
 
 _START = np.random.default_rng(0).standard_normal((2000, MAX_CONCEPTS + 2)).astype(np.float32)
 

@@ -65,8 +65,8 @@ class ConceptScorer(ComparingScorer):
     n_documents_ : int
         The distinct documents among the observations.
     random_directions_ : DataFrame
-        The ``polysemanticity`` and ``verdict`` of 200 random directions among the units seen in
-        ``fit``. They show what this layer gives by chance.
+        The ``polysemanticity``, ``verdict`` and ``clarity`` of 200 random directions among the
+        units seen in ``fit``. They show what this layer gives by chance.
 
     Examples
     --------
@@ -173,7 +173,7 @@ class ConceptScorer(ComparingScorer):
             - ``n_concepts``, which is 0 for a diffuse or a rare neuron.
             - ``end``: whether these describe its ``positive`` or its ``negative`` values. Of two
               ends, it is the one that reaches further.
-            - ``clarity``: how plainly its concepts show, from 0 to 1. Sort by it to find examples.
+            - ``clarity``: how plainly its concepts show, from 0 to 1. From 0.1 on they are clear.
             - ``coverage``: the share of its strong inputs that lie in a concept.
             - ``random_quantile``: the share of random directions that score lower.
             - Where two ends are judged, ``other_polysemanticity``, ``other_verdict`` and

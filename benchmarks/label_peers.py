@@ -1,0 +1,78 @@
+"""ConceptScorer and the scores that it is compared with, fitted on one side of a corpus."""
+
+import importlib.metadata
+import importlib.util
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import torch
+
+from skdpmi import ConceptScorer, ContextScorer, DPMIScorer, MonoScoreScorer
+from skdpmi.concepts import embed_anchors
+
+STRONGEST_SHARE = 0.005
+SEMANTICLENS_EXAMPLES = 50
+
+
+def mixture_of(classes, X, documents):
+    """The chance that two of a neuron's strongest, from different documents, differ in class."""
+    classes, documents = pd.factorize(classes)[0], np.asarray(documents)
+    n_strongest = max(10, round(STRONGEST_SHARE * X.shape[1]))
+    chances = []
+    for top in np.argpartition(X, -n_strongest)[:, -n_strongest:]:
+        apart = documents[top, None] != documents[top]
+        differ = classes[top, None] != classes[top]
+        chances.append(differ[apart].mean() if apart.any() else 0.0)
+    return np.array(chances)
+
+
+@cache
+def _semanticlens_scores():
+    """That package's own module. Importing all of it would need CLIP, which the score does not."""
+    path = importlib.metadata.distribution("semanticlens").locate_file("semanticlens/scores.py")
+    spec = importlib.util.spec_from_file_location("semanticlens_scores", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def fitted_concept_scorer(side, layer, *, anchored=True):
+    anchor = side.anchor if anchored else None
+    return ConceptScorer().fit(side.inputs[layer], documents=side.origins["source"], anchor=anchor)
+
+
+class Panel:
+    """The peers that compare inputs also get our anchor, so that it is no advantage of ours."""
+
+    def __init__(self, side, layer):
+        self.side = side
+        self.concept = fitted_concept_scorer(side, layer)
+        self.anchors = embed_anchors(side.anchor)
+        self.scorers = {
+            "polysemanticity": self.concept,
+            "without_anchor": fitted_concept_scorer(side, layer, anchored=False),
+            "dpmi": DPMIScorer(),
+            "context": ContextScorer().fit(side.inputs[layer]),
+            "monoscore": MonoScoreScorer().fit(side.inputs[layer]),
+            "monoscore_anchored": MonoScoreScorer().fit(self.anchors.T),
+        }
+
+    def score(self, X):
+        origins = self.side.origins
+        scores = {name: scorer.score_samples(X) for name, scorer in self.scorers.items()}
+        scores["semanticlens"] = self._semanticlens(X)
+        if "token" in origins:
+            scores["token_variety"] = mixture_of(origins["token"], X, origins["source"])
+        return pd.DataFrame(scores)
+
+    def _semanticlens(self, X):
+        """As it is meant to be used for images: a second model's view of the strongest of them."""
+        embeddings = self.anchors
+        if self.side.foundation is not None:
+            sources = self.side.origins["source"].to_numpy()
+            firsts = np.unique(sources, return_index=True)[1]
+            X, embeddings = np.maximum.reduceat(X, firsts, axis=1), self.side.foundation.T[firsts]
+        strongest = np.argsort(X)[:, -SEMANTICLENS_EXAMPLES:]
+        examples = torch.from_numpy(embeddings[strongest])
+        return _semanticlens_scores().polysemanticity_score(examples).numpy()
