@@ -14,6 +14,7 @@ from .._optional import require
 from ..extraction import list_sites, read_activations
 from ..profiling import REPORT, SCORES, foreign_file, is_our_page, sole_writer
 from ..report import report_notes, show_neuron, write_report
+from ._printing import print_changes, print_summary, print_table
 
 _CLASSES = [getattr(scorers, name) for name in scorers.__all__ if name.endswith("Scorer")]
 SCORERS = {
@@ -67,7 +68,7 @@ def profile(
             verbose=not quiet,
             **options,
         )
-    _print_table(result.summary().reset_index())
+    print_summary(result)
     for caveat in report_notes(result):
         print(f"Note: {caveat}")
     print(f"Scores: {out / SCORES}")
@@ -75,7 +76,7 @@ def profile(
 
 
 def layers(model: str, **options: Any) -> None:
-    _print_table(list_sites(model, **options))
+    print_table(list_sites(model, **options))
 
 
 def score(
@@ -103,7 +104,7 @@ def score(
             scorer.set_params(observations="active" if active_only else "all")
         else:
             scorer.fit(X)  # the file's own neurons describe its inputs
-        if name in ("dpmi", "context"):
+        if name in ("dpmi", "context", "polysemanticity"):
             tables.append(scorer.describe(X))
         else:
             tables.append(pd.DataFrame({name: scorer.score_samples(X)}, labels))
@@ -144,13 +145,7 @@ def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> 
     if out:
         _check_output(out, overwrite)
     table = profiling.load_profile(folder).compare(profiling.load_profile(other))
-    changes = table.filter(regex="^(dpmi|context)_change|shared_strongest")
-    print(f"Mean change from {folder} to {other}, and the share of strongest inputs that stayed:")
-    _print_table(changes.groupby(table["layer"]).mean().reset_index())
-    score = "context" if "context" in table else "dpmi"
-    print(f"\nLargest changes in {score}:")
-    largest = table.loc[table[f"{score}_change"].abs().nlargest(10).index]
-    _print_table(largest[[score, f"{score}_other", "shared_strongest"]].reset_index())
+    print_changes(table, folder, other)
     if out:
         write_csv(table, out)
         print(f"Changes: {out}")
@@ -163,7 +158,3 @@ def _check_output(path: Path, overwrite: bool) -> None:
         raise FileExistsError(f"{path} already exists. Choose another file, or pass overwrite.")
     check_writable(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
-
-
-def _print_table(table: pd.DataFrame) -> None:
-    print(table.to_string(index=False, float_format="{:.3f}".format))

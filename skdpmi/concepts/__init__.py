@@ -3,12 +3,13 @@
 Internal: plain arrays, no estimators.
 """
 
+from ._concept_table import ConceptTable
 from ._context import Contexts, ContextSpace
 from ._directions import RandomDirections
 from ._judgement import CLEAR, RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
 from ._space import ConceptSpace, Recipe, embed_anchors
 from ._strongest import Strongest
-from ._tables import END_NAMES, Members, members_of, neuron_columns, numbered_concepts
+from ._tables import END_NAMES, Members, members_of, neuron_columns
 from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "SEVERAL",
     "VERDICTS",
     "ConceptSpace",
+    "ConceptTable",
     "ContextSpace",
     "Contexts",
     "Judgement",
@@ -33,6 +35,5 @@ __all__ = [
     "judge_values",
     "members_of",
     "neuron_columns",
-    "numbered_concepts",
     "unit_rows",
 ]

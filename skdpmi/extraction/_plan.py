@@ -74,6 +74,13 @@ class Plan:
         originals = {p.input: firsts.setdefault(p.content, p.input) for p in known}
         return {copy: first for copy, first in originals.items() if copy != first}
 
+    def documents(self) -> np.ndarray | None:
+        """Each observation's input, with copies as one; None if each observation is its own."""
+        copies = self.copies()
+        inputs, owners = np.unique(self.inputs, return_inverse=True)
+        documents = np.array([copies.get(index, index) for index in inputs.tolist()])[owners]
+        return documents if len(np.unique(documents)) < len(documents) else None
+
     def locate(self, observations: np.ndarray) -> Iterator[Located]:
         """Each observation's piece, and its position there."""
         found = np.searchsorted(self.starts, observations, side="right") - 1

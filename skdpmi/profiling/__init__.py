@@ -13,9 +13,11 @@ from ._measurements.context import MIN_COMPARED
 from ._parts import Part
 from ._profile import Profile, evidence_of, load_profile
 from ._storage import check_is_profile
+from ._summary import CLEARLY_SEVERAL, summary_of
 
 __all__ = [
     "BUILTIN_CORPUS",
+    "CLEARLY_SEVERAL",
     "MEASUREMENTS",
     "MIN_COMPARED",
     "REPORT",
@@ -34,4 +36,5 @@ __all__ = [
     "load_profile",
     "profile",
     "sole_writer",
+    "summary_of",
 ]

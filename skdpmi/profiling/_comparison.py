@@ -5,10 +5,13 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from ..concepts import RARE
 from ._encoding import same_encoder
 from ._evidence import Evidence
+from ._stored_concepts import StoredConcepts
 
 COMPARED = ("dpmi", "n_components", "context", "n_contexts")
+NOISE_LIMIT, ROUNDING = 1.96, 1e-5
 
 
 def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
@@ -22,16 +25,43 @@ def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
     _check_sites(ours, theirs)
 
     first, second = ours.neurons.iloc[our_rows], theirs.neurons.iloc[their_rows]
-    table = first[["layer"]].copy()
-    for name in COMPARED:
+    table = first[["layer"]].join(_changes(first, second, COMPARED))
+    a = ours.examples.strongest.observations[our_rows]
+    b = theirs.examples.strongest.observations[their_rows]
+    table["shared_strongest"] = (a[:, :, None] == b[:, None]).any(axis=2).mean(axis=1)
+    if ours.concepts is None or theirs.concepts is None:
+        return table
+    _check_concepts(ours.concepts, theirs.concepts)
+    return table.join(_concept_changes(first, second))
+
+
+def _changes(first: pd.DataFrame, second: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+    table = pd.DataFrame(index=first.index)
+    for name in names:
         if name in first and name in second:
             table[name] = first[name]
             table[f"{name}_other"] = second[name]
             table[f"{name}_change"] = second[name] - first[name]
-    a = ours.examples.strongest.observations[our_rows]
-    b = theirs.examples.strongest.observations[their_rows]
-    table["shared_strongest"] = (a[:, :, None] == b[:, None]).any(axis=2).mean(axis=1)
     return table
+
+
+def _concept_changes(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    table = _changes(first, second, ("polysemanticity", "n_concepts"))
+    table["verdict"], table["verdict_other"] = first["verdict"], second["verdict"]
+    error = np.hypot(first["polysemanticity_error"], second["polysemanticity_error"])
+    table["polysemanticity_change_error"] = error
+    # A rare neuron's 0 is no estimate, and the scores of two different ends are not one quantity.
+    is_rare = (first["verdict"] == RARE) | (second["verdict"] == RARE)
+    is_comparable = ~is_rare & (first["end"] == second["end"])
+    is_large = table["polysemanticity_change"].abs() > NOISE_LIMIT * error + ROUNDING
+    table["beyond_noise"] = is_comparable & is_large
+    return table
+
+
+def _check_concepts(ours: StoredConcepts, theirs: StoredConcepts) -> None:
+    for name in ours.scorer.keys() - {"random_state"}:
+        if ours.scorer[name] != theirs.scorer.get(name):
+            raise _differ(f"ConceptScorer's {name}", ours.scorer[name], theirs.scorer.get(name))
 
 
 def _differ(option: str, ours: object, theirs: object) -> ValueError:

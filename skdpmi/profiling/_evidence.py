@@ -1,6 +1,7 @@
 """A profile's contents as one typed object, which the report and ``Profile`` both read."""
 
 import difflib
+from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import Columns
-from ..concepts import Contexts
+from ..concepts import SEVERAL, Contexts
 from ._excerpts import StoredExcerpts
 from ._layout import Site
 from ._manifest import Run
@@ -16,6 +17,9 @@ from ._measurements.context import stored_contexts
 from ._measurements.examples import StoredExamples
 from ._measurements.mixtures import StoredMixtures
 from ._storage import Contents
+from ._stored_concepts import StoredConcepts
+
+N_TYPICAL_TOKENS = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Evidence:
     examples: StoredExamples
     excerpts: StoredExcerpts
     contexts: Contexts | None
+    concepts: StoredConcepts | None
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
@@ -41,6 +46,7 @@ class Evidence:
             StoredExamples.read(contents),
             StoredExcerpts.read(contents),
             stored_contexts(contents),
+            StoredConcepts.read(contents),
         )
 
     def site_of_rows(self) -> np.ndarray:
@@ -64,14 +70,39 @@ class Evidence:
             f"label such as {', '.join(nearest)}."
         )
 
-    def summary(self) -> pd.DataFrame:
-        table = self.neurons
-        scores = ("dpmi", "n_components", "context", "significant")
-        columns = {name: table[name] for name in scores if name in table}
-        columns |= {flag: table["flags"].str.contains(flag) for flag in ("sparse", "dead")}
-        means = pd.DataFrame(columns).groupby(self.site_of_rows()).mean()
-        sites = pd.DataFrame(self.sites).rename(columns={"path": "site"}).drop(columns="capture")
-        return sites.join(means).set_index("site")
+    def rows_of(self, site: int) -> slice:
+        start = sum(earlier.n_neurons for earlier in self.sites[:site])
+        return slice(start, start + self.sites[site].n_neurons)
+
+    def clearest(self, verdict: str = SEVERAL) -> np.ndarray:
+        """The rows of the neurons with a verdict, from the one whose concepts show most plainly."""
+        if self.concepts is None:
+            return np.empty(0, int)
+        rows = np.flatnonzero(self.neurons["verdict"] == verdict)
+        return rows[np.argsort(-self.neurons["clarity"].to_numpy()[rows], kind="stable")]
+
+    def concepts_of(self, row: int) -> pd.DataFrame:
+        """The table that ``Profile.concepts`` documents."""
+        concepts = self.stored_concepts()
+        table = concepts.of(row).drop(columns="floor").set_index("concept")
+        if self.run.kind == "text" and self.run.pooling is None:
+            table["tokens"] = [self.typical_tokens(row, number) for number in table.index]
+        return table
+
+    def typical_tokens(self, row: int, concept: int) -> list[str]:
+        """The commonest among a concept's examples."""
+        examples = self.stored_concepts().examples
+        members = examples.observations[row, examples.concepts[row] == concept]
+        counts = Counter(self.excerpts.tokens(members))
+        return [token for token, _ in counts.most_common(N_TYPICAL_TOKENS)]
+
+    def stored_concepts(self) -> StoredConcepts:
+        if self.concepts is None:
+            raise ValueError(
+                "This profile holds no concepts: it is in format 1, or was made with "
+                "context_observations=0. Profile the model again."
+            )
+        return self.concepts
 
     def examples_of(self, row: int) -> Columns:
         """The columns that ``Profile.examples`` documents, after the ``observation``."""
@@ -83,6 +114,11 @@ class Evidence:
             observations.append(self.contexts.observations[row])
             values.append(self.contexts.values[row])
             groups = dict(zip(self.contexts.observations[row], self.contexts.groups[row]))
+        concepts: dict[int, int] = {}
+        if self.concepts is not None:
+            observations.append(self.concepts.examples.observations[row])
+            values.append(self.concepts.examples.values[row])
+            concepts = dict(zip(observations[-1], self.concepts.examples.concepts[row]))
         kept, activations = _distinct(np.concatenate(observations), np.concatenate(values))
         columns = {
             "observation": kept,
@@ -91,7 +127,10 @@ class Evidence:
             "group": np.array([groups.get(observation, -1) for observation in kept], np.int64),
             "sampled": np.isin(kept, sampled),
         }
-        return columns | self.excerpts.describe(kept)
+        columns |= self.excerpts.describe(kept)
+        if self.concepts is not None:
+            columns["concept"] = np.array([concepts.get(number, -1) for number in kept], np.int64)
+        return columns
 
 
 def _distinct(observations: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

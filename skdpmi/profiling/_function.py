@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._typing import Layers, Model, Scorer
 from .._validation import check_integer, check_real
 from ..extraction import Inputs, open_source
-from ..scorers import DPMIScorer, check_sketch_support
+from ..scorers import ConceptScorer, DirichletScorer, DPMIScorer, check_sketch_support, recipe_of
 from . import _storage
 from ._checkpoint import Checkpoint, check_checkpoint
 from ._encoding import Encode
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 MAX_CONTEXT_OBSERVATIONS = 1_000_000
-BYTES_PER_NEURON, BYTES_PER_SKETCH = 2000, 2048
+BYTES_PER_NEURON, BYTES_PER_SKETCH = 3000, 2048
 
 
 def profile(
@@ -36,7 +37,7 @@ def profile(
     layers: Layers = None,
     max_observations: int | None = 20_000,
     column: str = "text",
-    scorer: Scorer | None = None,
+    scorer: Scorer | Sequence[Scorer] | None = None,
     context_observations: int = 20_000,
     halves: bool = False,
     encode: Encode = None,
@@ -65,11 +66,13 @@ def profile(
         The most tokens, positions or pooled inputs, drawn at random from the whole corpus.
     column : str, default="text"
         The column that holds the text, in a .jsonl, .csv or .parquet file.
-    scorer : scorer, default=None
-        The mixture's parameters, as in ``DPMIScorer(observations="active")``. See
-        :meth:`Profile.rescore` for what a sketch supports.
+    scorer : scorer or list of scorers, default=None
+        A configured :class:`ConceptScorer`; or the mixture's parameters, as in
+        ``DPMIScorer(observations="active")``; or a list with one of each. See
+        :meth:`Profile.rescore` for the mixtures that a profile supports.
     context_observations : int, default=20000
-        Size of the random sample on which :class:`ContextScorer` runs; 0 leaves it out.
+        Size of the random sample on which :class:`ConceptScorer` and :class:`ContextScorer` run;
+        0 leaves both out.
     halves : bool, default=False
         Also give DPMI on two random halves of the documents, to show how far it can be trusted.
     encode : callable or dict, default=None
@@ -91,7 +94,9 @@ def profile(
         Show progress bars.
     **options
         For the extractor, such as ``revision``, ``tokenizer``, ``pooling``, ``neurons_per_layer``,
-        ``device``, ``dtype``, ``batch_size`` or ``random_state``.
+        ``device``, ``dtype``, ``batch_size`` or ``random_state``. Texts are read with
+        ``sampling="diverse"``: a passage of 128 tokens, or ``max_length``, from each in turn.
+        ``sampling="uniform"`` gives the sample of a profile in format 1.
 
     Returns
     -------
@@ -105,12 +110,13 @@ def profile(
     <Profile of distilbert/distilgpt2: 3,072 neurons, 500 observations>
     >>> result.scores.columns.tolist()
     ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'context', 'n_contexts', 'p_value',
-     'q_value', 'significant']
+     'q_value', 'significant', 'polysemanticity', 'polysemanticity_error', 'verdict',
+     'n_concepts', 'end', 'clarity', 'coverage', 'random_quantile']
     """
     check_integer("context_observations", context_observations, 0, MAX_CONTEXT_OBSERVATIONS)
     check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
     check_integer("max_observations", max_observations, 2, optional=True)
-    mixture_scorer = check_sketch_support(DPMIScorer() if scorer is None else scorer)
+    scorers = _mixture_and_concept_scorers(scorer)
     if out is not None:  # before the model is loaded and the corpus is read
         check_target(Path(out), overwrite=overwrite)
         check_checkpoint(Path(out), overwrite=overwrite)
@@ -118,7 +124,7 @@ def profile(
     options |= {"site": site, "layers": layers, "max_observations": max_observations}
     source = open_source(model, inputs, column, options)
     request = Request(
-        max_observations, context_observations, encode, mixture_scorer, halves, n_jobs, verbose
+        max_observations, context_observations, encode, *scorers, halves, n_jobs, verbose
     )
     job = Job(source, request)
     if out is None:
@@ -135,6 +141,21 @@ def profile(
         _save(contents, folder, overwrite)
         checkpoint.remove()
     return Profile(contents)
+
+
+def _mixture_and_concept_scorers(
+    given: Scorer | Sequence[Scorer] | None,
+) -> tuple[DirichletScorer, ConceptScorer]:
+    scorers = list(given) if isinstance(given, Sequence) else [given]
+    concept = [scorer for scorer in scorers if isinstance(scorer, ConceptScorer)]
+    mixture = [s for s in scorers if s is not None and not isinstance(s, ConceptScorer)]
+    if len(concept) > 1 or len(mixture) > 1:
+        raise ValueError(
+            f"scorer takes at most one ConceptScorer and one scorer of mixtures; got {given!r}."
+        )
+    concept_scorer = concept[0] if concept else ConceptScorer()
+    recipe_of(concept_scorer)  # checks its parameters
+    return check_sketch_support(mixture[0] if mixture else DPMIScorer()), concept_scorer
 
 
 class SaveError(OSError):

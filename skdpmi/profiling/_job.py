@@ -10,12 +10,12 @@ from sklearn.base import clone
 from tqdm.auto import tqdm
 
 from ..extraction import Source, observations_digest
-from ..scorers import DirichletScorer
+from ..scorers import ConceptScorer, DirichletScorer
 from ._checkpoint import Checkpoint
 from ._cluster import shard_tallies
 from ._encoding import Encode, encoder_for
 from ._excerpts import excerpt_tables
-from ._layout import Layout
+from ._layout import Layout, Taps
 from ._manifest import new_manifest
 from ._measurement import Findings, Finished, Setup, choose
 from ._measurements import MEASUREMENTS
@@ -34,6 +34,7 @@ class Request:
     context_observations: int
     encode: Encode
     scorer: DirichletScorer
+    concept_scorer: ConceptScorer
     halves: bool
     n_jobs: int | None
     verbose: bool
@@ -45,20 +46,20 @@ class Job:
     def __init__(self, source: Source, request: Request) -> None:
         self.source, reader = source, source.reader
         encoders = [encoder_for(request.encode, site.layer) for site in reader.sites]
-        describing_taps = []
+        taps = Taps(describing=[], anchor=None)
         if request.context_observations > 1:
-            describing_taps = reader.add_context_sites()
+            taps = Taps(reader.add_context_sites(), reader.add_anchor_site())
         self.plan = plan = reader.plan(source.items, request.max_observations, aligned=False)
         if len(plan) < 2:
             raise ValueError("The corpus gives one observation; a score needs two or more.")
 
         if request.encode is None:
             widths = [tap.width for tap in reader.taps[: len(encoders)]]
-            layout = Layout.of(reader, widths, describing_taps, suffix="")
+            layout = Layout.of(reader, widths, taps, suffix="")
             step_size = reader.step_size()
         else:
             widths = [own["n_latents"] for own in encoder_signatures(reader, encoders).values()]
-            layout = Layout.of(reader, widths, describing_taps, suffix=".latent")
+            layout = Layout.of(reader, widths, taps, suffix=".latent")
             step_size = reader.step_size(sum(widths))
         self.steps = [Step(*numbered) for numbered in enumerate(plan.steps(step_size))]
 
@@ -77,11 +78,15 @@ class Job:
             verbose=request.verbose,
             device=request.scorer.device or engine_device(reader),
         )
+        both_signs = reader.takes_both_signs()[: len(layout.sites)]
         return Setup(
             layout=layout,
             inputs=self.plan.inputs,
+            documents=self.plan.documents(),
+            takes_both_signs=[both and request.encode is None for both in both_signs],
             seed=seed,
             scorer=scorer,
+            concept_scorer=clone(request.concept_scorer),
             halves=request.halves,
             compared=choose(len(self.plan), n_compared, [seed, 2]),
             n_jobs=request.n_jobs,

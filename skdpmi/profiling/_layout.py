@@ -22,6 +22,22 @@ class Site(NamedTuple):
     n_neurons: int
 
 
+class Description(NamedTuple):
+    """The tensor whose units describe a site's inputs."""
+
+    path: str
+    capture: str
+    call: int | None
+    width: int
+
+
+class Taps(NamedTuple):
+    """The reader's taps that are read for what they say about the inputs."""
+
+    describing: list[int]  # one for each site; empty if no score compares inputs
+    anchor: int | None
+
+
 class Block(NamedTuple):
     """Neighbouring neurons of one site, which one thread works on."""
 
@@ -37,11 +53,11 @@ class Layout:
     labels: pd.Index
     # For each site, the reader's tap whose units describe its inputs; empty if none was asked for.
     describing_taps: list[int]
+    descriptions: list[Description]  # of those taps
+    anchor_tap: int | None
 
     @classmethod
-    def of(
-        cls, reader: Reader, widths: list[int], describing_taps: list[int], suffix: str
-    ) -> "Layout":
+    def of(cls, reader: Reader, widths: list[int], taps: Taps, suffix: str) -> "Layout":
         """``widths`` are those of the reader's first taps, after any encoding."""
         indices = [reader.neurons(width) for width in widths]
         sites = [
@@ -50,7 +66,17 @@ class Layout:
         ]
         blocks = _blocks(sites)
         labels = [f"{site.path}:{i}" for site, own in zip(sites, indices) for i in own]
-        return cls(sites, blocks, pd.Index(labels, name=NEURON), describing_taps)
+        descriptions = [
+            Description(tap.site.path, tap.site.capture, tap.site.call, int(tap.width))
+            for tap in map(reader.taps.__getitem__, taps.describing)
+        ]
+        index = pd.Index(labels, name=NEURON)
+        return cls(sites, blocks, index, taps.describing, descriptions, taps.anchor)
+
+    def sampled_taps(self) -> list[int]:
+        """Those that are read whole, each once."""
+        anchor = [] if self.anchor_tap is None else [self.anchor_tap]
+        return list(dict.fromkeys([*self.describing_taps, *anchor]))
 
     def layers(self) -> np.ndarray:
         """Each neuron's layer."""

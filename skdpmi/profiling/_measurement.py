@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._optional import like
 from .._typing import Array, Json
-from ..scorers import DirichletScorer
+from ..scorers import ConceptScorer, DirichletScorer
 from ._layout import Layout
 from ._parts import Part, Top, pack
 
@@ -22,8 +22,11 @@ class Setup:
 
     layout: Layout
     inputs: np.ndarray  # (n_observations,): the index of each one's text, image or row
+    documents: np.ndarray | None  # likewise, with copies as one; None if each is its own
+    takes_both_signs: list[bool]  # for each site
     seed: int
     scorer: DirichletScorer
+    concept_scorer: ConceptScorer
     halves: bool
     compared: np.ndarray  # the observations that scores which compare inputs see, ascending
     n_jobs: int | None
@@ -42,10 +45,13 @@ def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
 class Batch:
     """What one step saw of some units. The values are on the device where the model is."""
 
-    def __init__(self, values: Array, observations: np.ndarray, inputs: np.ndarray) -> None:
+    def __init__(
+        self, values: Array, observations: np.ndarray, inputs: np.ndarray, site: int
+    ) -> None:
         self.values = values  # (n_units, n_observations)
         self.observations = observations
         self.inputs = inputs  # the index of each observation's text, image or row
+        self.site = site  # the index of the site, or of the describing tap
         self._top: Top | None = None
 
     def where(self, chosen: np.ndarray) -> "Batch | None":
@@ -55,7 +61,11 @@ class Batch:
         if not chosen.any():
             return None
         columns = like(np.flatnonzero(chosen), self.values)
-        return Batch(self.values[:, columns], self.observations[chosen], self.inputs[chosen])
+        values = self.values[:, columns]
+        return Batch(values, self.observations[chosen], self.inputs[chosen], self.site)
+
+    def negated(self) -> "Batch":
+        return Batch(-self.values, self.observations, self.inputs, self.site)
 
     def top(self, size: int) -> Top:
         """Each unit's strongest observations. A smaller request reuses the work of a larger."""

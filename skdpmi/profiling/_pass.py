@@ -112,8 +112,8 @@ class Pass:
         inputs = _inputs_of(observations, step.pieces)
         on_host = engine_device(self.reader) is None
 
-        def measure(reads: str, number: int, values: Array) -> dict[PartKey, Part]:
-            batch, parts = Batch(values, observations, inputs), {}
+        def measure(reads: str, number: int, site: int, values: Array) -> dict[PartKey, Part]:
+            batch, parts = Batch(values, observations, inputs, site), {}
             for measurement in self.measurements:
                 part = measurement.keep(batch) if measurement.reads == reads else None
                 if part is not None:
@@ -123,8 +123,8 @@ class Pass:
 
         parts = dict(tally.parts)
         # Before encoding, since a user's encoder may work in place.
-        for tap in set(self.layout.describing_taps):
-            parts |= measure("descriptions", tap, tensors[tap].T.clone())
+        for tap in self.layout.sampled_taps():
+            parts |= measure("descriptions", tap, tap, tensors[tap].T.clone())
         tensors = [self._neurons(site, tensors[site]) for site in range(len(self.layout.sites))]
 
         def measure_block(number: int) -> dict[PartKey, Part]:
@@ -133,7 +133,7 @@ class Pass:
             neurons = Neurons(
                 to_numpy(values) if on_host else values, self.layout.labels[block.rows]
             )
-            return measure("neurons", number, neurons.take(slice(None)))
+            return measure("neurons", number, block.site, neurons.take(slice(None)))
 
         for measured in pool(map(delayed(measure_block), range(len(self.layout.blocks)))):
             parts |= measured

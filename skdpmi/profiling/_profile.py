@@ -15,6 +15,7 @@ from ._evidence import Evidence
 from ._folder import check_target, sole_writer
 from ._measurements.mixtures import refitted
 from ._storage import Contents
+from ._summary import summary_of
 
 
 class Profile:
@@ -23,11 +24,12 @@ class Profile:
     Attributes
     ----------
     scores : DataFrame
-        One row per neuron: ``layer``; ``dpmi``, ``n_components``, ``separation`` and ``flags``
-        as from :meth:`DPMIScorer.describe`; ``context`` and ``n_contexts`` as from
-        :meth:`ContextScorer.describe`; ``p_value``, ``q_value`` and ``significant`` as from
-        :func:`mixture_test`; and on request ``dpmi_half_a`` and ``dpmi_half_b``. One more flag,
-        ``thin_context``, marks a context score that compared under 25 inputs.
+        One row per neuron, with its ``layer``. The answer is in ``verdict``, ``polysemanticity``
+        and the other columns of :meth:`ConceptScorer.describe`. The columns of
+        :meth:`DPMIScorer.describe` and :meth:`ContextScorer.describe` are there too, and on
+        request ``dpmi_half_a`` and ``dpmi_half_b``. ``p_value``, ``q_value`` and ``significant``
+        are from :func:`mixture_test`: they say that a histogram is not Gaussian, and nothing
+        about concepts. The flag ``thin_context`` marks a context score from under 25 inputs.
     components : DataFrame
         The fitted components, as from :meth:`DPMIScorer.mixtures`.
     manifest : dict
@@ -60,8 +62,36 @@ class Profile:
         )
 
     def summary(self) -> pd.DataFrame:
-        """Return one row for each site: its neurons, their mean scores, and shares of them."""
-        return self._evidence.summary()
+        """Return each site's share of neurons with each verdict, and its mean scores.
+
+        Returns
+        -------
+        DataFrame
+            One row per site. ``one``, ``several``, ``diffuse`` and ``rare`` are shares of its
+            neurons, and ``clearly_several`` is the share with several concepts and a clarity of
+            0.1 or more. Each has a 95% Wilson interval, in ``_low`` and ``_high``, and the same
+            share among random directions of the layer, in ``_random``. The interval takes the
+            neurons as independent, so another corpus can fall outside it. The other columns are
+            means of scores and of flags; ``significant`` is the share that is not Gaussian.
+        """
+        return summary_of(self._evidence)
+
+    def concepts(self, neuron: str) -> pd.DataFrame:
+        """Return a neuron's concepts. :meth:`examples` gives inputs of each.
+
+        Parameters
+        ----------
+        neuron : str
+            Its label, or ``"<layer>:<index>"``.
+
+        Returns
+        -------
+        DataFrame
+            One row per concept, by its number: the ``end`` of the neuron at which it lies, its
+            ``share`` of that end's strong inputs, their ``cohesion`` (the mean cosine of two of
+            them), ``n_documents`` and, for text, its commonest ``tokens``.
+        """
+        return self._evidence.concepts_of(self._evidence.row(neuron))
 
     def examples(self, neuron: str) -> pd.DataFrame:
         """Return the inputs that were kept for a neuron, strongest first.
@@ -74,7 +104,8 @@ class Profile:
         Returns
         -------
         DataFrame
-            One row per observation: ``activation``; the likeliest ``component``, counted in order
+            One row per observation: ``activation``; the ``concept`` that it is an example of, or
+            -1; the likeliest ``component``, counted in order
             of mean; the context ``group``, or -1; whether it was ``sampled`` at random rather than
             kept for its strength; and the input's index, ``source``, with any ``position``. Text
             adds ``before``, ``token`` and ``after``. Images add ``file``, a JPEG ``thumbnail``,
@@ -99,7 +130,7 @@ class Profile:
         Returns
         -------
         Profile
-            A new one, with the same context scores and significance.
+            A new one, with the same concepts, context scores and significance.
         """
         if scorer is None:
             scorer = DPMIScorer(n_jobs=-1).set_params(**self._evidence.run.scorer)
@@ -119,9 +150,13 @@ class Profile:
         Returns
         -------
         DataFrame
-            One row for each neuron in both: ``layer``; each of ``dpmi``, ``n_components``,
-            ``context`` and ``n_contexts`` with its ``_other`` and its ``_change`` from here to
-            there; and ``shared_strongest``, the share of its 16 strongest inputs that stayed.
+            One row for each neuron in both: ``layer``; each of ``polysemanticity``,
+            ``n_concepts``, ``dpmi``, ``n_components``, ``context`` and ``n_contexts`` with its
+            ``_other`` and its ``_change`` from here to there; ``verdict`` and ``verdict_other``;
+            and ``shared_strongest``, the share of its 16 strongest inputs that stayed.
+            ``beyond_noise`` says that ``polysemanticity`` changed by over 1.96 times its
+            ``polysemanticity_change_error``. That error takes the two samples as independent,
+            which is cautious, since they are of the same documents.
         """
         return compare(self._evidence, other._evidence)
 

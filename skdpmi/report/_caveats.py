@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..profiling import BUILTIN_CORPUS, MIN_COMPARED, Evidence
-from ..scorers import FEW_OBSERVATIONS
+from ..scorers import FEW_DOCUMENTS, FEW_OBSERVATIONS
 
 FLAGS = {
     "dead": "Dead: its activation never changed, so its scores say nothing.",
@@ -32,7 +32,7 @@ def caveats(evidence: Evidence) -> list[str]:
     if on_all and share["sparse"] > 0.2:
         found.append(
             f"{share['sparse']:.0%} of the neurons are sparse: active on under a tenth of the "
-            "inputs. Their DPMI mostly describes inactive values; the context score does not."
+            "inputs. Their DPMI mostly describes inactive values; their verdicts do not."
         )
     if share["dead"] > 0.05:
         found.append(f"{share['dead']:.0%} of the neurons are dead on this corpus, and score 0.")
@@ -45,9 +45,14 @@ def caveats(evidence: Evidence) -> list[str]:
         found.append(f"{share['not_converged']:.0%} of the fits did not converge.")
     if 0 < run.n_context_observations < 10_000:
         found.append(
-            f"The context score saw only {run.n_context_observations:,} observations. It was "
-            "validated on 20,000; with fewer, weaker inputs count among a neuron's strongest, and "
-            "scores rise."
+            f"Concepts were sought among only {run.n_context_observations:,} observations. The "
+            "scores were validated on 20,000; with fewer, weaker inputs count among a neuron's "
+            "strongest, and scores rise."
+        )
+    if evidence.concepts is not None and evidence.concepts.n_documents < FEW_DOCUMENTS:
+        found.append(
+            f"The observations come from only {evidence.concepts.n_documents} distinct documents. "
+            "A concept must recur across documents, so many neurons will be called rare."
         )
     if run.corpus == BUILTIN_CORPUS:
         found.append(

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from ..profiling import Evidence
+from ..profiling import Evidence, summary_of
 from ._examples import NeuronExamples
 
 N_BINS = 48
@@ -100,7 +100,7 @@ def _short(values: np.ndarray | pd.Series, digits: int) -> list[float]:
 
 def layer_rows(evidence: Evidence) -> list[dict[str, object]]:
     """The summary of each site, with each score's 5, 25, 50, 75 and 95% quantiles."""
-    summary, table = evidence.summary(), evidence.neurons
+    summary, table = summary_of(evidence), evidence.neurons
     scores = table[[name for name in ("context", "dpmi") if name in table]]
     by_site = scores.groupby(summary.index.repeat(summary["n_neurons"]))
     quantiles = by_site.quantile(np.array([0.05, 0.25, 0.5, 0.75, 0.95]))

@@ -1,6 +1,7 @@
 """Everything that a profile measures. Each module owns one measurement, from step to column."""
 
 from .._measurement import Measurement
+from .concepts import ConceptMeasurement
 from .context import ContextMeasurement
 from .descriptions import DescriptionSample
 from .examples import RandomExamples, StrongestExamples
@@ -13,6 +14,7 @@ MEASUREMENTS: list[type[Measurement]] = [
     DescriptionSample,
     ContextMeasurement,
     SignificanceMeasurement,
+    ConceptMeasurement,
     StrongestExamples,
     RandomExamples,
 ]

@@ -1,0 +1,75 @@
+"""The concepts of many neurons as arrays, with all that is needed to find them in new inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ._judgement import Judgement
+from ._tables import END_NAMES, numbered_concepts
+from ._whitener import unit_rows
+
+
+@dataclass(frozen=True)
+class ConceptTable:
+    """Every array has an entry for each concept, in the order of the neurons."""
+
+    neuron: np.ndarray  # the position of its neuron
+    sign: np.ndarray  # 1 at the neuron's positive end, and -1 at its negative
+    share: np.ndarray  # of that end's strong inputs
+    cohesion: np.ndarray
+    n_documents: np.ndarray
+    floor: np.ndarray  # the least cosine of a member with the centre
+    centres: np.ndarray  # (n_concepts, n_dimensions), in one byte each and of any length
+
+    @classmethod
+    def of(cls, judgements: Sequence[Judgement], n_dimensions: int) -> Self:
+        by_neuron = [list(numbered_concepts(judgement)) for judgement in judgements]
+        found = [numbered for own in by_neuron for numbered in own]
+        concepts = [numbered.concept for numbered in found]
+        centres = np.reshape([concept.centre for concept in concepts], (len(found), n_dimensions))
+        # A byte changes a cosine by about 0.001, and a whole model's centres then fit in a profile.
+        centres = np.rint(127 * centres / abs(centres).max(axis=1, keepdims=True, initial=0))
+        return cls(
+            neuron=np.repeat(np.arange(len(by_neuron)), list(map(len, by_neuron))),
+            sign=np.array([numbered.end.sign for numbered in found], int),
+            share=np.array([concept.share for concept in concepts], float),
+            cohesion=np.array([concept.cohesion for concept in concepts], float),
+            n_documents=np.array([concept.n_documents for concept in concepts], int),
+            floor=np.array([concept.floor for concept in concepts], float),
+            centres=centres.astype(np.int8),
+        )
+
+    def numbers(self) -> np.ndarray:
+        """Each concept's number within its neuron."""
+        return np.arange(len(self.neuron)) - self.neuron.searchsorted(self.neuron)
+
+    def directions(self) -> np.ndarray:
+        """The centres, at unit length."""
+        return unit_rows(self.centres.astype(np.float32))
+
+    def to_frame(self, labels: pd.Index) -> pd.DataFrame:
+        """Without the centres. ``labels`` name the neurons."""
+        columns = {
+            "concept": self.numbers(),
+            "end": pd.array([END_NAMES[sign] for sign in self.sign], "str"),
+            "share": self.share,
+            "cohesion": self.cohesion,
+            "n_documents": self.n_documents,
+            "floor": self.floor,
+        }
+        return pd.DataFrame(columns, labels[self.neuron])
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, labels: pd.Index, centres: np.ndarray) -> Self:
+        return cls(
+            neuron=labels.get_indexer(frame.index),
+            sign=np.where(frame["end"] == END_NAMES[1], 1, -1),
+            share=frame["share"].to_numpy(),
+            cohesion=frame["cohesion"].to_numpy(),
+            n_documents=frame["n_documents"].to_numpy(),
+            floor=frame["floor"].to_numpy(),
+            centres=centres,
+        )
