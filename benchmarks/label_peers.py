@@ -1,4 +1,4 @@
-"""ConceptScorer and the scores that it is compared with, fitted on one side of a corpus."""
+"""The scores that ConceptScorer is compared with, fitted on one side of a corpus."""
 
 import importlib.metadata
 import importlib.util
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from skdpmi import ConceptScorer, ContextScorer, DPMIScorer, MonoScoreScorer
+from skdpmi import ContextScorer, DPMIScorer, MonoScoreScorer
 from skdpmi.concepts import embed_anchors
 
 STRONGEST_SHARE = 0.005
@@ -37,21 +37,13 @@ def _semanticlens_scores():
     return module
 
 
-def fitted_concept_scorer(side, layer, *, anchored=True):
-    anchor = side.anchor if anchored else None
-    return ConceptScorer().fit(side.inputs[layer], documents=side.origins["source"], anchor=anchor)
-
-
 class Panel:
     """The peers that compare inputs also get our anchor, so that it is no advantage of ours."""
 
     def __init__(self, side, layer):
         self.side = side
-        self.concept = fitted_concept_scorer(side, layer)
         self.anchors = embed_anchors(side.anchor)
         self.scorers = {
-            "polysemanticity": self.concept,
-            "without_anchor": fitted_concept_scorer(side, layer, anchored=False),
             "dpmi": DPMIScorer(),
             "context": ContextScorer().fit(side.inputs[layer]),
             "monoscore": MonoScoreScorer().fit(side.inputs[layer]),

@@ -7,6 +7,7 @@ import pandas as pd
 from label_peers import Panel, mixture_of
 from labelled_layers import Side
 
+from skdpmi import ConceptScorer
 from skdpmi.concepts import CLEAR, VERDICTS
 from skdpmi.datasets import make_concept_neurons, make_merged_neurons
 from skdpmi.sae import TopKSAE
@@ -49,24 +50,52 @@ def shares(described, prefix):
     return found | {f"{prefix}_clearly_several": is_clear.mean()}
 
 
-def judge_layer(sides, layer, n_neurons, n_built):
+class Trials(NamedTuple):
+    """Neurons' activations or, once they are scored, a table of scores for each."""
+
+    seen: np.ndarray | pd.DataFrame
+    again: np.ndarray | pd.DataFrame  # the same neurons on the other side
+    merged: np.ndarray | pd.DataFrame
+
+
+def draw_trials(sides, layer, n_neurons, n_built):
+    """Also the rows that were drawn, and the number of neurons in each merged one."""
+    neurons = sides.seen.neurons[layer]
+    rows = np.random.default_rng(layer).permutation(len(neurons))[:n_neurons]
+    merged, k_true = make_merged_neurons(neurons, n_built, random_state=100 + layer)
+    again = sides.other.neurons[layer][rows][:, sides.again]
+    return Trials(neurons[rows], again, merged), rows, k_true
+
+
+def peer_scores(sides, layer, n_neurons, n_built):
+    trials, _, _ = draw_trials(sides, layer, n_neurons, n_built)
+    first, second = Panel(sides.seen, layer), Panel(sides.other.take(sides.again), layer)
+    return Trials(first.score(trials.seen), second.score(trials.again), first.score(trials.merged))
+
+
+def fitted(side, layer, *, anchored=True):
+    anchor = side.anchor if anchored else None
+    return ConceptScorer().fit(side.inputs[layer], documents=side.origins["source"], anchor=anchor)
+
+
+def judge_layer(sides, layer, peers, n_neurons, n_built):
     seen, again = sides.seen, sides.other.take(sides.again)
-    panel, second_panel = Panel(seen, layer), Panel(again, layer)
-    rows = np.random.default_rng(layer).permutation(len(seen.neurons[layer]))[:n_neurons]
-    X, X_again = seen.neurons[layer][rows], again.neurons[layer][rows]
+    trials, rows, k_true = draw_trials(sides, layer, n_neurons, n_built)
+    scores = Trials(*(table.copy() for table in peers))
+    for name, anchored in [("without_anchor", False), ("polysemanticity", True)]:
+        scorer, second_scorer = (fitted(side, layer, anchored=anchored) for side in (seen, again))
+        for table, own, X in zip(scores, (scorer, second_scorer, scorer), trials):
+            table.insert(0, name, own.score_samples(X))
 
-    scores, second_scores = panel.score(X), second_panel.score(X_again)
-    table = against_labels(scores, sides.other.neurons[layer][rows], sides.other.origins)
-    table["stability"] = [spearman(scores[name], second_scores[name]) for name in scores]
-    merged, k_true = make_merged_neurons(seen.neurons[layer], n_built, random_state=100 + layer)
-    merged_scores = panel.score(merged)
-    table["merged"] = [spearman(merged_scores[name], k_true) for name in scores]
+    table = against_labels(scores.seen, sides.other.neurons[layer][rows], sides.other.origins)
+    table["stability"] = [spearman(scores.seen[name], scores.again[name]) for name in table.index]
+    table["merged"] = [spearman(scores.merged[name], k_true) for name in table.index]
 
-    first = panel.concept.describe(seen.neurons[layer])
-    second = second_panel.concept.describe(again.neurons[layer])
+    first = scorer.describe(seen.neurons[layer])
+    second = second_scorer.describe(again.neurons[layer])
     verdicts = compare_sides(first, second) | shares(first, "neurons") | shares(second, "again")
-    verdicts |= shares(panel.concept.random_directions_, "directions")
-    verdicts |= built_verdicts(panel.concept, seen.origins["label"], n_built, seed=100 + layer)
+    verdicts |= shares(scorer.random_directions_, "directions")
+    verdicts |= built_verdicts(scorer, seen.origins["label"], n_built, seed=100 + layer)
     return LayerResult(table, pd.Series(verdicts))
 
 

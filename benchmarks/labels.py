@@ -6,7 +6,7 @@ The recipe was chosen on GPT-2 and SemCor's even-numbered documents. Only the ot
 import numpy as np
 import pandas as pd
 from common import Benchmark
-from label_tests import Sides, judge_layer, with_latents
+from label_tests import Sides, judge_layer, peer_scores, with_latents
 from labelled_corpora import read_families, read_semcor, stand_in_pictures, stand_in_texts
 from labelled_layers import (
     IMAGE_LAYERS,
@@ -52,10 +52,11 @@ def image_sides(run, model, pictures):
 
 def judge_layers(run, name, sides):
     sizes = run.sizes.n_neurons, run.sizes.n_built
-    return {
-        (name, layer): run.step(f"{name} {layer}", judge_layer, sides, layer, *sizes)
-        for layer in sides.seen.neurons
-    }
+    results = {}
+    for layer in sides.seen.neurons:
+        peers = run.step(f"peers in {name} {layer}", peer_scores, sides, layer, *sizes)
+        results[name, layer] = run.step(f"{name} {layer}", judge_layer, sides, layer, peers, *sizes)
+    return results
 
 
 def main():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, Union
+from typing import TYPE_CHECKING, Protocol, Self, TypeAlias, TypedDict, Union
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,23 @@ Model: TypeAlias = Union[str, os.PathLike, "torch.nn.Module"]
 Layers: TypeAlias = int | Sequence[int] | None
 Seed: TypeAlias = int | np.random.RandomState | None
 Json: TypeAlias = str | int | float | Sequence["Json"] | Mapping[str, "Json"] | None
+
+
+class SiteRecord(TypedDict):
+    """Where in a model some neurons were read, as frames, profiles and splitters record it."""
+
+    label: str  # what stands before the index in the neurons' labels
+    path: str
+    capture: str
+    layer: int
+    call: int
+    n_calls: int  # of its module, in one pass
+    columns: list[int] | None  # start, stop and step, where the tensor holds other things too
+    expert: int | None
+    width: int
+    channel_axis: int
+    kind: str  # of the inputs: text, image or array
+    pooling: str | None
 
 
 class Scorer(Protocol):

@@ -19,6 +19,8 @@ NEURON, INPUT = "neuron", "input"
 OBSERVED = "skdpmi_observed"
 # Likewise, pairs of an input and the earlier one that it repeats; and the sites with two ends.
 COPIES, BOTH_SIGNS = "skdpmi_copies", "skdpmi_both_signs"
+# Likewise, a SiteRecord for each site.
+SITES = "skdpmi_sites"
 
 
 def is_sparse(value: object) -> TypeGuard[Sparse]:

@@ -30,7 +30,7 @@ BY_COLUMN = [estimator for estimator in ON_MATRICES if estimator not in SCORERS]
 
 
 def test_discovery_finds_them_all():
-    assert (len(SCORERS), len(BY_COLUMN), len(EXTRACTORS)) == (15, 3, 3)
+    assert (len(SCORERS), len(BY_COLUMN), len(EXTRACTORS)) == (15, 4, 3)
 
 
 @pytest.mark.parametrize("estimator", [*ON_MATRICES, skdpmi.DPMIScorer(solver="paper")], ids=repr)

@@ -8,6 +8,7 @@ from ._context import Contexts, ContextSpace
 from ._directions import RandomDirections
 from ._judgement import CLEAR, RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
 from ._space import ConceptSpace, Recipe, embed_anchors
+from ._split import Split
 from ._strongest import Strongest
 from ._tables import END_NAMES, Members, members_of, neuron_columns
 from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
@@ -27,6 +28,7 @@ __all__ = [
     "Members",
     "RandomDirections",
     "Recipe",
+    "Split",
     "Strongest",
     "Whitener",
     "embed_anchors",

@@ -67,7 +67,7 @@ def judge_values(
     space: ConceptSpace, block: tuple[Array | Sparse, np.ndarray], *, with_concepts: bool = True
 ) -> list[Judgement]:
     """``block`` is some neurons' values on every observation, and which of them have two ends."""
-    values, has_two_ends = dense(block[0]), block[1]
+    values, has_two_ends = np.ascontiguousarray(dense(block[0])), block[1]
     size = space.recipe.n_strongest(values.shape[1])
     judgements = []
     for row, both in zip(values[:, None], has_two_ends):

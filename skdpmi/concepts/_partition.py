@@ -14,6 +14,8 @@ MAX_CONCEPTS = 6
 CONTRAST = 0.8
 # A further contrast makes a further group only if it is this strong beside the first.
 FURTHER_CONTRAST = 0.6
+# Two groups are one if their inputs are this related, on average.
+RELATED = 0.1
 MIN_SHARE = 0.1
 # An input is a stray if it fits its group less than this share as well as the average member.
 MIN_FIT = 0.5
@@ -63,6 +65,20 @@ def _divide(inputs: StrongInputs) -> np.ndarray:
     for _ in range(3):
         centres = unit_rows(_memberships(inputs, groups).T @ inputs.embeddings)
         groups = (inputs.embeddings @ centres.T).argmax(axis=1)
+    return _join_related(inputs, groups)
+
+
+def _join_related(inputs: StrongInputs, groups: np.ndarray) -> np.ndarray:
+    """Beside a loose group, the words of a tight one look like groups too. Two always remain."""
+    while len(numbers := np.unique(groups)) > 2:
+        members = _memberships(inputs, groups)
+        between = members.T @ inputs.related @ members
+        between /= (members.T @ inputs.apart @ members).clip(min=1e-9)
+        np.fill_diagonal(between, -1)
+        first, second = np.unravel_index(between.argmax(), between.shape)
+        if between[first, second] < RELATED:
+            break
+        groups = np.where(groups == numbers[second], numbers[first], groups)
     return groups
 
 
@@ -109,7 +125,9 @@ def _as_concept(inputs: StrongInputs, space: ConceptSpace, group: np.ndarray) ->
     if cohesion < _least_cohesion(extent, space.dimensions):
         return None
     length = float(np.linalg.norm(mean))
-    floor = MIN_FIT * cohesion / length
+    # A new input gets the benefit of a random cosine's deviation, since it does fire the neuron.
+    strict = MIN_FIT * cohesion / length
+    floor = max(strict - space.dimensions**-0.5, strict / 2)
     return Concept(members, share, cohesion, int(n_documents), mean / length, floor)
 
 

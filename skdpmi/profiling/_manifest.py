@@ -1,12 +1,9 @@
 """What a profile records about its run."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
-import numpy as np
-from sklearn.base import BaseEstimator
-
+from .._parameters import plain
 from .._typing import Json
 from .._version import __version__
 from ..extraction import Plan, Source, hub_commit, is_name, model_name
@@ -84,26 +81,3 @@ class Run:
             n_inputs=manifest["n_inputs"],
             scorer=manifest["scorer"],
         )
-
-
-def recorded_parameters(scorer: BaseEstimator) -> dict[str, Json]:
-    """The parameters that bear on a scorer's results."""
-    ignored = ("n_jobs", "verbose", "device")
-    return {
-        name: plain(value) for name, value in scorer.get_params().items() if name not in ignored
-    }
-
-
-def plain(value: object) -> Json:
-    """A parameter as JSON can hold it; an object is known by its class."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
-    if isinstance(value, os.PathLike) or type(value).__module__ == "torch":  # a device or a dtype
-        return str(value)
-    if isinstance(value, np.random.RandomState):
-        return None
-    if isinstance(value, str | int | float | None):
-        return value
-    return type(value).__name__

@@ -18,11 +18,14 @@ from ._observations import FEW_DOCUMENTS
 from ._selector import NeuronSelector, score_columns
 from ._shape import DipScorer, KurtosisScorer, TwoNNScorer, W1Scorer
 from ._sketched import check_sketch_support, describe_sketch
+from ._splitter import REST, NeuronSplitter, splitter_from, splitting_of
+from ._splitter_file import Splitting
 from ._statistics import dithered_dips, gaussian_gains, split_gains
 
 __all__ = [
     "FEW_DOCUMENTS",
     "FEW_OBSERVATIONS",
+    "REST",
     "BICGMMScorer",
     "CPEScorer",
     "ComponentCountScorer",
@@ -36,7 +39,9 @@ __all__ = [
     "KurtosisScorer",
     "MonoScoreScorer",
     "NeuronSelector",
+    "NeuronSplitter",
     "SeparationScorer",
+    "Splitting",
     "TwoNNScorer",
     "VarianceRatioScorer",
     "W1Scorer",
@@ -48,4 +53,6 @@ __all__ = [
     "score_columns",
     "seed_of",
     "split_gains",
+    "splitter_from",
+    "splitting_of",
 ]

@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 
-from .._blocks import concatenate
-from .._typing import Matrix, Seed
+from .._blocks import concatenate, map_blocks, row_blocks
+from .._typing import Matrix, Seed, Sparse
 from .._validation import INPUT, Neurons, check_choice, check_integer, check_neurons, check_real
 from ..concepts import (
     END_NAMES,
     MAX_UNITS,
     ConceptSpace,
+    ConceptTable,
     Judgement,
     RandomDirections,
     Recipe,
@@ -221,6 +223,29 @@ class ConceptScorer(ComparingScorer):
             neurons.values.shape,
         )
         return [judgement for block in blocks for judgement in block]
+
+
+def fit_concepts(
+    scorer: ConceptScorer,
+    *,
+    units: np.ndarray | Sparse,
+    values: np.ndarray | Sparse,
+    documents: np.ndarray | None,
+    two_ends: np.ndarray,
+    n_jobs: int | None,
+) -> tuple[ConceptSpace, ConceptTable]:
+    """The concepts that ``scorer`` would find. Both matrices have a column for each observation."""
+    space = ConceptSpace.fit(units, recipe_of(scorer), documents)
+    warn_if_few_documents(space.documents)
+    with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
+        blocks = map_blocks(
+            partial(judge_values, space),
+            lambda rows: (values[rows], two_ends[rows]),
+            row_blocks(values.shape, n_jobs),
+            n_jobs,
+        )
+    judgements = [judgement for block in blocks for judgement in block]
+    return space, ConceptTable.of(judgements, space.embeddings.shape[1])
 
 
 def recipe_of(scorer: ConceptScorer) -> Recipe:

@@ -17,7 +17,7 @@ IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 
 @pytest.fixture(scope="module")
 def activations(gpt2_folder, texts):
-    return TextActivationExtractor(gpt2_folder).transform(texts)
+    return TextActivationExtractor(gpt2_folder, sampling="diverse").transform(texts)
 
 
 def test_streamed_scores_match_those_in_memory(tiny_profile, activations, gpt2_folder, texts):
@@ -26,7 +26,9 @@ def test_streamed_scores_match_those_in_memory(tiny_profile, activations, gpt2_f
     assert scores["layer"].tolist() == np.repeat([0, 1, 2], 64).tolist()
     assert abs(scores["dpmi"] - DPMIScorer().score_samples(activations)).mean() < 0.005
     assert abs(scores["p_value"] - skdpmi.mixture_test(activations)["p_value"]).max() < 0.01
-    contexts = TextActivationExtractor(gpt2_folder, site="mlp_in", layers=[1]).transform(texts)
+    contexts = TextActivationExtractor(
+        gpt2_folder, sampling="diverse", site="mlp_in", layers=[1]
+    ).transform(texts)
     expected = ContextScorer().fit(contexts).describe(activations[64:128])
     assert abs(scores["context"][64:128] - expected["context"]).max() < 0.01
     assert (scores["n_contexts"][64:128] == expected["n_contexts"]).mean() > 0.95

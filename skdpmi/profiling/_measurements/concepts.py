@@ -10,10 +10,10 @@ from threadpoolctl import threadpool_limits
 from tqdm.auto import trange
 
 from ..._blocks import map_blocks, row_blocks
+from ..._parameters import recorded_parameters
 from ..._typing import Array, Json
 from ...concepts import ConceptSpace, Judgement, RandomDirections, Strongest, embed_anchors, judge
 from ...scorers import recipe_of, seed_of
-from .._manifest import recorded_parameters
 from .._measurement import Batch, Findings, Finished, Measurement, Setup, among
 from .._parts import Part, Ranked, Top
 from .._stored_concepts import SiteConcepts, concept_findings

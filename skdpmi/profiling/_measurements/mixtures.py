@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..._blocks import concatenate
 from ..._optional import to_numpy
+from ..._parameters import recorded_parameters
 from ..._typing import Array, Json
 from ...mixture import Sketch
 from ...scorers import DirichletScorer, DPMIScorer, describe_sketch
-from .._manifest import recorded_parameters
 from .._measurement import Batch, Findings, Finished, Measurement, Setup, among, choose
 from .._parts import Part
 from .._storage import Contents
