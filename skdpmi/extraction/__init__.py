@@ -6,9 +6,10 @@ The extractors and ``read_texts`` are public. The other names serve skdpmi's own
 from ._base import Inputs
 from ._corpus import builtin_texts, list_images, read_texts
 from ._digest import observations_digest
+from ._fingerprint import fingerprint, model_digest
 from ._image import ImageActivationExtractor
 from ._listing import list_sites
-from ._loading import fingerprint, first_weight, hub_commit, is_name, model_name
+from ._loading import first_weight, hub_commit, is_name, model_name
 from ._module import ActivationExtractor
 from ._plan import Piece, Plan, Tap
 from ._reader import Reader
@@ -34,6 +35,7 @@ __all__ = [
     "is_name",
     "list_images",
     "list_sites",
+    "model_digest",
     "model_name",
     "observations_digest",
     "open_source",

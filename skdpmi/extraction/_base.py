@@ -3,10 +3,10 @@
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self, TypeAlias
 from zipfile import BadZipFile
@@ -21,7 +21,7 @@ from tqdm.auto import tqdm
 from .._files import atomic_write
 from .._optional import to_numpy
 from .._validation import BOTH_SIGNS, COPIES, INPUT, OBSERVED, check_choice, check_integer
-from ._digest import CACHE_VERSION, cache_key, observations_digest
+from ._digest import cache_name, first_cache_name, observations_digest
 from ._options import ReadOptions
 from ._plan import MAX_OBSERVATIONS, Plan
 from ._reader import Reader
@@ -52,7 +52,7 @@ device : str or torch.device, default=None
 dtype : str or torch.dtype, default=None
     By default a loaded model's own, and float32 for a name.
 cache_dir : path, default=None
-    Keep results in this folder, keyed by the weights, the sites and the inputs.
+    Keep results in this folder, keyed by the model, the sites and the inputs.
 random_state : int, default=0
     Seeds the samples of observations and of neurons.
 verbose : bool, default=False
@@ -64,7 +64,14 @@ revision : str, default=None
 trust_remote_code : bool, default=False
     Let a model's repository run its own code.
 allow_pickle : bool, default=False
-    Accept a checkpoint that has only pickled weights (``pytorch_model.bin``)."""
+    Accept a checkpoint that has only pickled weights (``pytorch_model.bin``).
+device_map : str or dict, default=None
+    Spread a model that is given by name over several devices and the disk, as in transformers'
+    ``from_pretrained``: ``"auto"``, or a device for each module.
+max_memory : dict, default=None
+    With ``device_map``, the most to use of each device, as in ``{0: "20GiB", "cpu": "60GiB"}``.
+offload_folder : path, default=None
+    With ``device_map``, where weights go that fit on no device."""
 
 
 # The frames carry their orientation in their axis names, which scikit-learn's wrapping would drop.
@@ -77,10 +84,13 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         self.__dict__.update({name: parameters[name] for name in parameters if name != "self"})
 
     def fit(self, X: Inputs, y: ArrayLike | None = None) -> Self:
-        """Check the parameters, load the model and find the sites. No input is run."""
-        self.sites_ = [site.path for site in self._reader().sites]
+        """Check the parameters, load the model and find the sites, with one small probe."""
         self._example = self._first_input(X)
+        self.sites_ = self._site_labels(self._example)
         return self
+
+    def _site_labels(self, example: list[object] | None) -> list[str]:
+        return [site.label for site in self._reader(*example or []).sites]
 
     def transform(self, X: Inputs) -> pd.DataFrame:
         """Run the model on ``X`` and return the activations, on axes ``neuron`` and ``input``."""
@@ -126,15 +136,20 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     def _iterate(self, X: Inputs) -> Iterator[object]:
         raise NotImplementedError
 
-    def _reader(self) -> Reader:
+    def _reader(self, example: object = None) -> Reader:
         check_choice("rows", self.rows, ("neurons", "inputs"))
         check_integer("max_observations", self.max_observations, 1, MAX_OBSERVATIONS, optional=True)
-        return self._reader_type(ReadOptions.among(self.get_params(deep=False)))
+        return self._reader_type(ReadOptions.among(self.get_params(deep=False)), example)
+
+    def _open(self, X: Inputs) -> tuple[Reader, Iterator[object]]:
+        items = self._iterate(X)
+        head = list(islice(items, 1))
+        return self._reader(*head), chain(head, items)
 
     def _plan(self, X: Inputs) -> tuple[Reader, Plan]:
-        reader, pooled = self._reader(), self.pooling is not None
+        (reader, items), pooled = self._open(X), self.pooling is not None
         limit = None if pooled else self.max_observations
-        return reader, reader.plan(self._iterate(X), limit, aligned=pooled)
+        return reader, reader.plan(items, limit, aligned=pooled)
 
     def _origins(self, reader: Reader, plan: Plan) -> pd.DataFrame:
         origins = pd.DataFrame({"source": plan.inputs}, index=pd.Index(plan.inputs, name=INPUT))
@@ -153,17 +168,22 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 "Choose fewer layers or observations, or stream them with skdpmi.profile."
             )
         observed = observations_digest(reader, plan.pieces)
-        key = cache_key(reader, observed)
-        remembered_key, values = self.__dict__.pop("_remembered", (None, None))
-        if remembered_key != key:
-            values = self._cached(key, lambda: self._run(reader, plan, len(labels)))
+        remembered_name, values = self.__dict__.pop("_remembered", (None, None))
+        name = ""
+        if remember or remembered_name or self.cache_dir is not None:
+            name = cache_name(reader, observed, min(plan.pieces, key=lambda piece: piece.length))
+        if remembered_name != name:
+            values = self._cached(reader, observed, name)
+        if values is None:
+            values = self._run(reader, plan, len(labels))
+            self._cache(name, values)
         if remember:  # Pipeline.fit runs the corpus, and score_samples would run it again
-            self._remembered = key, values.copy()
+            self._remembered = name, values.copy()
         frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
         frame.attrs[OBSERVED] = observed
         frame.attrs[COPIES] = list(plan.copies().items())
         sites = zip(reader.sites, reader.takes_both_signs())
-        frame.attrs[BOTH_SIGNS] = [site.path for site, both in sites if both]
+        frame.attrs[BOTH_SIGNS] = [site.label for site, both in sites if both]
         return frame if self.rows == "neurons" else frame.T
 
     def _run(self, reader: Reader, plan: Plan, n_neurons: int) -> np.ndarray:
@@ -179,20 +199,27 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 progress.update(len(observations))
         return values
 
-    def _cached(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def _cached(self, reader: Reader, observed: str, name: str) -> np.ndarray | None:
         if self.cache_dir is None:
-            return compute()
-        path = Path(self.cache_dir) / f"v{CACHE_VERSION}-{key}.npz"
-        with suppress(FileNotFoundError, BadZipFile, EOFError, ValueError), path.open("rb") as file:
-            return np.load(file)["values"]  # a damaged entry is computed again
-        values = compute()
+            return None
+        folder = Path(self.cache_dir)
+        if not (folder / name).exists() and any(folder.glob("v1-*.npz")):
+            name = first_cache_name(reader, observed) or name
+        damaged = FileNotFoundError, BadZipFile, EOFError, ValueError
+        with suppress(*damaged), (folder / name).open("rb") as file:
+            return np.load(file)["values"]
+        return None
+
+    def _cache(self, name: str, values: np.ndarray) -> None:
+        if self.cache_dir is None:
+            return
+        path = Path(self.cache_dir) / name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(path) as target:
                 np.savez(target, values=values)
         except OSError as error:
             warnings.warn(f"The activations were not cached. {error}", stacklevel=2)
-        return values
 
     def __sklearn_clone__(self) -> Self:
         shared = {"model", "tokenizer", "preprocess"}

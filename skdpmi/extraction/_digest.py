@@ -3,11 +3,10 @@
 import hashlib
 from collections.abc import Iterable
 
-from ._loading import fingerprint
+from .._optional import to_numpy
+from ._fingerprint import fingerprint, model_digest
 from ._plan import Piece, Tap
 from ._reader import Reader
-
-CACHE_VERSION = 1
 
 
 def observations_digest(reader: Reader, pieces: Iterable[Piece]) -> str:
@@ -18,13 +17,32 @@ def observations_digest(reader: Reader, pieces: Iterable[Piece]) -> str:
     return digest.hexdigest()
 
 
-def cache_key(reader: Reader, observed: str) -> str:
-    """Of everything that the activations depend on. Changing this text orphans users' caches."""
+def cache_name(reader: Reader, observed: str, piece: Piece) -> str:
+    """The file of an extraction. Changing this text orphans users' caches.
+
+    A hook can change a model without a trace in it, so its response to one piece counts too.
+    """
+    taps = [(_spell(tap), tap.site.columns, tap.site.expert, tap.order) for tap in reader.taps]
+    options = taps, reader.options.pooling, reader.labels().tolist(), reader.variant()
+    digest = hashlib.sha256(repr((observed, model_digest(reader.model), options)).encode())
+    for response in reader.observe([piece])[1]:
+        digest.update(to_numpy(response).tobytes())
+    return f"v2-{digest.hexdigest()}.npz"
+
+
+def first_cache_name(reader: Reader, observed: str) -> str | None:
+    """The name that version 1 gave, if it said all that this model depends on."""
+    for module in reader.model.modules():
+        attributes = vars(module)
+        if any(map(attributes.get, ("config", "_forward_hooks", "_forward_pre_hooks"))):
+            return None
+        if hasattr(module, "active_adapter"):
+            return None
     taps = ", ".join(map(_spell, reader.taps))
     labels = reader.labels().tolist()
     options = f"([{taps}], {reader.options.pooling!r}, {labels!r}, {reader.variant()!r})"
-    whole = f"({CACHE_VERSION}, {observed!r}, {fingerprint(reader.model)!r}, {options})"
-    return hashlib.sha256(whole.encode()).hexdigest()
+    whole = f"(1, {observed!r}, {fingerprint(reader.model)!r}, {options})"
+    return f"v1-{hashlib.sha256(whole.encode()).hexdigest()}.npz"
 
 
 def _spell(tap: Tap) -> str:

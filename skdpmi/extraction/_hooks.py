@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import sys
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from .._optional import is_tensor, require
-from ._sites import Site
+from .._optional import require
+from ._experts import Routed, watching_experts
+from ._graph import tensors_in
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
+    from ._sites import Site
+
 # Hooks are the model's, so threads that share a model take turns.
 _LOCKS: WeakKeyDictionary[Module, threading.RLock] = WeakKeyDictionary()
+_MEMBERS = ("_modules", "_parameters", "_buffers")
 
 
 class _Finished(Exception):
@@ -26,44 +32,60 @@ class _Finished(Exception):
 
 
 @contextmanager
-def _evaluating(model: Module) -> Iterator[ExitStack]:
+def evaluating(model: Module) -> Iterator[ExitStack]:
     """Evaluation mode without gradients. Hooks entered on the stack are removed afterwards."""
+    torch = require("torch")
     with _LOCKS.setdefault(model, threading.RLock()), ExitStack() as stack:
+        stack.enter_context(_restoring(model))
         for module in model.modules():
             stack.callback(setattr, module, "training", module.training)
             module.training = False
-        stack.enter_context(require("torch").no_grad())
+        stack.enter_context(torch.no_grad())
+        if "torch._dynamo" in sys.modules:  # compiled code would skip hooks that it has not seen
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
         with suppress(_Finished):
             yield stack
 
 
-def _first_tensor(value: object) -> Tensor | None:
-    """Blocks return a tensor, a tuple or a ``ModelOutput``, by architecture and by version."""
-    if is_tensor(value):
-        return value
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if not isinstance(value, list | tuple):
-        return None
-    found = map(_first_tensor, value)
-    return next((tensor for tensor in found if tensor is not None), None)
+@contextmanager
+def _restoring(model: Module) -> Iterator[None]:
+    """Undo what a pass does to the modules, as when a short text switches sparse attention off."""
+    attributes = [vars(module) for module in model.modules()]
+    members = [own[name] for own in attributes for name in _MEMBERS if type(own.get(name)) is dict]
+    saved = [(table, dict(table)) for table in attributes + members]
+    weights = [weight for weight in model.parameters() if not weight.is_inference()]
+    versions = list(map(attrgetter("_version"), weights))
+    try:
+        yield
+    finally:
+        # A model that rescales its own weights must keep the flag that says so.
+        if versions == list(map(attrgetter("_version"), weights)):
+            for table, before in saved:
+                for name in table.keys() - before.keys():
+                    del table[name]
+                table.update(before)
 
 
 def _attach(
     model: Module, site: Site, receive: Callable[[Tensor], None]
 ) -> AbstractContextManager[object]:
     module = model.get_submodule(site.path)
+
+    def read(value: object) -> None:
+        tensor, columns = tensors_in(value)[0], site.columns
+        receive(tensor[..., columns.start : columns.stop : columns.step] if columns else tensor)
+
     if site.capture == "input":
         return module.register_forward_pre_hook(
-            lambda _, args, kwargs: receive(_first_tensor((args, kwargs))), with_kwargs=True
+            lambda _, args, kwargs: read((args, kwargs)), with_kwargs=True
         )
-    return module.register_forward_hook(lambda _, args, output: receive(_first_tensor(output)))
+    return module.register_forward_hook(lambda _, args, output: read(output))
 
 
 def capture(
     model: Module,
     sites: Sequence[Site],
-    forward: Callable[[], None],
+    forward: Callable[[], object],
     select: Callable[[int, Tensor], Tensor],
 ) -> list[Tensor]:
     """Run ``forward`` until every site's call has happened; return what ``select`` took of each.
@@ -72,6 +94,7 @@ def capture(
     """
     taken: dict[int, Tensor] = {}
     calls: Counter[int] = Counter()
+    experts: dict[str, dict[int, int]] = defaultdict(dict)  # by mixture and by the site's index
 
     def receive(index: int, tensor: Tensor) -> None:
         if calls[index] == sites[index].call:
@@ -80,9 +103,18 @@ def capture(
         if len(taken) == len(sites):
             raise _Finished
 
-    with _evaluating(model) as stack:
+    def receive_experts(path: str, routed: Routed) -> None:
+        for index, expert in experts[path].items():
+            receive(index, routed.of(expert))
+
+    with evaluating(model) as stack:
         for index, site in enumerate(sites):
-            stack.enter_context(_attach(model, site, partial(receive, index)))
+            if site.expert is None:
+                stack.enter_context(_attach(model, site, partial(receive, index)))
+            else:
+                experts[site.path][index] = site.expert
+        for path in experts:
+            stack.enter_context(watching_experts(model, path, partial(receive_experts, path)))
         forward()
     missed = [site.path for index, site in enumerate(sites) if index not in taken]
     if missed:
@@ -90,52 +122,19 @@ def capture(
     return [taken[index] for index in range(len(sites))]
 
 
-def trace(model: Module, sites: Sequence[Site], forward: Callable[[], None]) -> list[list[tuple]]:
-    """The tensor's shape in every call of each site, stopping once no site can run again."""
-    shapes: list[list[tuple]] = [[] for _ in sites]
-    waiting = _successors(model, sites)
+def routings(
+    model: Module, paths: Sequence[str], forward: Callable[[], object]
+) -> dict[str, Routed]:
+    """What the experts of each mixture compute in one pass."""
+    found: dict[str, Routed] = {}
 
-    def record(index: int, tensor: Tensor) -> None:
-        shapes[index].append(() if tensor is None else tuple(tensor.shape))
-
-    def arrive(module: Module, _: object) -> None:
-        waiting.discard(module)
-        if not waiting and all(shapes):
+    def receive(path: str, routed: Routed) -> None:
+        found[path] = routed
+        if len(found) == len(paths):
             raise _Finished
 
-    with _evaluating(model) as stack:
-        for index, site in enumerate(sites):
-            stack.enter_context(_attach(model, site, partial(record, index)))
-        for module in waiting:
-            stack.enter_context(module.register_forward_pre_hook(arrive, prepend=True))
+    with evaluating(model) as stack:
+        for path in paths:
+            stack.enter_context(watching_experts(model, path, partial(receive, path)))
         forward()
-    return shapes
-
-
-def _successors(model: Module, sites: Sequence[Site]) -> set[Module]:
-    """For each site, the next block in a list that holds it; nothing if any site has none."""
-    nn = require("torch").nn
-    uses = Counter(module for _, module in model.named_modules(remove_duplicate=False))
-    successors = set()
-    for site in sites:
-        module, successor = model, None
-        for name in site.path.split("."):
-            parent, module = module, getattr(module, name)
-            if isinstance(parent, nn.ModuleList | nn.Sequential) and parent[-1] is not module:
-                successor = parent[list(parent).index(module) + 1]
-        if successor is None or uses[module] > 1 or (site.call or 0) != 0:
-            return set()
-        successors.add(successor)
-    return successors
-
-
-def choose_call(site: Site, shapes: list[tuple]) -> int:
-    """Which of a site's calls to read; never a guess among several."""
-    if not shapes:
-        raise ValueError(f"{site.path} does not run in the forward pass. Choose another site.")
-    if site.call is None and len(shapes) == 1:
-        return 0
-    if site.call is None or not -len(shapes) <= site.call < len(shapes):
-        calls = ", ".join(f"call={i} has shape {shape}" for i, shape in enumerate(shapes[:12]))
-        raise ValueError(f"{site.path} runs {len(shapes)} times in a pass. Choose one: {calls}.")
-    return site.call % len(shapes)
+    return found

@@ -1,86 +1,91 @@
-"""Activations of Hugging Face and torchvision models on images."""
+"""Activations of Hugging Face, timm and torchvision models on images."""
 
 from __future__ import annotations
 
 import hashlib
 import io
-import math
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._docstrings import documented
 from .._optional import require, to_numpy
 from .._typing import Device, DType, Layers, Model
+from ._anatomy import Probe
 from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
 from ._corpus import list_images, read_image
-from ._loading import TORCHVISION, is_name, model_name, pretrained
+from ._loading import first_weight, is_name
 from ._module import GridReader
-from ._options import Preprocess
+from ._options import DeviceMap, MaxMemory, Preprocess
+from ._pixels import Preprocessing
+from ._places import Seen, arrangement, lattice
 from ._plan import Excerpts, Located, Piece, Plan, Tap, distinct_pieces
-from ._sites import Site, block_of, find_blocks
+from ._sites import Site
+from ._towers import arguments_of, towers
 
 if TYPE_CHECKING:
     from torch import Tensor
+    from torch.nn import Module
 
 THUMBNAIL = 112
-IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class ImageReader(GridReader):
     kind = "image"
 
     @cached_property
-    def root(self) -> str:  # type: ignore[override]
-        return "vision_model" if hasattr(self.model, "vision_model") else ""
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing.of(self.model, self.options)
 
-    @cached_property
-    def preprocess(self) -> Any:
-        """A processor of transformers, a transform of torchvision, or the user's function."""
-        given = self.options.preprocess
-        if given is not None:
-            return getattr(given, "image_processor", None) or given
-        name = model_name(self.options.model)
-        if name.startswith(TORCHVISION):
-            zoo = require("torchvision").models
-            return zoo.get_model_weights(name.removeprefix(TORCHVISION)).DEFAULT.transforms()
-        if name:
-            return pretrained(
-                "image processor",
-                "AutoImageProcessor",
-                name,
-                self.options.revision,
-                bool(self.options.trust_remote_code),
-            )
-        tower = self.model.get_submodule(self.root)
-        size = getattr(getattr(tower, "config", tower), "image_size", 224)
-        transforms = require("torchvision").transforms
-        steps = [
-            transforms.Resize(round(size * 256 / 224)),
-            transforms.CenterCrop(size),
-            transforms.ToTensor(),
-            transforms.Normalize(IMAGENET_MEAN, IMAGENET_DEVIATION),
-        ]
-        return transforms.Compose(steps)
+    def _probe(self) -> Probe:
+        towers(self.model, self.kind)  # a model that takes no images has no preprocessing either
+        if not hasattr(self, "_probe_shape"):
+            image = require("PIL.Image").new("RGB", (224, 224))
+            with suppress(ValueError):  # the plan names a corrupt one
+                image = image if self.example is None else read_image(self.example)
+            self._probe_shape, self.example = tuple(self._pixels(image).shape), None
+        noise = np.random.default_rng(0).normal(size=(self._probe_size, *self._probe_shape))
+        weight = first_weight(self.model)
+        return Probe(require("torch").from_numpy(noise).to(weight), 1, self._run)
+
+    def _run(self, tower: Module, batch: Tensor) -> None:
+        config = getattr(tower, "config", None)
+        if not (hasattr(config, "mask_ratio") and "noise" in arguments_of(tower)):
+            tower(batch)
+            return
+        # A masked autoencoder sorts its patches by noise, and drops the last of them.
+        n_patches = int(np.prod(np.floor_divide(batch.shape[2:], config.patch_size)))
+        noise = require("torch").arange(n_patches, device=batch.device).expand(len(batch), -1)
+        ratio, config.mask_ratio = config.mask_ratio, 0.0
+        try:
+            tower(batch, noise=noise)
+        finally:
+            config.mask_ratio = ratio
 
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
-        plan = super().plan(inputs, limit, aligned=aligned)
+        numbered = enumerate(inputs)
+        first = next(self._usable(numbered, aligned), None)
+        if first is not None and self._pixels(first[1]).shape != self._probe_shape:
+            del self._probe_shape, self.anatomy  # the example was corrupt, or none was given
+            self.example = first[1]
+        plan = self._plan(first, numbered, limit, aligned)
         for piece in plan.pieces:
             piece.content = hashlib.sha256(self.identity(piece)).digest()
         return plan
 
     def anchor_site(self) -> Site | None:
         """Pixels say little: it is the last block that knows what a patch shows."""
-        blocks = find_blocks(self.model, self.root)
-        if not all(block_of(site, blocks) for site in self.sites):
+        blocks = self.anatomy.blocks
+        if not all(self.anatomy.block_of(site.path) for site in self.sites):
             return None  # such a site may have no positions that the anchor's correspond to
-        return Site(blocks[-1], "output", layer=len(blocks) - 1, call=0)
+        return Site(blocks[-1].path, "output", layer=len(blocks) - 1, call=0)
 
     def identity(self, piece: Piece) -> bytes:
         if is_name(piece.data):
@@ -108,15 +113,7 @@ class ImageReader(GridReader):
 
     def _thumbnail(self, source: object) -> bytes:
         """A JPEG of what the model saw, crop included, so that marks fall in the right place."""
-        pixels = to_numpy(self._pixels(source)).transpose(1, 2, 0)
-        last = getattr(self.preprocess, "transforms", [self.preprocess])[-1]
-        mean = getattr(last, "image_mean", getattr(last, "mean", None))
-        if mean is not None and getattr(last, "do_normalize", True):
-            deviation = getattr(last, "image_std", None) or last.std
-            pixels = pixels * np.array(deviation) + np.array(mean)
-        else:
-            pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
-        image = require("PIL.Image").fromarray((pixels.clip(0, 1) * 255).astype(np.uint8).squeeze())
+        image = self.preprocessing.undo(self._pixels(source))
         buffer = io.BytesIO()
         image.resize((THUMBNAIL, THUMBNAIL)).save(buffer, "JPEG", quality=70)
         return buffer.getvalue()
@@ -138,26 +135,41 @@ class ImageReader(GridReader):
                 yield index, source
 
     def _pixels(self, source: object) -> Tensor:
-        image = read_image(source)
-        if hasattr(self.preprocess, "model_input_names"):  # a Hugging Face processor
-            return self.preprocess(images=image, return_tensors="pt")["pixel_values"][0]
-        return self.preprocess(image)
+        return self.preprocessing(read_image(source))
 
     def _batch(self, pieces: list[Piece]) -> Tensor:
         images = [self._pixels(piece.data) for piece in pieces]
-        self._image_shape = vars(self).get("_image_shape", images[0].shape)
-        if any(image.shape != self._image_shape for image in images):
+        if any(image.shape != self._probe_shape for image in images):
             raise ValueError(
                 "The preprocessing gives images of several sizes. Resize or crop them."
             )
         return require("torch").stack(images)
 
-    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
-        tap = super()._measure(site, shape, piece)
-        if len(tap.grid) != 1:
-            return tap
-        side = math.isqrt(tap.grid[0])  # a square of patches, after any class or register tokens
-        return replace(tap, grid=(side, side), skipped=tap.grid[0] - side**2)
+    def _measure(self, site: Site, seen: Seen) -> Tap:
+        """Only patches and the cells of a map are observed, row by row."""
+        found = arrangement(seen, self._probe_size)
+        others = [size for size in seen.shape[1:] if size > 1]
+        if len(others) <= 1 and (found is None or len(found.cells) == 1):
+            return super()._measure(site, seen)  # one vector for each image
+        cells = lattice(found) if found and len(found.frame) == 2 else None
+        if found is None or len(found.channel_axes) > 1:
+            raise ValueError(
+                f"{site.label} gives the shape {seen.shape} for {self._probe_size} images, which is "
+                "not one vector for each position. Choose another site."
+            )
+        tap = super()._measure(site, seen)
+        if cells is None and self.options.pooling is None:
+            raise ValueError(
+                f"The positions of {site.label}, of shape {seen.shape}, do not form a grid on the "
+                "image. Set pooling, or choose another site."
+            )
+        grid, order = cells or (
+            (np.count_nonzero(found.cells >= 0),),
+            np.flatnonzero(found.cells >= 0),
+        )
+        if np.array_equal(order, order[0] + np.arange(len(order))):
+            return replace(tap, grid=grid, skipped=int(order[0]))
+        return replace(tap, grid=grid, order=tuple(order.tolist()))
 
 
 @documented(shared=PARAMETERS, hub=HUB_PARAMETERS)
@@ -172,8 +184,8 @@ class ImageActivationExtractor(BaseExtractor):
     Parameters
     ----------
     model : str, path or torch.nn.Module
-        A name on the hub, ``"torchvision:resnet50"`` or the like, a folder, or a loaded model,
-        which is left as found.
+        A name on the hub, ``"torchvision:resnet50"``, ``"timm:resnet18"`` or the like, a folder,
+        or a loaded model, which is left as found.
     site : str or list of str, default=None
         As for :class:`TextActivationExtractor`. By default ``"mlp_pre"`` or, for a network
         without MLPs, ``"residual"``: the output of each residual block.
@@ -223,6 +235,9 @@ class ImageActivationExtractor(BaseExtractor):
         cache_dir: str | os.PathLike | None = None,
         trust_remote_code: bool = False,
         allow_pickle: bool = False,
+        device_map: DeviceMap = None,
+        max_memory: MaxMemory = None,
+        offload_folder: str | os.PathLike | None = None,
         verbose: bool = False,
     ) -> None:
         self._store(locals())

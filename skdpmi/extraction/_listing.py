@@ -2,39 +2,26 @@
 
 import pandas as pd
 
-from .._optional import require
 from .._typing import Model
-from ._base import BaseExtractor
-from ._image import ImageActivationExtractor
-from ._loading import load_model
+from ._image import ImageReader
 from ._options import ReadOptions
 from ._sites import ALIASES
-from ._text import TextActivationExtractor
+from ._text import TextReader
 
 
 def list_sites(model: Model, *, site: str | None = None, **options: object) -> pd.DataFrame:
-    """Each alias's modules, or those that match ``site``, with widths measured on one input."""
-    loaded = load_model(ReadOptions.among({"model": model, **options}))
-    has_images = (
-        hasattr(loaded, "vision_model") or getattr(loaded, "main_input_name", "") != "input_ids"
-    )
-    probes: list[tuple[type[BaseExtractor], object]] = []
-    if hasattr(loaded, "text_model") or not has_images:
-        probes.append((TextActivationExtractor, "One short text."))
-    if has_images:
-        probes.append((ImageActivationExtractor, require("PIL.Image").new("RGB", (224, 224))))
-    rows, refusal = [], None
-    for kind, probe in probes:
+    """Each alias's modules, or those that match ``site``, with widths measured on one probe."""
+    rows, refusals = [], []
+    for kind in (TextReader, ImageReader):
         for name in [site] if site else ALIASES:
+            asked = {"model": model, "site": name, "pooling": "mean", "call": 0, **options}
             try:
-                extractor = kind(model, site=name, pooling="mean", call=0, **options)  # type: ignore[call-arg]
-                reader, _ = extractor._plan([probe])
-            except ValueError as error:  # not every model has every alias
-                refusal = error
+                reader = kind(ReadOptions.among(asked))
+                taps = [reader.tap(found) for found in reader.sites]
+            except ValueError as error:  # not every model has every tower and every alias
+                refusals.append(error)
                 continue
-            rows += [
-                (name, t.site.layer, t.site.path, t.site.capture, t.width) for t in reader.taps
-            ]
-    if refusal and not rows:
-        raise refusal
+            rows += [(name, t.site.layer, t.site.label, t.site.capture, t.width) for t in taps]
+    if not rows:  # that a model takes another kind of input says least
+        raise min(refusals, key=lambda error: f", not {TextReader.kind}s" in str(error))
     return pd.DataFrame(rows, columns=["site", "layer", "module", "capture", "width"])

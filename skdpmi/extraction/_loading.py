@@ -1,18 +1,18 @@
-"""Load models by name, and tell models apart."""
+"""Turn what users pass as a model into the module to run."""
 
 from __future__ import annotations
 
-import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
+from weakref import WeakKeyDictionary
 
-from .._optional import require, to_numpy, torch_device
-from .._typing import Device, DType, Model
+from .._optional import require, torch_device
+from .._typing import DType, Model
+from ._checkpoints import Checkpoint, explaining, load_checkpoint
 from ._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
-TORCHVISION = "torchvision:"
+TORCHVISION, TIMM = "torchvision:", "timm:"
+
+_MISSING: WeakKeyDictionary[Module, list[str]] = WeakKeyDictionary()
 
 
 def is_name(model: object) -> TypeGuard[str | os.PathLike]:
@@ -31,39 +33,7 @@ def model_name(model: Model) -> str:
     """The name or folder that a model comes from; empty for one that was built in Python."""
     if is_name(model):
         return os.fspath(model)
-    return getattr(model, "name_or_path", "")
-
-
-@contextmanager
-def _explaining(what: str, name: str | os.PathLike, revision: str | None = None) -> Iterator[None]:
-    """The hub's and transformers' errors are of many types, and pages long."""
-    try:
-        yield
-    except Exception as error:
-        reason = " ".join(str(error).split())[:300]
-        where = f" at the revision {revision!r}" if revision else ""
-        raise ValueError(
-            f"Could not load the {what} {str(name)!r}{where}. "
-            "Give a Hugging Face name with its owner "
-            f"(as in 'openai-community/gpt2'), a folder written by save_pretrained, or "
-            f"'torchvision:NAME'. Weights that are pickles need allow_pickle, and custom code "
-            f"trust_remote_code. The cause: {reason}"
-        ) from error
-
-
-def _files(name: str | os.PathLike) -> tuple:
-    """A folder's state, so that a checkpoint saved over another is read again."""
-    files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
-    return tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
-
-
-def pretrained(
-    what: str, auto_class: str, name: str | os.PathLike, revision: str | None, trusted: bool
-) -> Any:
-    """Whatever transformers' ``auto_class`` loads from the hub or a folder."""
-    loader = getattr(require("transformers"), auto_class)
-    with _explaining(what, name, revision):
-        return loader.from_pretrained(os.fspath(name), revision=revision, trust_remote_code=trusted)
+    return getattr(_unwrapped(model), "name_or_path", "")
 
 
 def torch_dtype(dtype: DType) -> torch.dtype:
@@ -80,76 +50,111 @@ def load_model(options: ReadOptions) -> Module:
     device = None if options.device is None else torch_device(options.device)
     dtype = None if options.dtype is None else torch_dtype(options.dtype)
     if is_name(model):
-        permissions = bool(options.allow_pickle), bool(options.trust_remote_code)
-        return _load_by_name(
-            os.fspath(model), _files(model), device, dtype, options.revision, *permissions
-        )
+        return _load_by_name(_checkpoint(os.fspath(model), options, device, dtype))
     if not isinstance(model, require("torch").nn.Module):
         raise ValueError(f"model must be a name, a folder or a torch module; got {type(model)}.")
+    if options.device_map is not None:
+        raise ValueError(
+            "device_map applies to a name or a folder. A loaded model stays where it is."
+        )
+    model = _unwrapped(model)
     weight = first_weight(model)
     converted = weight.new_empty(0).to(device=device, dtype=dtype)
     if (converted.device, converted.dtype) == (weight.device, weight.dtype):
         return model
-    return deepcopy(model).to(device=device, dtype=dtype)
+    if len({parameter.device for parameter in model.parameters()} | {weight.device}) > 1:
+        raise ValueError(
+            "This model is offloaded or spread over devices, so it cannot be copied to another "
+            "device or dtype. Leave both unset, or load it in that dtype."
+        )
+    return _converted(deepcopy(model), device, dtype)
+
+
+def _unwrapped(model: Module) -> Module:
+    """The model within ``torch.compile`` or ``DataParallel``, whose paths its users know."""
+    parallel = require("torch").nn.parallel
+    if isinstance(model, parallel.DataParallel | parallel.DistributedDataParallel):
+        return _unwrapped(model.module)
+    inner = dict(model.named_children()).get("_orig_mod")
+    return model if inner is None else _unwrapped(inner)
+
+
+def _converted(model: Module, device: torch.device | None, dtype: torch.dtype | None) -> Module:
+    """As if it had been loaded in that dtype, which leaves rotary frequencies as they are.
+
+    They are known as the vectors that a model computes and does not store.
+    """
+    stored = model.state_dict().keys()
+    computed = {n: b for n, b in model.named_buffers() if b.ndim == 1 and n not in stored}
+    model.to(device=device, dtype=dtype)
+    for name, buffer in computed.items():
+        path, _, leaf = name.rpartition(".")
+        if buffer.element_size() > model.get_buffer(name).element_size():
+            setattr(model.get_submodule(path), leaf, buffer.to(device=device))
+    return model
+
+
+def _checkpoint(
+    name: str, options: ReadOptions, device: torch.device | None, dtype: torch.dtype | None
+) -> Checkpoint:
+    files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
+    places, memory, folder = options.device_map, options.max_memory, options.offload_folder
+    if places is not None and name.startswith((TORCHVISION, TIMM)):
+        raise ValueError(f"device_map needs a model of transformers; got {name!r}.")
+    return Checkpoint(
+        name=name,
+        files=tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files),
+        revision=options.revision,
+        device=device,
+        dtype=dtype or require("torch").float32,
+        allow_pickle=bool(options.allow_pickle),
+        trusted=bool(options.trust_remote_code),
+        device_map=tuple(places.items()) if isinstance(places, Mapping) else places,
+        max_memory=None if memory is None else tuple(memory.items()),
+        offload_folder=None if folder is None else os.fspath(folder),
+    )
 
 
 @lru_cache(maxsize=1)  # clones in a search, and tasks on a worker, share the weights
-def _load_by_name(
-    name: str,
-    _: tuple,
-    device: Device,
-    dtype: DType,
-    revision: str | None,
-    allow_pickle: bool,
-    trusted: bool,
-) -> Module:
-    dtype = dtype or require("torch").float32
+def _load_by_name(checkpoint: Checkpoint) -> Module:
+    name = checkpoint.name
     if name.startswith(TORCHVISION):
         zoo = require("torchvision").models
-        with _explaining("model", name):
+        with explaining("model", name):
             model = zoo.get_model(name.removeprefix(TORCHVISION), weights="DEFAULT")
-        return model.to(device=device, dtype=dtype).eval()
-    transformers = require("transformers")
-    config = pretrained("model", "AutoConfig", name, revision, trusted)
-    # The checkpoint's own class, so that module paths are those that its users know.
-    loader = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
-    with _explaining("model", name, revision):
-        safetensors = None if allow_pickle else True
-        model = loader.from_pretrained(
-            name,
-            dtype=dtype,
-            use_safetensors=safetensors,
-            revision=revision,
-            trust_remote_code=trusted,
-        )
-    return model.to(device=device)
+    elif name.startswith(TIMM):
+        zoo = require("timm")
+        with explaining("model", name):
+            model = zoo.create_model(name.removeprefix(TIMM), pretrained=True)
+    else:
+        model, missing = load_checkpoint(checkpoint)
+        _MISSING[model] = missing
+        return model if checkpoint.device is None else model.to(device=checkpoint.device)
+    return _converted(model, checkpoint.device, checkpoint.dtype).eval()
+
+
+def missing_weights(model: Module) -> list[str]:
+    """The weights that are random, because the checkpoint that was loaded by name lacks them."""
+    return _MISSING.get(model, [])
 
 
 def hub_commit(name: str, revision: str | None) -> str | None:
     """The commit that a loaded hub name resolved to: the name of its snapshot in the cache."""
-    if name.startswith(TORCHVISION) or Path(name).exists():
+    if name.startswith((TORCHVISION, TIMM)) or Path(name).exists():
         return None
-    cached = require("huggingface_hub").try_to_load_from_cache(
-        name, "config.json", revision=revision
-    )
-    return Path(cached).parent.name if isinstance(cached, str) else None
+    for file in ("config.json", "adapter_config.json"):
+        cached = require("huggingface_hub").try_to_load_from_cache(name, file, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached).parent.name
+    return None
 
 
 def first_weight(model: Module) -> Tensor:
     """A tensor with the device and the dtype that the model's inputs need."""
+    torch = require("torch")
     weights = (weight for weight in model.parameters() if weight.is_floating_point())
-    return next(weights, require("torch").empty(0)).detach()
-
-
-def fingerprint(model: Module) -> str:
-    """A digest of a model's structure and weights, without copying them to the host."""
-    digest = hashlib.sha256(repr(model).encode())
-    for tensor in model.state_dict().values():
-        if hasattr(tensor, "numel") and tensor.numel():
-            flat = tensor.reshape(-1)
-            digest.update(to_numpy(flat[:: max(1, len(flat) // 4099)]).tobytes())
-            if flat.is_floating_point():
-                # A sum of the bits sees every weight, and unlike a sum of floats has no order.
-                bits = getattr(require("torch"), f"int{8 * flat.element_size()}")
-                digest.update(str(flat.view(bits).sum(dtype=bits).item()).encode())
-    return digest.hexdigest()
+    first = next(weights, torch.empty(0)).detach()
+    if not first.is_meta:
+        return first
+    # The weight is offloaded, and accelerate moves inputs to wherever it is brought.
+    return torch.empty(0, dtype=first.dtype)

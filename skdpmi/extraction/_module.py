@@ -15,8 +15,10 @@ import pandas as pd
 from .._docstrings import documented
 from .._optional import is_tensor, like, require, to_numpy
 from .._typing import Device, DType, Layers
+from ._anatomy import Probe
 from ._base import PARAMETERS, BaseExtractor, Inputs
 from ._loading import first_weight
+from ._places import Seen, arrangement
 from ._plan import Piece, Plan, Tap, check_size
 from ._reader import Reader
 from ._sites import Site
@@ -37,10 +39,18 @@ class GridReader(Reader):
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         numbered = enumerate(inputs)
         first = next(self._usable(numbered, aligned), None)
+        return self._plan(first, numbered, limit, aligned)
+
+    def _plan(
+        self,
+        first: tuple[int, object] | None,
+        numbered: Iterator[tuple[int, object]],
+        limit: int | None,
+        aligned: bool,
+    ) -> Plan:
         if first is None:
             raise ValueError("There are no inputs.")
-        whole = np.zeros(1, np.int32)
-        self.measure(Piece(*first, whole))
+        self.measure()
         pooled = self.options.pooling is not None
         n_positions = 1 if pooled else math.prod(self.grid())
 
@@ -66,7 +76,7 @@ class GridReader(Reader):
     def grid(self) -> tuple[int, ...]:
         taps = self.taps_without_anchor()
         if len({len(tap.grid) for tap in taps}) > 1:
-            grids = ", ".join(f"{tap.site.path} has {tap.grid}" for tap in taps)
+            grids = ", ".join(f"{tap.site.label} has {tap.grid}" for tap in taps)
             raise ValueError(f"These sites' positions do not correspond ({grids}). Set pooling.")
         return tuple(map(min, zip(*(tap.grid for tap in taps))))
 
@@ -90,44 +100,61 @@ class GridReader(Reader):
     def _batch(self, pieces: list[Piece]) -> Tensor:
         return require("torch").from_numpy(np.stack([piece.data for piece in pieces]))
 
-    def _forward(self, pieces: list[Piece]) -> None:
+    def _placed(self, pieces: list[Piece]) -> Tensor:
         batch, weight = self._batch(pieces), first_weight(self.model)
-        batch = batch.to(weight) if batch.is_floating_point() else batch.to(weight.device)
-        self.model.get_submodule(self.root)(batch)
+        return batch.to(weight) if batch.is_floating_point() else batch.to(weight.device)
 
-    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
-        if len(shape) < 2 or shape[0] != 1:
+    def _run(self, tower: Module, batch: Tensor) -> None:
+        tower(batch)
+
+    def _forward(self, pieces: list[Piece]) -> None:
+        self._run(self.tower, self._placed(pieces))
+
+    def _probe(self) -> Probe:
+        if self.example is None:
+            raise ValueError("There are no inputs.")
+        ((_, self.example),) = self._usable([(0, self.example)], aligned=True)
+        piece = Piece(0, self.example, np.zeros(1, np.int32))
+        return Probe(self._placed([piece] * self._probe_size), None, self._run)
+
+    def _measure(self, site: Site, seen: Seen) -> Tap:
+        shape, n_inputs = seen.shape, self._probe_size
+        found = arrangement(seen, n_inputs)
+        batch_last = bool(found and found.batch_last)
+        if len(shape) < 2 or not (found or shape[0] == n_inputs):
             raise ValueError(
-                f"{site.path} gives the shape {shape} for one input; expected the batch first, "
-                "then neurons and any positions. Choose another site."
+                f"{site.label} gives the shape {shape} for {n_inputs} inputs; expected neurons "
+                "for each input, at any positions. Choose another site."
             )
-        axis = self.options.channel_axis or self._channel_axis(site, len(shape))
+        axis = self.options.channel_axis
+        if not axis and found and len(found.channel_axes) == 1:
+            (axis,) = found.channel_axes
+        elif not axis and found and not found.channel_axes and shape[1:].count(1) == 1:
+            axis = shape.index(1, 1)  # a single neuron
+        axis = axis or (-1 if len(shape) <= 3 else 1)  # no layer has told them apart
         if not 0 < abs(axis) < len(shape):
-            raise ValueError(f"channel_axis={axis} does not fit the shape {shape} of {site.path}.")
+            raise ValueError(f"channel_axis={axis} does not fit the shape {shape} of {site.label}.")
         axis %= len(shape)
-        return Tap(site, shape[axis], axis, shape[1:axis] + shape[axis + 1 :])
-
-    def _channel_axis(self, site: Site, n_dimensions: int) -> int:
-        """Convolutions put channels first and dense layers last; the nearest such layer decides."""
-        nn = require("torch").nn
-        modules = list(self.model.modules())
-        own = list(self.model.get_submodule(site.path).modules())
-        earlier = modules[: modules.index(own[0])][::-1]
-        # Within a composite module the order of definition says little about its output.
-        if len(own) == 1 or n_dimensions == 3:
-            for module in own + earlier:
-                is_convolution = isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d)
-                if is_convolution and module.weight.ndim == n_dimensions:
-                    return 1
-                is_dense = isinstance(module, nn.Linear | nn.LayerNorm | nn.Embedding)
-                if is_dense and not type(module).__name__.endswith("2d"):
-                    return -1
-        return -1 if n_dimensions <= 3 else 1
+        others = shape[:axis] + shape[axis + 1 :]
+        batch_axis = -1 if batch_last else 0
+        grid = others[:-1] if batch_last else others[1:]
+        if others[batch_axis] != n_inputs:  # the batch is folded together with the positions
+            grid = (math.prod(others) // n_inputs,)
+        return Tap(site, shape[axis], axis, grid, batch_last=batch_last)
 
     def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
-        rows = tensor.movedim(tap.channel_axis, -1).reshape(len(pieces), -1, tap.width)
+        rows = tensor.movedim(tap.channel_axis, -1)
+        if tap.batch_last:
+            rows = rows.reshape(-1, len(pieces), tap.width).transpose(0, 1)
+        rows = rows.reshape(len(pieces), -1, tap.width)
+        if self.options.pooling == "first":
+            return self._pool(rows)
+        if tap.order is None:
+            rows = rows[:, tap.skipped : tap.skipped + math.prod(tap.grid)]
+        else:
+            rows = rows[:, like(np.array(tap.order), rows)]
         if self.options.pooling is not None:
-            return self._pool(rows if self.options.pooling == "first" else rows[:, tap.skipped :])
+            return self._pool(rows)
         positions = np.concatenate([piece.positions for piece in pieces])
         grid = self.grid()
         if grid != tap.grid:  # the centre of each coarse cell
@@ -135,7 +162,7 @@ class GridReader(Reader):
             fine = [(2 * cell + 1) * own // (2 * n) for cell, own, n in zip(cells, tap.grid, grid)]
             positions = np.ravel_multi_index(fine, tap.grid)
         owners = np.repeat(np.arange(len(pieces)), [len(piece.positions) for piece in pieces])
-        return rows[like(owners, rows), like(positions.astype(np.int64) + tap.skipped, rows)]
+        return rows[like(owners, rows), like(positions.astype(np.int64), rows)]
 
 
 @documented(shared=PARAMETERS)
@@ -155,7 +182,7 @@ class ActivationExtractor(BaseExtractor):
     max_observations : int, default=None
         The most observations, drawn at random from all inputs.
     channel_axis : int, default=None
-        The axis of neurons. By default 1 after a convolution, and the last after a dense layer.
+        The axis of neurons. By default the one that the last layer before the site wrote.
     {shared}
 
     Attributes
@@ -202,6 +229,11 @@ class ActivationExtractor(BaseExtractor):
         if isinstance(X, str) or not np.iterable(X):
             raise ValueError(f"Expected an array or a tensor of inputs; got a {type(X).__name__}.")
         return iter(X.to_numpy() if isinstance(X, pd.DataFrame) else X)
+
+    def _site_labels(self, example: list[object] | None) -> list[str]:
+        if example is None:  # finding the sites would use up the first input
+            return [self.site] if isinstance(self.site, str) else list(self.site)
+        return super()._site_labels(example)
 
     def _first_input(self, X: Inputs) -> list[object] | None:
         # A copy, because a view would keep all inputs alive.

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from transformers import BaseImageProcessor, PreTrainedTokenizerBase
 
 Tokenizer: TypeAlias = Union[str, os.PathLike, "PreTrainedTokenizerBase", None]
+DeviceMap: TypeAlias = str | Mapping[str, int | str] | None
+MaxMemory: TypeAlias = Mapping[int | str, int | str] | None
 Preprocess: TypeAlias = Union["BaseImageProcessor", Callable[["Image"], "Tensor"], None]
 
 
@@ -37,6 +39,9 @@ class ReadOptions:
     revision: str | None = None
     trust_remote_code: bool = False
     allow_pickle: bool = False
+    device_map: DeviceMap = None
+    max_memory: MaxMemory = None
+    offload_folder: str | os.PathLike | None = None
     # Texts
     tokenizer: Tokenizer = None
     max_length: int | None = None
@@ -55,6 +60,10 @@ class ReadOptions:
         check_integer("neurons_per_layer", self.neurons_per_layer, optional=True)
         check_integer("batch_size", self.batch_size)
         check_integer("random_state", self.random_state, 0)
+        if self.device_map is not None and self.device is not None:
+            raise ValueError("Give either device or device_map, not both.")
+        if self.device_map is None and (self.max_memory or self.offload_folder):
+            raise ValueError("max_memory and offload_folder need a device_map, such as 'auto'.")
 
     @classmethod
     def among(cls, parameters: Mapping[str, object]) -> Self:

@@ -1,5 +1,6 @@
 """Cut texts into passages that fit a model's context."""
 
+import warnings
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -7,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._validation import check_integer
-from ._loading import is_name, model_name, pretrained
-from ._options import ReadOptions
+from ._checkpoints import adapter_settings, has_file, pretrained
+from ._loading import is_name, model_name
 from ._plan import Piece
-from ._reader import Reader
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
+
+    from ._tokens import TokenReader
 
 DEFAULT_MAX_LENGTH, DIVERSE_MAX_LENGTH = 1024, 128
 
@@ -28,40 +30,42 @@ class Passage:
     offset: int  # tokens of the same text in earlier passages
 
 
-def load_tokenizer(options: ReadOptions) -> "PreTrainedTokenizerBase":
+def load_tokenizer(reader: "TokenReader") -> "PreTrainedTokenizerBase":
+    options = reader.options
     given, trusted = options.tokenizer, bool(options.trust_remote_code)
-    if is_name(given):  # the revision is the model's
-        return pretrained("tokenizer", "AutoTokenizer", given, None, trusted)
-    if given is not None:
+    if given is None and reader.anatomy.hook_paths:  # a model of TransformerLens carries its own
+        given = getattr(reader.model, "tokenizer", None)
+    if given is not None and not is_name(given):
         return deepcopy(given)  # calling a tokenizer resets its padding and truncation
-    name = model_name(options.model)
+    name, revision = (str(given), None) if given else (model_name(options.model), options.revision)
     if not name:
         raise ValueError("This model has no name to find its tokenizer by. Pass tokenizer=.")
-    return pretrained("tokenizer", "AutoTokenizer", name, options.revision, trusted)
+    adapter = adapter_settings(name, revision)
+    if adapter and not has_file(name, revision, "tokenizer_config.json"):
+        name, revision = adapter["base_model_name_or_path"], adapter.get("revision")
+    tokenizer = pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+    # Given only a configuration, transformers makes up a tokenizer that knows no words.
+    if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
+        raise ValueError(f"{name} holds no tokenizer. Pass tokenizer=, or --tokenizer.")
+    return tokenizer
 
 
 class Splitter:
     """Cuts texts into passages, and chooses the positions to observe."""
 
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: "TokenReader") -> None:
         self.options = options = reader.options
-        self.tokenizer = tokenizer = load_tokenizer(options)
-        tower = reader.model.get_submodule(reader.root)
-        config = getattr(tower, "config", None)
-        context = min(
-            getattr(config, "max_position_embeddings", None) or 10**9, tokenizer.model_max_length
-        )
-        if "roberta" in getattr(config, "model_type", ""):  # its positions start after the padding
-            context = min(
-                context, tower.config.max_position_embeddings - tower.config.pad_token_id - 1
-            )
-        embeddings = (m for m in tower.modules() if hasattr(m, "num_embeddings"))
-        self.n_embeddings = max((table.num_embeddings for table in embeddings), default=2**31)
+        self.tokenizer = tokenizer = load_tokenizer(reader)
+        self.n_embeddings = reader.n_embeddings()
+        context = min(reader.n_positions(), tokenizer.model_max_length)
 
         probe = tokenizer("a", return_special_tokens_mask=True)
         ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
         self.prefix = probe["input_ids"][: ordinary[0]]
         self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
+        prepends = getattr(getattr(reader.model, "cfg", None), "default_prepend_bos", False)
+        if prepends and not self.prefix and tokenizer.bos_token_id is not None:
+            self.prefix = [tokenizer.bos_token_id]  # TransformerLens does this itself
         n_added = len(self.prefix) + len(self.suffix)
         check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
         usual = DEFAULT_MAX_LENGTH
@@ -69,7 +73,19 @@ class Splitter:
             usual = DIVERSE_MAX_LENGTH
         self.room = (options.max_length or min(context, usual)) - n_added
         unknown = {tokenizer.unk_token_id} - {tokenizer.bos_token_id, tokenizer.eos_token_id}
-        self.special = np.array(list(set(tokenizer.all_special_ids) - unknown))
+        self.unknown = list(unknown - {None})
+        marked = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.special = np.array(list(marked.union(tokenizer.all_special_ids) - unknown))
+
+    def check_known(self, pieces: list[Piece]) -> None:
+        tokens = np.concatenate([piece.data.tokens[piece.positions] for piece in pieces[:1000]])
+        share = np.isin(tokens, self.unknown).mean()
+        if share > 0.5:
+            warnings.warn(
+                f"{share:.0%} of the tokens are unknown to the tokenizer. Is it this model's own, "
+                "and made for such text?",
+                stacklevel=2,
+            )
 
     def pieces(self, index: int, text: str) -> list[Piece]:
         text, tokens, spans = self._tokenize(text)
@@ -78,6 +94,11 @@ class Splitter:
                 f"The tokenizer gives id {max(tokens)}, which this model lacks. "
                 "Use its own tokenizer."
             )
+        # A text that has the tokenizer's first or last tokens already does not get them twice.
+        if self.prefix and tokens[: len(self.prefix)] == self.prefix:
+            tokens, spans = tokens[len(self.prefix) :], spans[len(self.prefix) :]
+        if self.suffix and tokens[-len(self.suffix) :] == self.suffix:
+            tokens, spans = tokens[: -len(self.suffix)], spans[: -len(self.suffix)]
         pieces = []
         for offset in range(0, max(len(tokens), 1), self.room):
             stretch = slice(offset, offset + self.room)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,11 +13,22 @@ import pandas as pd
 
 from .._optional import like, require
 from .._validation import NEURON
-from ._hooks import capture, choose_call, trace
-from ._loading import load_model
+from ._anatomy import Anatomy, Probe
+from ._hooks import capture, routings
+from ._loading import first_weight, load_model, missing_weights
 from ._options import ReadOptions
+from ._places import Seen
 from ._plan import Excerpts, Located, Piece, Plan, Tap
-from ._sites import Site, find_blocks, find_mlp, resolve_sites, takes_both_signs
+from ._sites import (
+    Site,
+    choose_call,
+    default_site,
+    is_a_gate,
+    mlp_input,
+    resolve_sites,
+    takes_both_signs,
+)
+from ._towers import anatomy_of
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -33,48 +45,86 @@ class Reader:
     """
 
     kind: str
-    root = ""  # the tower to run
 
-    def __init__(self, options: ReadOptions) -> None:
-        self.options = options
+    def __init__(self, options: ReadOptions, example: object = None) -> None:
+        """``example`` is one of the inputs, for a kind of which the reader cannot make one up."""
+        self.options, self.example = options, example
         self.taps: list[Tap] = []
         self._added_anchor = False
-        self._check_kind()
-        self.sites = resolve_sites(
-            self.model,
-            self.root,
-            self.site_names(),
-            options.layers,
-            options.capture,
-            options.call,
-        )
+        self._expert_widths: dict[str, int] = {}
+        self.root = self.anatomy.root  # the tower to run
+        names = self.site_names()
+        names = [names] if isinstance(names, str) else list(names)
+        self.sites = self._with_each_expert(resolve_sites(self.model, self.anatomy, names, options))
+        self._check_weights()
 
     @cached_property
     def model(self) -> Module:
         return load_model(self.options)
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "model"}
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return anatomy_of(self.model, self.kind, self._probe())
 
-    def _check_kind(self) -> None:
-        tower = self.model.get_submodule(self.root)
-        kinds = {"input_ids": "text", "pixel_values": "image"}
-        takes = kinds.get(getattr(tower, "main_input_name", ""))
-        if type(tower).__module__.startswith("torchvision."):
-            takes = "image"
-        # A tower inside a larger model does not always declare its input.
-        if not self.root and takes and self.kind not in (takes, "array"):
-            raise ValueError(
-                f"{type(tower).__name__} takes {takes}s, not {self.kind}s. On the command line, "
-                f"pass {'--images DIR' if takes == 'image' else '--text FILE'}."
-            )
+    @property
+    def tower(self) -> Module:
+        return self.model.get_submodule(self.root)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            name: value for name, value in vars(self).items() if name not in ("model", "anatomy")
+        }
+
+    def _probe(self) -> Probe:
+        """A batch of ``_probe_size`` small inputs."""
+        raise NotImplementedError
+
+    @property
+    def _probe_size(self) -> int:
+        """Two inputs show where the batch lies. A model that is given one at a time may need that."""
+        return min(2, self.options.batch_size)
 
     def site_names(self) -> str | list[str]:
         """The site that was asked for, or else the default for this model."""
-        if self.options.site:
-            return self.options.site
-        blocks = find_blocks(self.model, self.root)
-        return "mlp_pre" if blocks and find_mlp(self.model, blocks[0]) else "residual"
+        return self.options.site or default_site(self.anatomy, self.options)
+
+    def _with_each_expert(self, sites: list[Site]) -> list[Site]:
+        mixtures = [site.path for site in sites if site.expert is not None]
+        if not mixtures:
+            return sites
+        probe = self._probe()
+        found = routings(self.model, mixtures, lambda: probe.run(self.tower, probe.batch))
+        self._expert_widths = {path: routed.width for path, routed in found.items()}
+        expanded = []
+        for site in sites:
+            if site.expert is None:
+                expanded.append(site)
+                continue
+            for expert in range(found[site.path].n_experts):
+                expanded.append(replace(site, expert=expert, name=f"{site.label}.experts.{expert}"))
+        return expanded
+
+    def _check_weights(self) -> None:
+        """Refuse random weights in a block or before a site, and name any others."""
+        missing = missing_weights(self.model)
+        if not missing:
+            return
+        ran = [path for path, side in self.anatomy.seen if side == "input"]
+        read = tuple(site.path for site in self.sites)
+        last = max((index for index, path in enumerate(ran) if path.startswith(read)), default=0)
+        earlier = set(ran[: last + 1])
+        needed = [k for k in missing if k.rpartition(".")[0] in earlier or self.anatomy.block_of(k)]
+        names = needed or missing
+        listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+        if needed:
+            raise ValueError(
+                f"The checkpoint {self.options.model} is missing weights, which would be random: "
+                f"{listed}. Check that its keys have no prefix, and belong to this configuration."
+            )
+        warnings.warn(
+            f"The checkpoint is missing {listed}. Those weights are random, but come after the sites.",
+            stacklevel=2,
+        )
 
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         """Choose at most ``limit`` observations; measure the taps. ``aligned`` skips no input."""
@@ -99,7 +149,7 @@ class Reader:
     def _forward(self, pieces: list[Piece]) -> None:
         raise NotImplementedError
 
-    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
+    def _measure(self, site: Site, seen: Seen) -> Tap:
         raise NotImplementedError
 
     def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
@@ -111,14 +161,12 @@ class Reader:
 
         That is the input of its block's MLP, or else the site itself.
         """
-        blocks = find_blocks(self.model, self.root)
         indices = []
         for site in list(self.sites):
-            block = next((b for b in blocks if site.path.startswith(f"{b}.")), None)
-            mlp = find_mlp(self.model, block) if block else None
-            context = site
-            if mlp:
-                context = replace(site, path=mlp[0], capture="input", call=0)
+            block = self.anatomy.block_of(site.path)
+            context = mlp_input(block, site.layer) if block and block.path != site.path else None
+            if context is None or not self._can_read(context):
+                context = site
             if context not in self.sites:
                 self.sites.append(context)
             indices.append(self.sites.index(context))
@@ -131,7 +179,7 @@ class Reader:
     def add_anchor_site(self) -> int | None:
         """The anchor's index among the sites. It is added last, if it is not among them."""
         anchor = self.anchor_site()
-        if anchor is None:
+        if anchor is None or not self._can_read(anchor):
             return None
         if anchor not in self.sites:
             self.sites.append(anchor)
@@ -144,16 +192,29 @@ class Reader:
 
     def takes_both_signs(self) -> list[bool]:
         """For each site, whether its negative values mean as much as its positive ones."""
-        blocks = find_blocks(self.model, self.root)
-        return [takes_both_signs(self.model, site, blocks) for site in self.sites]
+        return [takes_both_signs(self.anatomy, site) for site in self.sites]
 
-    def measure(self, piece: Piece) -> None:
-        """Find each site's call and shape by running one piece."""
-        self.taps = []
-        traced = trace(self.model, self.sites, lambda: self._forward([piece]))
-        for site, shapes in zip(self.sites, traced):
-            call = choose_call(site, shapes)
-            self.taps.append(self._measure(replace(site, call=call), shapes[call], piece))
+    def reads_only_gates(self) -> bool:
+        """Whether a site is ``mlp_pre`` in a gated MLP, and so not what the next layer gets."""
+        return any(is_a_gate(self.anatomy, site) for site in self.sites)
+
+    def tap(self, site: Site) -> Tap:
+        """A site's call, width and positions, as the probe found them."""
+        call, seen = choose_call(self.anatomy, site)
+        tap = self._measure(replace(site, call=call), seen)
+        if site.expert is not None:
+            return replace(tap, width=self._expert_widths[site.path])
+        return replace(tap, width=len(site.columns)) if site.columns else tap
+
+    def measure(self) -> None:
+        self.taps = [self.tap(site) for site in self.sites]
+
+    def _can_read(self, site: Site) -> bool:
+        try:
+            self.tap(site)
+        except ValueError:
+            return False
+        return True
 
     def neurons(self, width: int) -> np.ndarray:
         """The neurons to keep of a layer; the same for all layers of one width."""
@@ -168,7 +229,7 @@ class Reader:
         return tensor if len(kept) == tensor.shape[1] else tensor[:, like(kept, tensor)]
 
     def labels(self) -> pd.Index:
-        names = [f"{tap.site.path}:{i}" for tap in self.taps for i in self.neurons(tap.width)]
+        names = [f"{tap.site.label}:{i}" for tap in self.taps for i in self.neurons(tap.width)]
         return pd.Index(names, name=NEURON)
 
     def step_size(self, n_latents: int = 0) -> int:
@@ -196,8 +257,10 @@ class Reader:
         return observations, [self._pool_pieces(tensor, owner, shares) for tensor in tensors]
 
     def _read(self, batch: list[Piece]) -> list[Tensor]:
+        device = first_weight(self.model).device  # a model may be spread over several
+
         def select(index: int, tensor: Tensor) -> Tensor:
-            return _at_least_float32(self._select(tensor, self.taps[index], batch))
+            return _at_least_float32(self._select(tensor, self.taps[index], batch)).to(device)
 
         sites = [tap.site for tap in self.taps]
         return capture(self.model, sites, lambda: self._forward(batch), select)

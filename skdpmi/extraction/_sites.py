@@ -1,30 +1,25 @@
-"""Find the modules that a site names, from a model's structure rather than its names."""
+"""Turn the names that users give to sites into the tensors that a probe has found."""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._optional import require
-from .._typing import Layers
+from ._anatomy import Anatomy, Block
+from ._mlp import EXPERTS, MLP_ALIASES, Port
+from ._options import ReadOptions
+from ._places import Seen
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-# Which of the MLP's projections (0 up, 1 down) an alias reads, and on which side.
-_MLP_SITES = {
-    "mlp_in": (0, "input"),
-    "mlp_pre": (0, "output"),
-    "mlp_post": (1, "input"),
-    "mlp_out": (1, "output"),
-}
-ALIASES = (*_MLP_SITES, "residual")
+ALIASES = (*MLP_ALIASES, "residual", EXPERTS)
 
 
 @dataclass(frozen=True)
@@ -35,148 +30,145 @@ class Site:
     capture: str
     layer: int
     call: int | None = None
+    columns: range | None = None  # of the last axis, where one matrix holds several branches
+    expert: int | None = None  # its hidden units, if the module is a mixture
+    name: str = field(default="", compare=False)  # if its neurons do not go by the path
+
+    @property
+    def label(self) -> str:
+        """What stands before the index in its neurons' labels."""
+        return self.name or self.path
+
+    @property
+    def port(self) -> Port:
+        return Port(self.path, self.capture, self.columns)
 
 
-def find_blocks(model: Module, root: str = "") -> list[str]:
-    """Paths of the repeated blocks below ``root``: transformer layers, or else residual blocks."""
-    nn = require("torch").nn
-    containers = (nn.ModuleList, nn.Sequential)
-    listed = {
-        f"{path}.{name}".lstrip("."): child
-        for path, module in model.get_submodule(root).named_modules(prefix=root)
-        if isinstance(module, containers)
-        for name, child in module.named_children()
-        if not isinstance(child, containers)
-    }
-    transformer = [
-        path
-        for path, block in listed.items()
-        if any(map(_is_attention, block.modules())) and len(_mlp_linears(block, path)) > 1
+def default_site(anatomy: Anatomy, options: ReadOptions) -> str:
+    """``mlp_pre`` where the chosen blocks have dense MLPs, and else ``residual``."""
+    blocks = anatomy.blocks
+    if options.layers is not None and blocks:
+        blocks = [blocks[layer] for layer in _layers(options, range(len(blocks)), "the default")]
+    mlps = [block.mlp for block in blocks if block.mlp or options.layers is not None]
+    dense = [
+        mlp and isinstance(mlp.ports["mlp_pre"], Port) and not mlp.convolutional for mlp in mlps
     ]
-    found = transformer or [
-        path
-        for path, block in listed.items()
-        if sum(bool(_linear_shape(m)) or isinstance(m, nn.Conv2d) for m in block.modules()) > 1
-    ]
-    return [path for path in found if not any(other.startswith(f"{path}.") for other in found)]
-
-
-def _is_attention(module: Module) -> bool:
-    return type(module).__name__.lower().endswith(("attention", "attn"))
-
-
-def _linear_shape(module: Module) -> tuple[int, int] | None:
-    """(inputs, outputs) of a dense layer, including the transposed ``Conv1D`` of GPT-2."""
-    if type(module).__name__ == "Conv1D":
-        return tuple(module.weight.shape)
-    return (module.in_features, module.out_features) if hasattr(module, "in_features") else None
-
-
-def _mlp_linears(module: Module, path: str) -> list[tuple[str, tuple[int, int]]]:
-    """The dense layers outside attention, in the order of their definition."""
-    shape = _linear_shape(module)
-    if shape:
-        return [(path, shape)]
-    if _is_attention(module):
-        return []
-    return [
-        linear
-        for name, child in module.named_children()
-        for linear in _mlp_linears(child, f"{path}.{name}")
-    ]
-
-
-def find_mlp(model: Module, block: str) -> tuple[str, str] | None:
-    """The paths of a block's up (or gate) projection and its down projection."""
-    linears = _mlp_linears(model.get_submodule(block), block)
-    if not 2 <= len(linears) <= 3:
-        return None
-    up, (width, hidden) = linears[0]
-    downs = [
-        path for path, shape in linears[1:] if shape in ((hidden, width), (hidden // 2, width))
-    ]
-    return (up, downs[-1]) if downs else None
-
-
-def block_of(site: Site, blocks: list[str]) -> str | None:
-    return next((block for block in blocks if f"{site.path}.".startswith(f"{block}.")), None)
-
-
-def takes_both_signs(model: Module, site: Site, blocks: list[str]) -> bool:
-    """Whether later layers read a site's negative values as they read its positive ones.
-
-    A nonlinearity flattens them, so that is not so for ``mlp_pre`` or an ungated ``mlp_post``.
-    """
-    block = block_of(site, blocks)
-    if block is None:
-        return False
-    if site.path == block:
-        return True
-    mlp = find_mlp(model, block)
-    if mlp is None:
-        return False
-    up, down = mlp
-    if (site.path, site.capture) == (down, "input"):
-        shapes = dict(_mlp_linears(model.get_submodule(block), block))
-        return len(shapes) == 3 or shapes[up][1] != shapes[down][0]  # a gate, or a fused one
-    return (site.path, site.capture) in ((up, "input"), (down, "output"))
+    return "mlp_pre" if dense and all(dense) else "residual"
 
 
 def resolve_sites(
-    model: Module, root: str, site: str | list[str], layers: Layers, capture: str, call: int | None
+    model: Module, anatomy: Anatomy, names: list[str], options: ReadOptions
 ) -> list[Site]:
-    """Every site that ``site`` and ``layers`` name, in the order given."""
-    blocks = find_blocks(model, root)
+    """Every site that ``names`` and the options' ``layers`` give, in that order."""
     sites: list[Site] = []
-    for name in [site] if isinstance(site, str) else site:
+    for name in names:
         if name in ALIASES:
-            found = [Site(*_alias(model, name, b), i, call) for i, b in enumerate(blocks)]
-            if not found:
-                raise ValueError(
-                    f"site={name!r} needs repeated blocks, and this model has none. "
-                    f"Name a module, such as: {', '.join(_paths(model, root)[:8])}."
-                )
+            sites += _aliased(anatomy, name, options)
         else:
-            paths = _match(model, root, name)
-            found = [
-                Site(p, capture, i, call) for p, i in zip(paths, _layer_indices(paths, blocks))
-            ]
-        sites += _in_layers(found, layers, name)
-    paths = [found.path for found in sites]
-    if len(set(paths)) < len(paths):
-        raise ValueError(f"The sites {site} share a module, so their neurons would share labels.")
+            sites += _matched(model, anatomy, name, options)
+    if len(set(sites)) < len(sites):
+        raise ValueError(f"The sites {names} name one tensor twice.")
+    # Where both sides of a module are read, the output keeps the module's name.
+    outputs = {site.label for site in sites if site.capture == "output"}
+    return [
+        replace(site, name=f"{site.label}.input")
+        if site.capture == "input" and site.label in outputs and site.expert is None
+        else site
+        for site in sites
+    ]
+
+
+def _aliased(anatomy: Anatomy, alias: str, options: ReadOptions) -> list[Site]:
+    if anatomy.failure:
+        raise probe_error(anatomy)
+    if not anatomy.blocks:
+        raise ValueError(
+            f"site={alias!r} needs repeated blocks, and this model has none. "
+            f"Name a module, such as: {_paths_within(anatomy, anatomy.root)}."
+        )
+    ports = [_port(block, alias) for block in anatomy.blocks]
+    # Unless they are asked for, blocks that only attend or only mix are passed over.
+    layers = [layer for layer, port in enumerate(ports) if port is not None] or [0]
+    if options.layers is not None:
+        layers = _layers(options, range(len(ports)), f"site={alias!r}")
+    hook_names = {path: name for name, path in anatomy.hook_paths.items()}
+    sites = []
+    for layer in layers:
+        port = ports[layer]
+        if not isinstance(port, Port):
+            raise _refusal(anatomy, alias, layer, ports)
+        name = hook_names.get(port.path) or port.path.replace("._orig_mod", "")
+        expert = 0 if alias == EXPERTS else None  # the reader counts them
+        sites.append(Site(port.path, port.capture, layer, options.call, port.columns, expert, name))
     return sites
 
 
-def _alias(model: Module, alias: str, block: str) -> tuple[str, str]:
+def _port(block: Block, alias: str) -> Port | str | None:
     if alias == "residual":
-        return block, "output"
-    mlp = find_mlp(model, block)
-    if mlp is None:
-        raise ValueError(
-            f"site={alias!r} needs a dense MLP, and block {block} has none. Use site='residual' "
-            "or a module path; `skdpmi layers MODEL` lists them."
-        )
-    projection, side = _MLP_SITES[alias]
-    return mlp[projection], side
+        return block.residual
+    return block.mlp.ports.get(alias) if block.mlp else None
 
 
-def _paths(model: Module, root: str) -> list[str]:
-    return [path for path, _ in model.get_submodule(root).named_modules(prefix=root) if path]
+def _refusal(anatomy: Anatomy, alias: str, layer: int, ports: list[Port | str | None]) -> Exception:
+    block = anatomy.blocks[layer]
+    reason = ports[layer] or f"it has no {'routed experts' if alias == EXPERTS else 'dense MLP'}"
+    others = [str(other) for other, port in enumerate(ports) if isinstance(port, Port)]
+    elsewhere = f" It can be read in the layers {','.join(others)}." if others else ""
+    choice = "a module" if alias == "residual" else "site='residual', or a module"
+    return ValueError(
+        f"site={alias!r} cannot be read in layer {layer} ({block.path}): {reason}.{elsewhere} "
+        f"Otherwise choose {choice} such as: {_paths_within(anatomy, block.path)}."
+    )
 
 
-def _match(model: Module, root: str, pattern: str) -> list[str]:
+def _paths_within(anatomy: Anatomy, outer: str) -> str:
+    ran = dict.fromkeys(path for path, _ in anatomy.seen)
+    return ", ".join([path for path in ran if path and path.startswith(outer)][:16])
+
+
+def probe_error(anatomy: Anatomy) -> ValueError:
+    return ValueError(
+        f"The model failed on a first batch of shape {anatomy.probe_shape}. Check that it takes "
+        f"such inputs. The cause: {anatomy.failure}"
+    )
+
+
+def _matched(model: Module, anatomy: Anatomy, pattern: str, options: ReadOptions) -> list[Site]:
+    tower = model.get_submodule(anatomy.root)
+    paths = {
+        path.replace("._orig_mod", ""): path
+        for path, _ in tower.named_modules(prefix=anatomy.root)
+        if path and not path.endswith("_orig_mod")
+    }
+    paths |= anatomy.hook_paths
+    names = _match(list(paths), pattern, getattr(model, "base_model_prefix", ""), anatomy.root)
+    blocks = [anatomy.block_of(paths[name]) for name in names]
+    # If any module lies outside the blocks, each one's layer is its rank among the matches.
+    indices = [anatomy.blocks.index(block) for block in blocks if block]
+    if len(indices) < len(names):
+        indices = list(range(len(names)))
+    sites = [
+        Site(paths[name], options.capture, layer, options.call, name=name)
+        for name, layer in zip(names, indices)
+    ]
+    if options.layers is None:
+        return sites
+    chosen = _layers(options, sorted(set(indices)), f"site={pattern!r}")
+    return [site for layer in chosen for site in sites if site.layer == layer]
+
+
+def _match(paths: list[str], pattern: str, prefix: str, root: str) -> list[str]:
     """Modules that match part by part, so that ``*`` stays within one level of the path.
 
     A path may leave out the task model's prefix (``transformer.``), or carry one too many.
     """
-    paths = _paths(model, root)
-    prefix = getattr(model, "base_model_prefix", "")
+    unwrapped = re.sub(r"^(_orig_mod\.|module\.)+|\._orig_mod", "", pattern)
     for attempt in (
         pattern,
         f"{prefix}.{pattern}",
         pattern.removeprefix(f"{prefix}."),
         f"{root}.{pattern}",
+        unwrapped,
     ):
         wanted = attempt.split(".")
         found = [
@@ -196,22 +188,61 @@ def _match(model: Module, root: str, pattern: str) -> list[str]:
     )
 
 
-def _layer_indices(paths: list[str], blocks: list[str]) -> Iterable[int]:
-    """Each module's block; if any lies outside the blocks, each one's rank among the matches."""
-    inside = [[i for i, b in enumerate(blocks) if f"{path}.".startswith(f"{b}.")] for path in paths]
-    return [found[0] for found in inside] if all(inside) else range(len(paths))
-
-
-def _in_layers(sites: list[Site], layers: Layers, name: str) -> list[Site]:
-    if layers is None:
-        return sites
+def _layers(options: ReadOptions, available: list[int] | range, what: str) -> list[int]:
+    layers = options.layers
     wanted = list(layers) if np.iterable(layers) else [layers]
-    available = sorted({site.layer for site in sites})
     valid = [*available, *range(-len(available), 0)]
     if not wanted or not all(isinstance(layer, Integral) and layer in valid for layer in wanted):
         raise ValueError(
-            f"layers must be block indices from {available[0]} to {available[-1]} for "
-            f"site={name!r}; got {layers!r}."
+            f"layers must be block indices from {available[0]} to {available[-1]} for {what}; "
+            f"got {layers!r}."
         )
-    chosen = dict.fromkeys(available[layer] if layer < 0 else layer for layer in wanted)
-    return [site for layer in chosen for site in sites if site.layer == layer]
+    return list(dict.fromkeys(available[layer] if layer < 0 else int(layer) for layer in wanted))
+
+
+def choose_call(anatomy: Anatomy, site: Site) -> tuple[int, Seen]:
+    """Which of a site's calls to read, and what the probe saw there; never a guess among several."""
+    calls = anatomy.seen.get((site.path, site.capture))
+    if not calls and anatomy.failure:
+        raise probe_error(anatomy)
+    if not calls:
+        raise ValueError(f"{site.label} does not run in the forward pass. Choose another site.")
+    if site.call is None and len(calls) == 1:
+        return 0, calls[0]
+    if site.call is None or not -len(calls) <= site.call < len(calls):
+        shapes = ", ".join(f"call={i} has shape {seen.shape}" for i, seen in enumerate(calls[:12]))
+        raise ValueError(f"{site.label} runs {len(calls)} times in a pass. Choose one: {shapes}.")
+    return site.call % len(calls), calls[site.call]
+
+
+def mlp_input(block: Block | None, layer: int) -> Site | None:
+    """The input of a block's MLP, where it has one."""
+    port = block.mlp.ports["mlp_in"] if block and block.mlp else None
+    return Site(port.path, port.capture, layer, call=0) if isinstance(port, Port) else None
+
+
+def takes_both_signs(anatomy: Anatomy, site: Site) -> bool:
+    """Whether later layers read a site's negative values as they read its positive ones.
+
+    A nonlinearity flattens them, so that is not so for ``mlp_pre`` or an ungated ``mlp_post``.
+    """
+    block = anatomy.block_of(site.path)
+    if block is None:
+        return False
+    if site.path == block.path or "hook_resid" in site.label:
+        return True
+    if block.mlp is None:
+        return False
+    if site.expert is not None:
+        return block.mlp.gated
+    aliases = ["mlp_in", "mlp_out", *["mlp_post"] * block.mlp.gated]
+    ports = [block.mlp.ports[alias] for alias in aliases]
+    if site.path in anatomy.hook_paths.values():  # a hook's two sides are one tensor
+        return any(isinstance(port, Port) and port.path == site.path for port in ports)
+    return site.port in ports
+
+
+def is_a_gate(anatomy: Anatomy, site: Site) -> bool:
+    """Whether a site is only one of the two factors of its MLP's neurons."""
+    block = anatomy.block_of(site.path)
+    return bool(block and block.mlp and block.mlp.gated and block.mlp.ports["mlp_pre"] == site.port)

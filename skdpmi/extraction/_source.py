@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -45,8 +46,14 @@ def open_source(
     if kind is TextActivationExtractor:  # a profile's concepts need many documents
         options = {"sampling": "diverse", **options}
     extractor = kind(model, **options)  # type: ignore[call-arg]
-    iterator = extractor._iterate(items)
-    return Source(extractor._reader(), iterator, corpus, extractor.get_params(deep=False))
+    reader, iterator = extractor._open(items)
+    if options["site"] is None and reader.reads_only_gates():
+        warnings.warn(
+            "This model's MLPs are gated, and the default site is only the gate: the neurons "
+            "that the next layer sees are at site='mlp_post'.",
+            stacklevel=3,
+        )
+    return Source(reader, iterator, corpus, extractor.get_params(deep=False))
 
 
 def _classify(inputs: Inputs | None, column: str) -> tuple[type[BaseExtractor], Inputs, str | None]:

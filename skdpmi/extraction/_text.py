@@ -6,27 +6,21 @@ import hashlib
 import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import Tags
 
 from .._docstrings import documented
-from .._optional import like, require
 from .._typing import Device, DType, Layers, Model
 from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
 from ._corpus import read_texts
-from ._loading import first_weight
-from ._options import Tokenizer
+from ._options import DeviceMap, MaxMemory, Tokenizer
 from ._passages import Splitter
-from ._plan import Excerpts, Located, Piece, Plan, Tap, check_size, distinct_pieces
-from ._reader import Reader
-from ._sites import Site, find_blocks, find_mlp
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from ._plan import Excerpts, Located, Piece, Plan, check_size, distinct_pieces
+from ._sites import Site, mlp_input
+from ._tokens import TokenReader
 
 MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
 COPIES_LAST = 10**9  # added to a key, it puts a passage after those of every original text
@@ -42,20 +36,11 @@ class _Drawn(NamedTuple):
     pieces: list[Piece]
 
 
-class TextReader(Reader):
-    kind = "text"
-
-    @cached_property
-    def root(self) -> str:  # type: ignore[override]
-        """CLIP's text tower, or the encoder of an encoder-decoder."""
-        config = getattr(self.model, "config", None)
-        wanted = "encoder" if getattr(config, "is_encoder_decoder", False) else "text_model"
-        paths = (path for path, _ in self.model.named_modules())
-        return next((path for path in paths if path.split(".")[-1] == wanted), "")
-
+class TextReader(TokenReader):
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         """Keep the passages (with pooling, the texts) of the smallest random keys."""
         splitter = Splitter(self)
+        self.measure()
         pooled = self.options.pooling is not None
         rng = np.random.default_rng(self.options.random_state)
         kept: list[_Drawn] = []
@@ -95,16 +80,15 @@ class TextReader(Reader):
             last.positions = last.positions[: limit - total]
         kept.sort(key=lambda drawn: (drawn.input, drawn.number))
         pieces = [piece for drawn in kept for piece in drawn.pieces]
-        self.measure(min(pieces, key=lambda piece: piece.length))
+        splitter.check_known(pieces)
         return Plan(pieces, pooled=pooled)
 
     def anchor_site(self) -> Site | None:
         """The first MLP's input holds the token itself, and a little of its neighbours."""
-        blocks = find_blocks(self.model, self.root)
-        mlp = find_mlp(self.model, blocks[0]) if blocks else None
-        if mlp is None or self.options.pooling is not None:
+        if self.options.pooling is not None:
             return None
-        return Site(mlp[0], "input", layer=0, call=0)
+        inputs = (mlp_input(block, layer) for layer, block in enumerate(self.anatomy.blocks))
+        return next(filter(None, inputs), None)
 
     def identity(self, piece: Piece) -> bytes:
         return piece.data.tokens.tobytes()
@@ -121,32 +105,6 @@ class TextReader(Reader):
         if self.options.pooling is None:
             marks[:, :2] = [piece.data.spans[position] for piece, position in located]
         return Excerpts([piece.data.text.encode() for piece in pieces], index, marks)
-
-    def _forward(self, pieces: list[Piece]) -> None:
-        # Padding on the right, masked, leaves every real token's position and context alone.
-        tokens, mask = np.zeros((2, len(pieces), pieces[0].length), np.int64)
-        for row, piece in enumerate(pieces):
-            tokens[row, : piece.length], mask[row, : piece.length] = piece.data.tokens, 1
-        weight, tower = first_weight(self.model), self.model.get_submodule(self.root)
-        options = {}
-        if getattr(getattr(tower, "config", None), "use_cache", False):
-            options["use_cache"] = False
-        tower(input_ids=like(tokens, weight), attention_mask=like(mask, weight), **options)
-
-    def _measure(self, site: Site, shape: tuple[int, ...], piece: Piece) -> Tap:
-        if shape[:-1] not in ((1, piece.length), (piece.length,)):
-            raise ValueError(
-                f"{site.path} gives the shape {shape} for {piece.length} tokens, which is not one "
-                "vector for each token. Choose another site."
-            )
-        return Tap(site, shape[-1], -1, grid=(-1,))
-
-    def _select(self, tensor: Tensor, tap: Tap, pieces: list[Piece]) -> Tensor:
-        tokens, length = tensor.reshape(-1, tap.width), pieces[0].length
-        rows = [row * length + piece.positions for row, piece in enumerate(pieces)]
-        if self.options.pooling is None:
-            return tokens.index_select(0, like(np.concatenate(rows), tokens))
-        return require("torch").stack([self._pool(tokens[like(own, tokens)]) for own in rows])
 
 
 def _checked_text(text: object, index: int) -> str:
@@ -171,7 +129,9 @@ class TextActivationExtractor(BaseExtractor):
         A name on the hub, a folder, or a loaded model, which is left as found.
     site : str or list of str, default="mlp_pre"
         ``"mlp_pre"`` (before the nonlinearity), ``"mlp_post"`` (the down projection's input),
-        ``"mlp_in"``, ``"mlp_out"``, ``"residual"``, a module path or a glob.
+        ``"mlp_in"``, ``"mlp_out"``, ``"residual"``, ``"experts"``, a module path, a glob, or a
+        hook name of TransformerLens. In a gated MLP, as in Llama, ``"mlp_pre"`` is only the gate:
+        use ``"mlp_post"``.
     tokenizer : str, path or tokenizer, default=None
         By default the model's own.
     max_observations : int or None, default=5000
@@ -229,6 +189,9 @@ class TextActivationExtractor(BaseExtractor):
         cache_dir: str | os.PathLike | None = None,
         trust_remote_code: bool = False,
         allow_pickle: bool = False,
+        device_map: DeviceMap = None,
+        max_memory: MaxMemory = None,
+        offload_folder: str | os.PathLike | None = None,
         verbose: bool = False,
     ) -> None:
         self._store(locals())

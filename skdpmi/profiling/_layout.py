@@ -61,7 +61,7 @@ class Layout:
         """``widths`` are those of the reader's first taps, after any encoding."""
         indices = [reader.neurons(width) for width in widths]
         sites = [
-            Site(tap.site.path + suffix, tap.site.capture, int(tap.site.layer), len(own))
+            Site(tap.site.label + suffix, tap.site.capture, int(tap.site.layer), len(own))
             for tap, own in zip(reader.taps, indices)
         ]
         blocks = _blocks(sites)

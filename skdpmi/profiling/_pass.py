@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 from .._optional import like, to_numpy
 from .._typing import Array, Json
 from .._validation import Neurons
-from ..extraction import Piece, Reader, fingerprint, first_weight
+from ..extraction import Piece, Reader, first_weight, model_digest
 from ._encoding import Encoder, Signature, encoded, signature
 from ._identity import Identity
 from ._layout import Layout
@@ -61,7 +61,7 @@ def engine_device(reader: Reader) -> str | None:
 def encoder_signatures(reader: Reader, encoders: list[Encoder | None]) -> dict[str, Signature]:
     weight = first_weight(reader.model)
     return {
-        tap.site.path: signature(encoder, tap.width, weight)
+        tap.site.label: signature(encoder, tap.width, weight)
         for tap, encoder in zip(reader.taps, encoders)
         if encoder is not None
     }
@@ -80,9 +80,9 @@ class Pass:
         """As this process finds it, which on a worker may differ from the caller's."""
         reader, options = self.reader, self.reader.options
         own: dict[str, Json] = {
-            "model or its weights": fingerprint(reader.model),
+            "model or its weights": model_digest(reader.model),
             "site or layers": [
-                [tap.site.path, tap.site.capture, tap.site.call, tap.channel_axis]
+                [tap.site.label, tap.site.capture, tap.site.call, tap.channel_axis]
                 for tap in reader.taps[: len(self.layout.sites)]
             ],
             "pooling": options.pooling,

@@ -1,0 +1,112 @@
+"""Tell models apart: by their weights, and by what else decides how they behave."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator
+from types import BuiltinFunctionType, FunctionType
+from typing import TYPE_CHECKING
+
+from .._optional import is_tensor, require, to_numpy
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+# These say where a model came from, or how it is being run, and not what it computes.
+_INCIDENTAL = frozenset(
+    {
+        "_is_hf_initialized",
+        "_name_or_path",
+        "architectures",
+        "dtype",
+        "forward",
+        "name_or_path",
+        "torch_dtype",
+        "training",
+        "transformers_version",
+    }
+)
+_CHUNK = 2**22
+
+
+def _state(model: Module) -> Iterator[Tensor]:
+    """Every stored tensor. One that is offloaded is fetched, and dropped again."""
+    for name, tensor in model.state_dict().items():
+        if not (is_tensor(tensor) and tensor.numel()):
+            continue
+        if not tensor.is_meta:
+            yield tensor.reshape(-1)
+            continue
+        path, _, leaf = name.rpartition(".")
+        owner = model.get_submodule(path)
+        with require("accelerate.utils").align_module_device(owner, "cpu"):
+            fetched = getattr(owner, leaf).detach()
+        if fetched.is_meta:
+            raise ValueError(f"The weight {name} is on the meta device, and has no values.")
+        yield fetched.reshape(-1)
+
+
+def _bits(flat: Tensor) -> Tensor:
+    return flat.view(getattr(require("torch"), f"int{8 * flat.element_size()}"))
+
+
+def fingerprint(model: Module) -> str:
+    """A digest of a model's structure and weights. Stored profiles and caches hold it."""
+    digest = hashlib.sha256(repr(model).encode())
+    for flat in _state(model):
+        digest.update(to_numpy(flat[:: max(1, len(flat) // 4099)]).tobytes())
+        if flat.is_floating_point():
+            bits = _bits(flat)
+            digest.update(str(bits.sum(dtype=bits.dtype).item()).encode())
+    return digest.hexdigest()
+
+
+def model_digest(model: Module) -> str:
+    """Of every weight and every setting, without copying the weights to the host.
+
+    Unlike ``fingerprint``, it sees weights change their sign or their place.
+    """
+    torch = require("torch")
+    digest = hashlib.sha256(f"{model!r}{settings_digest(model)}".encode())
+    for flat in _state(model):
+        if flat.is_quantized or flat.is_complex():
+            flat = flat.dequantize() if flat.is_quantized else torch.view_as_real(flat).flatten()
+        for chunk in _bits(flat).split(_CHUNK):
+            # Sums of integers, unlike sums of floats, are the same on every device.
+            side = 509  # a prime, so that rows and columns of weights do not line up with it
+            whole = len(chunk) - len(chunk) % side
+            table = chunk[:whole].view(-1, side)
+            for part in (table.sum(0), table.sum(1), chunk[whole:]):
+                digest.update(part.cpu().numpy().tobytes())
+    return digest.hexdigest()
+
+
+def settings_digest(model: Module) -> str:
+    """Of the configuration and the modules' plain attributes, such as which adapter is active."""
+    configs = {}
+    settings: list[object] = []
+    for module in model.modules():
+        attributes = vars(module)
+        settings.append([type(module).__name__, _plain(attributes)])
+        for config in (attributes.get("config"), attributes.get("cfg")):
+            if hasattr(config, "__dict__"):
+                configs[id(config)] = config
+    settings += [_plain(vars(config)) for config in configs.values()]
+    return hashlib.sha256(json.dumps(settings).encode()).hexdigest()
+
+
+def _plain(value: object) -> object:
+    """What JSON can hold of a value; None for a tensor, a module or another object."""
+    if isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, FunctionType | BuiltinFunctionType):
+        return value.__qualname__
+    if type(value) in (list, tuple):
+        return [_plain(item) for item in value]  # type: ignore[attr-defined]
+    if type(value) is dict:
+        named = ((name, item) for name, item in value.items() if isinstance(name, str))
+        kept = ((name, _plain(item)) for name, item in named if name not in _INCIDENTAL)
+        return sorted(pair for pair in kept if pair[1] not in (None, []))
+    return None

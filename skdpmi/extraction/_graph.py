@@ -1,0 +1,295 @@
+"""Record a forward pass: which modules ran, and which operation fed which."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from typing import TYPE_CHECKING
+
+from .._optional import is_tensor, require
+from . import _operations as ops
+from ._places import MOVES, REDUCTIONS, Places, Seen, fitted, fresh, moved, reduced
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+
+class Kind(Enum):
+    COPY = auto()  # its parent's values, perhaps in another shape or dtype
+    PROJECTION = auto()  # a dense layer, or a convolution of size 1
+    CONVOLUTION = auto()
+    DEPTHWISE = auto()  # a convolution of each channel by itself
+    ATTENTION = auto()
+    OTHER = auto()
+
+
+WEIGHTED = (Kind.PROJECTION, Kind.CONVOLUTION, Kind.DEPTHWISE)
+
+
+@dataclass(eq=False)
+class Node:
+    """A tensor that depends on the model's input."""
+
+    name: str  # of the operation that made it
+    kind: Kind
+    parents: list[Node]
+    shape: tuple[int, ...]
+    places: Places | None
+    is_float: bool = True
+    has_weights: bool = False  # the operation also took a parameter, such as a bias
+    columns: range | None = None  # of its parent's last axis, if it is a slice of that
+    depth: int = 0  # the most weighted operations between the input and it
+    order: int = 0
+
+    @property
+    def original(self) -> Node:
+        """The earliest node with these very values."""
+        node = self
+        while node.kind is Kind.COPY:
+            node = node.parents[0]
+        return node
+
+
+@dataclass(eq=False)
+class Call:
+    """One run of a module."""
+
+    path: str
+    module: Module
+    inputs: list[Node]
+    start: int  # its nodes are those from this order up to ``stop``
+    stop: int = 0
+    outputs: list[Node] = field(default_factory=list)
+    # The first tensor on each side, which is the one that a site reads.
+    nodes: dict[str, Node | None] = field(default_factory=dict)
+    seen: dict[str, Seen] = field(default_factory=dict)
+    n_operations: int = 0  # before it began
+    n_calls: int = 0  # within it
+
+
+def tensors_in(value: object) -> list[Tensor]:
+    """Blocks return a tensor, a tuple or a ``ModelOutput``, by architecture and by version."""
+    if is_tensor(value):
+        return [value]
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if not isinstance(value, list | tuple):
+        return []
+    return [tensor for item in value for tensor in tensors_in(item)]
+
+
+def is_dense(module: Module) -> bool:
+    """A linear layer, also a transposed or quantised one, or one with an adapter around it."""
+    sized = hasattr(module, "in_features") and hasattr(module, "out_features")
+    weighted = hasattr(module, "weight") or hasattr(module, "qweight")
+    return weighted and (sized or hasattr(module, "nf"))
+
+
+class Recorder:
+    """Builds the graph of whatever runs within ``recording``. It keeps no activation alive."""
+
+    def __init__(self, n_inputs: int) -> None:
+        self.n_inputs = n_inputs
+        self.nodes: list[Node] = []
+        self.calls: list[Call] = []
+        self.running: list[Call] = []
+        self._known = require("torch.utils.weak").WeakIdKeyDictionary()
+        self._n_operations = 0
+        self._dense: Call | None = None  # what happens within a dense layer is one projection
+
+    @contextmanager
+    def recording(self, modules: Mapping[str, Module]) -> Iterator[None]:
+        torch, record = require("torch"), self._record
+
+        class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[name-defined]
+            def __torch_function__(
+                self, func: Callable, types: object, args: Sequence = (), kwargs: dict | None = None
+            ) -> object:
+                result = func(*args, **(kwargs or {}))
+                record(func, args, kwargs or {}, result)
+                return result
+
+        with ExitStack() as stack:
+            for path, module in modules.items():
+                if isinstance(module, torch.jit.ScriptModule):  # it takes no hooks
+                    continue
+                enter = partial(self._enter, path)
+                stack.enter_context(module.register_forward_pre_hook(enter, with_kwargs=True))
+                stack.enter_context(module.register_forward_hook(self._leave, with_kwargs=True))
+            stack.enter_context(Mode())
+            yield
+
+    def begin(self, tensor: Tensor, places: Places | None) -> None:
+        """Make ``tensor`` the input."""
+        self._add(tensor, Node("input", Kind.OTHER, [], tuple(tensor.shape), places))
+
+    def node(self, tensor: Tensor) -> Node | None:
+        return self._known.get(tensor)
+
+    def looked_up(self, table: Tensor, index: object, result: Tensor) -> None:
+        """Called when a tensor that does not come from the input is indexed."""
+
+    def projected(self, source: Tensor, weights: list[Tensor], node: Node) -> None:
+        """Called after each projection."""
+
+    def _traced(self, value: object) -> list[Node]:
+        return [node for node in map(self.node, tensors_in(value)) if node]
+
+    def _add(self, tensor: Tensor, node: Node) -> None:
+        node.is_float = tensor.is_floating_point()
+        node.depth = max((parent.depth for parent in node.parents), default=0)
+        node.depth += node.kind in WEIGHTED
+        node.order = len(self.nodes)
+        if self._dense is None:
+            self.nodes.append(node)
+        self._known[tensor] = node
+
+    def _note(self, call: Call, side: str, value: object) -> None:
+        first = next(iter(tensors_in(value)), None)
+        node = call.nodes[side] = None if first is None else self.node(first)
+        shape = () if first is None else tuple(first.shape)
+        call.seen[side] = Seen(shape, fitted(node.places, shape) if node else None)
+
+    def _enter(self, path: str, module: Module, args: tuple, kwargs: dict) -> None:
+        call = Call(path, module, self._traced((args, kwargs)), len(self.nodes))
+        call.n_operations = self._n_operations
+        self._note(call, "input", (args, kwargs))
+        for outer in self.running:
+            outer.n_calls += 1
+        self.calls.append(call)
+        self.running.append(call)
+        if self._dense is None and call.nodes["input"] and is_dense(module):
+            self._dense = call
+
+    def _leave(self, module: Module, args: tuple, kwargs: dict, output: object) -> None:
+        call = self.running[-1]
+        source, result = call.nodes["input"], next(iter(tensors_in(output)), None)
+        if call is self._dense:
+            self._dense = None
+            if source and result is not None:
+                shape = tuple(result.shape)
+                places = self._projected_places(source, shape)
+                node = Node("linear", Kind.PROJECTION, [source], shape, places)
+                inner = self.node(result)
+                self._add(result, node)
+                if inner and inner.original is not source.original:  # a hook within may give it
+                    inner = inner.original
+                    inner.kind, inner.parents = Kind.COPY, [node]
+                self.projected(tensors_in((args, kwargs))[0], [], node)
+        elif source and result is not None and call.n_operations == self._n_operations:
+            if self.node(result) is None and result.shape == source.shape:  # a compiled kernel
+                self._add(result, Node("kernel", Kind.OTHER, [source], source.shape, source.places))
+        self.running.pop()
+        call.stop, call.outputs = len(self.nodes), self._traced(output)
+        self._note(call, "output", output)
+
+    def _record(self, function: Callable, args: Sequence, kwargs: dict, result: object) -> None:
+        name = ops.name_of(function)
+        results = tensors_in(args[0] if name == "setitem" else result)
+        if not results:
+            return
+        self._n_operations += 1
+        given = tensors_in((args, kwargs))
+        if name in ops.FIRST_ONLY:
+            given = given[:1]
+        sources = [tensor for tensor in given if self.node(tensor)]
+        if name in ("getitem", "embedding"):
+            table, index = args[:2] if name == "getitem" else args[1::-1]
+            if self.node(table) is None:
+                self.looked_up(table, index, results[0])
+                if table.ndim > 2:  # one expert's weights
+                    return
+                name = "embedding"
+        if not sources or ops.ignores_values(name):
+            return
+        parents = [self._known[tensor] for tensor in sources]
+        weights = [t for t in given if t.is_floating_point() and self.node(t) is None]
+        places: Sequence[Places | None] | None = None
+        if name in MOVES:
+            places = moved(name, function, args, kwargs, self._places_of)
+        for index, tensor in enumerate(results):
+            shape = tuple(tensor.shape)
+            kind = _kind(name, parents, weights, shape)
+            if name in MOVES:
+                own = places[index] if places else None
+            else:
+                own = self._result_places(name, kind, parents, shape, args, kwargs)
+            node = Node(name, kind, parents, shape, own)
+            node.has_weights = any(weight.numel() > 1 for weight in weights)
+            if name in MOVES and len(parents) == 1:
+                node.columns = _columns(sources[0], tensor)
+            self._add(tensor, node)
+            if kind is Kind.PROJECTION and self._dense is None:
+                self.projected(sources[0], weights, node)
+
+    def _places_of(self, tensor: Tensor) -> Places | None:
+        node = self.node(tensor)
+        return fitted(node.places, tensor.shape) if node else None
+
+    def _projected_places(self, source: Node, shape: tuple[int, ...]) -> Places | None:
+        if source.places and source.shape and source.shape[:-1] == shape[:-1]:
+            return reduced(source.places, -1)
+        return fresh(shape, -1) if len(shape) > 1 and shape[0] == self.n_inputs else None
+
+    def _result_places(
+        self, name: str, kind: Kind, parents: list[Node], shape: tuple, args: Sequence, kwargs: dict
+    ) -> Places | None:
+        first = parents[0]
+        if name == "embedding":
+            if first.places is None:
+                return None
+            return fitted(Places(first.places.labels[..., None], first.places.frame), shape)
+        if ops.resamples(name):
+            kept = first.places if first.shape[2:] == shape[2:] else None
+            if kept and len(shape) > 2:
+                return reduced(kept, 1) if ops.is_convolution(name) else kept
+            return fresh(shape, 1) if len(shape) > 2 and shape[0] == self.n_inputs else None
+        if name == "einsum":
+            return None
+        if name in ops.PRODUCTS:
+            rows = parents[max(0, len(parents) - 2)]  # baddbmm's first argument is only added
+            return self._projected_places(rows, shape) if rows.shape[:-1] == shape[:-1] else None
+        axes = kwargs.get("dim", kwargs.get("axis", args[1] if len(args) > 1 else None))
+        if name in REDUCTIONS and first.places and type(axes) in (int, tuple, list):
+            return fitted(reduced(first.places, axes, keep=len(shape) == len(first.shape)), shape)
+        # Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
+        for parent in sorted(parents, key=lambda parent: (parent.shape != shape, parent.depth)):
+            if fitted(parent.places, shape):
+                return parent.places
+        return self._projected_places(first, shape) if first.shape[:-1] == shape[:-1] else None
+
+
+def _kind(name: str, parents: list[Node], weights: list[Tensor], shape: tuple[int, ...]) -> Kind:
+    n_activations = sum(parent.is_float for parent in parents)
+    if name in ops.ATTENTION or (name in ops.PRODUCTS and n_activations > 1):
+        return Kind.ATTENTION
+    if name in ops.PRODUCTS and weights:
+        return Kind.PROJECTION
+    if ops.is_convolution(name) and weights:
+        n_outputs, n_inputs, *size = weights[0].shape
+        if math.prod(size) == 1:
+            return Kind.PROJECTION
+        return (
+            Kind.DEPTHWISE if n_inputs <= 2 < n_outputs == parents[0].shape[1] else Kind.CONVOLUTION
+        )
+    keeps_all = len(parents) == 1 and math.prod(shape) == math.prod(parents[0].shape)
+    if keeps_all and (name in ops.COPIES or name in MOVES):
+        return Kind.COPY
+    return Kind.OTHER
+
+
+def _columns(whole: Tensor, part: Tensor) -> range | None:
+    """Which of the last axis's entries a view holds, if that is all that it leaves out."""
+    if not part.ndim or part.shape[:-1] != whole.shape[:-1] or part.shape == whole.shape:
+        return None
+    if part.untyped_storage().data_ptr() != whole.untyped_storage().data_ptr():
+        return None
+    if whole.ndim != part.ndim or whole.stride(-1) != 1 or part.stride(-1) < 1:
+        return None
+    start, step = part.storage_offset() - whole.storage_offset(), part.stride(-1)
+    return range(start, start + step * part.shape[-1], step)

@@ -1,0 +1,155 @@
+"""Follow which input, and which position in it, every element of a tensor belongs to.
+
+A shape cannot say which axis holds the channels, or which tokens are patches. So each tensor of a
+probe carries labels, and whatever moves its elements is repeated on those. The channels are then
+the axis along which the labels do not change.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._optional import is_tensor, require
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+NOWHERE = 0  # the label of a class token, of padding, and of whatever else no input gave
+MAX_LABEL = 2**24  # float32, which every operation takes, counts exactly up to this
+
+# fmt: off
+MOVES = frozenset({
+    "T", "cat", "chunk", "concat", "concatenate", "expand", "expand_as", "flatten", "flip",
+    "gather", "getitem", "index_select", "mT", "moveaxis", "movedim", "narrow", "pad", "permute",
+    "pixel_shuffle", "pixel_unshuffle", "repeat", "repeat_interleave", "reshape", "reshape_as",
+    "roll", "select", "split", "split_with_sizes", "squeeze", "stack", "swapaxes", "t",
+    "take_along_dim", "tensor_split", "tile", "transpose", "unbind", "unflatten", "unfold",
+    "unsqueeze", "view", "view_as",
+})
+# fmt: on
+REDUCTIONS = frozenset({"amax", "amin", "logsumexp", "max", "mean", "min", "std", "sum", "var"})
+
+
+class Places(NamedTuple):
+    """A label is 1 + the input's row in the batch times the frame's size + the cell in it."""
+
+    labels: Tensor  # broadcasts to its tensor; of size 1 along each axis where it is constant
+    frame: tuple[int, ...]  # the shape of the sequence or map whose cells are counted
+
+
+class Seen(NamedTuple):
+    """What a probe saw at one side of a module."""
+
+    shape: tuple[int, ...]
+    places: Places | None
+
+
+class Arrangement(NamedTuple):
+    """How a tensor holds its inputs and their positions."""
+
+    channel_axes: tuple[int, ...]
+    batch_last: bool  # the positions come before the batch, as in (tokens, batch, channels)
+    cells: np.ndarray  # for each of one input's positions, its cell in the frame, or -1
+    frame: tuple[int, ...]
+
+
+def fresh(shape: Sequence[int], channel_axis: int | None) -> Places | None:
+    """The places of a batch-first tensor whose positions lie in order."""
+    compact = list(shape)
+    if channel_axis is not None:
+        compact[channel_axis] = 1
+        channel_axis %= len(shape)
+    if math.prod(compact) >= MAX_LABEL:
+        return None
+    labels = require("torch").arange(1, math.prod(compact) + 1).float().reshape(compact)
+    return Places(labels, tuple(n for axis, n in enumerate(shape) if axis not in (0, channel_axis)))
+
+
+def fitted(places: Places | None, shape: Sequence[int]) -> Places | None:
+    """The same places, if they suit a result of this shape."""
+    if places is None or places.labels.ndim != len(shape):
+        return None
+    if all(own in (1, n) for own, n in zip(places.labels.shape, shape)):
+        return places
+    return None
+
+
+def reduced(places: Places, axes: int | Sequence[int], *, keep: bool = True) -> Places:
+    """Positions that are merged go by the last of them."""
+    return Places(places.labels.amax(axes, keep), places.frame)
+
+
+def moved(
+    name: str,
+    function: Callable[..., object],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    places_of: Callable[[Tensor], Places | None],
+) -> list[Places] | None:
+    """The places of each result of one of the ``MOVES``."""
+    torch = require("torch")
+    if not args:  # the tensors were given by keyword
+        kwargs = dict(kwargs)
+        args = [kwargs.pop("input", None) if "input" in kwargs else kwargs.pop("tensors", None)]
+    sources = [args[0]] if is_tensor(args[0]) else list(args[0])  # type: ignore[call-overload]
+    known = [places_of(source) for source in sources]
+    frames = {places.frame for places in known if places}
+    if len(frames) != 1:
+        return None
+    nowhere = torch.tensor(float(NOWHERE))
+    labels = [
+        (places.labels if places else nowhere).to(source.device).expand(source.shape)
+        for source, places in zip(sources, known)
+    ]
+    if name == "pad":
+        args, kwargs = [None, kwargs["pad"] if "pad" in kwargs else args[1]], {}
+    if name in ("view", "view_as"):  # expanded labels are not contiguous
+        function = getattr(torch.Tensor, name.replace("view", "reshape"))
+    try:
+        results = function(labels[0] if is_tensor(args[0]) else labels, *args[1:], **kwargs)
+    except (RuntimeError, TypeError, IndexError):  # as for a view in another dtype
+        return None
+    (frame,) = frames
+    several = [results] if is_tensor(results) else results
+    return [Places(_compact(result), frame) for result in several]  # type: ignore[attr-defined]
+
+
+def _compact(labels: Tensor) -> Tensor:
+    if not labels.numel():
+        return labels.cpu()
+    for axis in reversed(range(labels.ndim)):
+        first = labels.narrow(axis, 0, 1)
+        if labels.stride(axis) == 0 or labels.equal(first.expand_as(labels)):
+            labels = first
+    return labels.cpu().clone()
+
+
+def arrangement(seen: Seen, n_inputs: int) -> Arrangement | None:
+    """None unless every input of the batch has the same positions, in the same order."""
+    if seen.places is None:
+        return None
+    labels, frame = seen.places.labels.numpy().astype(np.int64), seen.places.frame
+    constant = [axis for axis, n in enumerate(seen.shape) if n > labels.shape[axis]]
+    if labels.size % n_inputs or not labels.any():
+        return None
+    starts = 1 + np.arange(n_inputs)[:, None] * math.prod(frame)
+    for batch_last in (False, True):
+        rows = labels.reshape(-1, n_inputs).T if batch_last else labels.reshape(n_inputs, -1)
+        cells = np.where(rows == NOWHERE, -1, rows - starts)
+        if (cells == cells[0]).all() and cells.min() >= -1 and cells.max() < math.prod(frame):
+            return Arrangement(tuple(constant), batch_last, cells[0], frame)
+    return None
+
+
+def lattice(found: Arrangement) -> tuple[tuple[int, ...], np.ndarray] | None:
+    """The grid that the positions fill, and for each of its cells the position that holds it."""
+    held = np.flatnonzero(found.cells >= 0)
+    cells = found.cells[held]
+    grid = tuple(len(np.unique(along)) for along in np.unravel_index(cells, found.frame))
+    if not math.prod(grid) == len(np.unique(cells)) == len(cells):
+        return None
+    return grid, held[cells.argsort()]
