@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-BENCHMARKS := accuracy calibration toy circuit architectures ablation sae robustness context labels speed whole_model
+BENCHMARKS := accuracy calibration coverage toy circuit architectures ablation sae robustness context labels speed whole_model
 
-.PHONY: demo test lint docs quick-benchmarks
+.PHONY: demo test lint docs quick-benchmarks oldest-transformers
 
 demo: $(INSTALLED)
 	$(BIN)/skdpmi profile distilbert/distilgpt2 --max-observations 10000 --out demo --overwrite
@@ -24,6 +24,12 @@ docs: $(INSTALLED)
 quick-benchmarks: $(INSTALLED)
 	$(BIN)/pip install --quiet --no-deps gmm-gpu==0.2.8 semanticlens==0.2.1
 	printf '%s\n' $(BENCHMARKS) | OMP_NUM_THREADS=1 xargs -P 2 -I {} $(BIN)/python benchmarks/{}.py --quick --jobs 1
+
+# The floor in pyproject.toml, with those of its dependencies that must be as old.
+oldest-transformers: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv/oldest \
+		transformers==4.56.0 "tokenizers>=0.22,<0.23" "huggingface_hub>=0.34,<1"
+	PYTHONPATH=.venv/oldest $(BIN)/python benchmarks/coverage.py --quick
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -36,6 +36,27 @@ def _limit(text: str) -> int | None:
     return None if text == "all" else int(text.replace(",", ""))
 
 
+def _pairs(text: str) -> list[tuple[str, str]]:
+    found = [re.fullmatch(r"\s*([^=\s]*)\s*=\s*([^=\s]+)\s*", part) for part in text.split(",")]
+    if not all(found):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE,NAME=VALUE; got {text!r}")
+    return [(pair[1], pair[2]) for pair in found if pair]
+
+
+def _device(text: str) -> int | str:
+    return int(text) if text.isdigit() else text  # a GPU goes by its number
+
+
+def _device_map(text: str) -> str | dict[str, int | str]:
+    if "=" not in text:
+        return text
+    return {module: _device(device) for module, device in _pairs(text)}
+
+
+def _max_memory(text: str) -> dict[int | str, str]:
+    return {_device(device): size for device, size in _pairs(text)}
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="skdpmi", description="Find a network's polysemantic neurons.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -55,10 +76,26 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _model(add: AddArgument) -> None:
-    add("model", help="a Hugging Face name, a folder, or torchvision:NAME")
+    add(
+        "model",
+        help="a Hugging Face name, a folder, torchvision:NAME, timm:NAME or transformer_lens:NAME",
+    )
     add("--revision", help="a branch, tag or commit on the hub")
     add("--trust-remote-code", action="store_true", help="let the model's repository run its code")
     add("--allow-pickle", action="store_true", help="accept weights that exist only as pickles")
+    add(
+        "--device-map",
+        type=_device_map,
+        metavar="MAP",
+        help="spread the model over devices and the disk: auto, or MODULE=DEVICE,...",
+    )
+    add(
+        "--max-memory",
+        type=_max_memory,
+        metavar="SIZES",
+        help="with --device-map, the most to use of each device, as in 0=20GiB,cpu=60GiB",
+    )
+    add("--offload-folder", type=Path, metavar="DIR", help="for weights that fit on no device")
 
 
 def _scoring(add: AddArgument) -> None:
@@ -83,8 +120,13 @@ def _profile(add: AddArgument) -> None:
     add("--images", type=Path, metavar="DIR", help="a folder of images, instead of text")
     add(
         "--site",
-        help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, a module path or a glob (default: "
-        "mlp_pre, or residual without MLPs)",
+        help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, experts, a module path or a glob "
+        "(default: mlp_pre, or residual without MLPs)",
+    )
+    add(
+        "--sae",
+        help="profile this autoencoder's latents, at its own site: a folder, RELEASE:ID of "
+        "sae-lens, or OWNER/REPOSITORY:MODULE of eai-sparsify",
     )
     add("--layers", type=_layers, help="block indices, as in 0,6 or 0-3 (default: all)")
     add(

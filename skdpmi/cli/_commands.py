@@ -61,7 +61,7 @@ def profile(
             model,
             text or images,
             out=out,
-            scorer=scorers.DPMIScorer(observations="active" if active_only else "all"),
+            scorer=scorers.DPMIScorer(observations="active") if active_only else None,
             client=client,
             random_state=seed,
             n_jobs=jobs,

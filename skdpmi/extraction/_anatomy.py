@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._optional import is_tensor, require
@@ -18,6 +17,8 @@ from ._places import Seen, fresh
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
+
+_SEVERAL_STREAMS = "the blocks hand several streams on, and not one"
 
 
 @dataclass(frozen=True)
@@ -64,14 +65,12 @@ class _PositionRecorder(Recorder):
         self.limits: list[int] = []
 
     def looked_up(self, table: Tensor, index: object, result: Tensor) -> None:
-        if not is_tensor(index) or index.is_floating_point() or table.ndim != 2:
+        is_learned = isinstance(table, require("torch").nn.Parameter) and table.ndim == 2
+        if not (is_learned and is_tensor(index) and index.ndim in (1, 2) and index.numel()):
             return
-        if 0 < index.ndim <= 2 and index.shape[-1] >= self.length > 2 and index.numel():
-            rows = index.reshape(-1, index.shape[-1])[0, : self.length].long()
-            # A table with just the probe's rows was made for it.
-            if bool((rows.diff() == 1).all()) and len(table) > int(rows[-1]) + 1:
-                if isinstance(table, require("torch").nn.Parameter):
-                    self.limits.append(len(table) - int(rows[0]))
+        rows = index.reshape(-1, index.shape[-1])[0, : self.length].long()
+        if len(rows) == self.length > 2 and bool((rows.diff() == 1).all()):
+            self.limits.append(len(table) - int(rows[0]))
 
 
 def survey(model: Module, root: str, probe: Probe) -> Anatomy:
@@ -104,31 +103,38 @@ def _hook_paths(model: Module, modules: dict[str, Module]) -> dict[str, str]:
 
 
 def _blocks(recorder: Recorder, modules: dict[str, Module], preferred: set[str]) -> list[Block]:
-    scopes = _listed(recorder, modules)
+    scopes = _candidates(recorder, modules)
     mlps = {path: find_mlp(scope, preferred) for path, scope in scopes.items()}
     chosen = [scopes[path] for path in _choose(scopes, mlps)]
-    following = [after.call for _, after in pairwise(chosen)]
-    return [
-        Block(scope.call.path, _stream(scope.call, after, recorder.nodes), mlps[scope.call.path])
-        for scope, after in zip(chosen, [*following, None])
-    ]
+    blocks: list[Block] = []
+    for scope, after in zip(chosen, [*(later.call for later in chosen[1:]), None]):
+        stream = _stream(scope.call, after, recorder.nodes)
+        if blocks and blocks[-1].residual == _SEVERAL_STREAMS:  # the last has no next to show it
+            stream = _SEVERAL_STREAMS
+        blocks.append(Block(scope.call.path, stream, mlps[scope.call.path]))
+    return blocks
 
 
-def _listed(recorder: Recorder, modules: dict[str, Module]) -> dict[str, Scope]:
-    """The first call of each module that stands in a list, in the order in which they ran."""
+def _candidates(recorder: Recorder, modules: dict[str, Module]) -> dict[str, Scope]:
+    """The first call of each module that stands in a list, in the order in which they ran.
+
+    A model without lists may have numbered attributes instead, such as ``block1`` and ``block2``.
+    """
     nn = require("torch").nn
     lists = nn.ModuleList | nn.Sequential
-    scopes: dict[str, Scope] = {}
+    listed: dict[str, Scope] = {}
+    numbered: dict[str, Scope] = {}
     for number, call in enumerate(recorder.calls):
-        parent = modules.get(_parent(call.path))
-        is_listed = isinstance(parent, lists) and not isinstance(call.module, lists)
-        if not is_listed or call.path in scopes or not call.outputs:
-            continue
         nodes = recorder.nodes[call.start : call.stop]
-        if sum(node.kind in WEIGHTED or node.kind is Kind.ATTENTION for node in nodes) > 1:
-            inner = recorder.calls[number + 1 : number + 1 + call.n_calls]
-            scopes[call.path] = Scope(call, inner, nodes)
-    return scopes
+        n_layers = sum(node.kind in WEIGHTED or node.kind is Kind.ATTENTION for node in nodes)
+        if n_layers < 2 or isinstance(call.module, lists) or not call.outputs:
+            continue
+        scope = Scope(call, recorder.calls[number + 1 : number + 1 + call.n_calls], nodes)
+        if isinstance(modules.get(_parent(call.path)), lists):
+            listed.setdefault(call.path, scope)
+        elif call.path[-1:].isdigit() and _has_skip(nodes):
+            numbered.setdefault(call.path, scope)
+    return listed or numbered
 
 
 def _choose(scopes: dict[str, Scope], mlps: dict[str, Mlp | None]) -> list[str]:
@@ -139,7 +145,7 @@ def _choose(scopes: dict[str, Scope], mlps: dict[str, Mlp | None]) -> list[str]:
         for path in residual
         if mlps[path] and any(node.kind is Kind.ATTENTION for node in scopes[path].nodes)
     ]
-    seeds = _innermost(attending or residual or scopes)
+    seeds = _innermost(attending or residual or [path for path in scopes if mlps[path]] or scopes)
     classes = {type(scopes[path].call.module) for path in seeds}
     lists = {_parent(path) for path in seeds}
     alike = [
@@ -182,7 +188,7 @@ def _stream(call: Call, after: Call | None, nodes: list[Node]) -> Port | str:
     given = {node.original for node in after.inputs}
     streams = {node.original for node in call.outputs if node.shape == output.shape}
     if len({node for node in streams & given if node.order >= call.start}) > 1:
-        return "it hands several streams to the next block"
+        return _SEVERAL_STREAMS
     if not any(_descends(node, output.original) for node in given):
         return "the next block does not get its output"
     return Port(call.path, "output")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .._optional import is_tensor, require
 from . import _operations as ops
-from ._places import MOVES, REDUCTIONS, Places, Seen, fitted, fresh, moved, reduced
+from ._places import MOVES, Places, Seen, fitted, moved, projected_places, result_places
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -145,8 +145,7 @@ class Recorder:
         node.depth = max((parent.depth for parent in node.parents), default=0)
         node.depth += node.kind in WEIGHTED
         node.order = len(self.nodes)
-        if self._dense is None:
-            self.nodes.append(node)
+        self.nodes.append(node)
         self._known[tensor] = node
 
     def _note(self, call: Call, side: str, value: object) -> None:
@@ -171,22 +170,29 @@ class Recorder:
         source, result = call.nodes["input"], next(iter(tensors_in(output)), None)
         if call is self._dense:
             self._dense = None
-            if source and result is not None:
-                shape = tuple(result.shape)
-                places = self._projected_places(source, shape)
-                node = Node("linear", Kind.PROJECTION, [source], shape, places)
-                inner = self.node(result)
-                self._add(result, node)
-                if inner and inner.original is not source.original:  # a hook within may give it
-                    inner = inner.original
-                    inner.kind, inner.parents = Kind.COPY, [node]
-                self.projected(tensors_in((args, kwargs))[0], [], node)
+            if source and is_tensor(output):  # a router may be a dense layer that gives more
+                self._add_dense(call, source, output, tensors_in((args, kwargs))[0])
         elif source and result is not None and call.n_operations == self._n_operations:
-            if self.node(result) is None and result.shape == source.shape:  # a compiled kernel
-                self._add(result, Node("kernel", Kind.OTHER, [source], source.shape, source.places))
+            self._add_kernel(source, result)
         self.running.pop()
         call.stop, call.outputs = len(self.nodes), self._traced(output)
         self._note(call, "output", output)
+
+    def _add_dense(self, call: Call, source: Node, result: Tensor, given: Tensor) -> None:
+        del self.nodes[call.start :]
+        inner, shape = self.node(result), tuple(result.shape)
+        places = projected_places(source, shape, self.n_inputs)
+        node = Node("linear", Kind.PROJECTION, [source], shape, places)
+        self._add(result, node)
+        if inner and inner.original is not source.original:  # a hook within the layer may give it
+            inner = inner.original
+            inner.kind, inner.parents = Kind.COPY, [node]
+        self.projected(given, [], node)
+
+    def _add_kernel(self, source: Node, result: Tensor) -> None:
+        """A module that gives a new tensor without a call of torch has run compiled code."""
+        if self.node(result) is None and result.shape == source.shape:
+            self._add(result, Node("kernel", Kind.OTHER, [source], source.shape, source.places))
 
     def _record(self, function: Callable, args: Sequence, kwargs: dict, result: object) -> None:
         name = ops.name_of(function)
@@ -217,8 +223,10 @@ class Recorder:
             kind = _kind(name, parents, weights, shape)
             if name in MOVES:
                 own = places[index] if places else None
+            elif name in ops.SCATTERS:
+                own = parents[0].places if sources[0] is given[0] else None
             else:
-                own = self._result_places(name, kind, parents, shape, args, kwargs)
+                own = result_places(name, parents, shape, _axes(args, kwargs), self.n_inputs)
             node = Node(name, kind, parents, shape, own)
             node.has_weights = any(weight.numel() > 1 for weight in weights)
             if name in MOVES and len(parents) == 1:
@@ -231,37 +239,11 @@ class Recorder:
         node = self.node(tensor)
         return fitted(node.places, tensor.shape) if node else None
 
-    def _projected_places(self, source: Node, shape: tuple[int, ...]) -> Places | None:
-        if source.places and source.shape and source.shape[:-1] == shape[:-1]:
-            return reduced(source.places, -1)
-        return fresh(shape, -1) if len(shape) > 1 and shape[0] == self.n_inputs else None
 
-    def _result_places(
-        self, name: str, kind: Kind, parents: list[Node], shape: tuple, args: Sequence, kwargs: dict
-    ) -> Places | None:
-        first = parents[0]
-        if name == "embedding":
-            if first.places is None:
-                return None
-            return fitted(Places(first.places.labels[..., None], first.places.frame), shape)
-        if ops.resamples(name):
-            kept = first.places if first.shape[2:] == shape[2:] else None
-            if kept and len(shape) > 2:
-                return reduced(kept, 1) if ops.is_convolution(name) else kept
-            return fresh(shape, 1) if len(shape) > 2 and shape[0] == self.n_inputs else None
-        if name == "einsum":
-            return None
-        if name in ops.PRODUCTS:
-            rows = parents[max(0, len(parents) - 2)]  # baddbmm's first argument is only added
-            return self._projected_places(rows, shape) if rows.shape[:-1] == shape[:-1] else None
-        axes = kwargs.get("dim", kwargs.get("axis", args[1] if len(args) > 1 else None))
-        if name in REDUCTIONS and first.places and type(axes) in (int, tuple, list):
-            return fitted(reduced(first.places, axes, keep=len(shape) == len(first.shape)), shape)
-        # Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
-        for parent in sorted(parents, key=lambda parent: (parent.shape != shape, parent.depth)):
-            if fitted(parent.places, shape):
-                return parent.places
-        return self._projected_places(first, shape) if first.shape[:-1] == shape[:-1] else None
+def _axes(args: Sequence, kwargs: dict) -> int | Sequence[int] | None:
+    """Those that an operation would reduce."""
+    axes = kwargs.get("dim", kwargs.get("axis", args[1] if len(args) > 1 else None))
+    return axes if isinstance(axes, int | tuple | list) else None
 
 
 def _kind(name: str, parents: list[Node], weights: list[Tensor], shape: tuple[int, ...]) -> Kind:

@@ -56,7 +56,7 @@ class ImageReader(GridReader):
         return Probe(require("torch").from_numpy(noise).to(weight), 1, self._run)
 
     def _run(self, tower: Module, batch: Tensor) -> None:
-        config = getattr(tower, "config", None)
+        config = getattr(tower, "config", tower)
         if not (hasattr(config, "mask_ratio") and "noise" in arguments_of(tower)):
             tower(batch)
             return
@@ -154,8 +154,8 @@ class ImageReader(GridReader):
         cells = lattice(found) if found and len(found.frame) == 2 else None
         if found is None or len(found.channel_axes) > 1:
             raise ValueError(
-                f"{site.label} gives the shape {seen.shape} for {self._probe_size} images, which is "
-                "not one vector for each position. Choose another site."
+                f"{site.label} gives the shape {seen.shape} for {self._probe_size} images, which "
+                "is not one vector for each position. Choose another site."
             )
         tap = super()._measure(site, seen)
         if cells is None and self.options.pooling is None:
@@ -163,10 +163,8 @@ class ImageReader(GridReader):
                 f"The positions of {site.label}, of shape {seen.shape}, do not form a grid on the "
                 "image. Set pooling, or choose another site."
             )
-        grid, order = cells or (
-            (np.count_nonzero(found.cells >= 0),),
-            np.flatnonzero(found.cells >= 0),
-        )
+        held = np.flatnonzero(found.cells >= 0)
+        grid, order = cells or ((len(held),), held)
         if np.array_equal(order, order[0] + np.arange(len(order))):
             return replace(tap, grid=grid, skipped=int(order[0]))
         return replace(tap, grid=grid, order=tuple(order.tolist()))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
@@ -12,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 from .._optional import require, torch_device
 from .._typing import DType, Model
-from ._checkpoints import Checkpoint, explaining, load_checkpoint
+from ._checkpoints import Checkpoint, explaining, load_checkpoint, pretrained
 from ._options import ReadOptions
 
 if TYPE_CHECKING:
@@ -21,6 +23,15 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 TORCHVISION, TIMM = "torchvision:", "timm:"
+# As in "transformer_lens+fold_ln:NAME": what TransformerLens is to do to the weights.
+_LENS = re.compile(r"transformer_lens((?:\+\w+)*):(.+)")
+_LENS_STEPS = (
+    "fold_ln",
+    "center_writing_weights",
+    "center_unembed",
+    "fold_value_biases",
+    "refactor_factored_attn_matrices",
+)
 
 _MISSING: WeakKeyDictionary[Module, list[str]] = WeakKeyDictionary()
 
@@ -34,6 +45,19 @@ def model_name(model: Model) -> str:
     if is_name(model):
         return os.fspath(model)
     return getattr(_unwrapped(model), "name_or_path", "")
+
+
+def lens_name(name: str, processing: Mapping[str, object]) -> str:
+    """The name under which a checkpoint loads as a TransformerLens model."""
+    if _LENS.fullmatch(name):
+        return name
+    steps = [step for step in _LENS_STEPS if processing.get(step)]
+    return f"{'+'.join(['transformer_lens', *steps])}:{name}"
+
+
+def _without_lens(name: str) -> str:
+    found = _LENS.fullmatch(name)
+    return found[2] if found else name
 
 
 def torch_dtype(dtype: DType) -> torch.dtype:
@@ -97,9 +121,10 @@ def _converted(model: Module, device: torch.device | None, dtype: torch.dtype | 
 def _checkpoint(
     name: str, options: ReadOptions, device: torch.device | None, dtype: torch.dtype | None
 ) -> Checkpoint:
-    files = sorted(Path(name).iterdir()) if Path(name).is_dir() else []
+    source = Path(_without_lens(name))
+    files = sorted(source.iterdir()) if source.is_dir() else []
     places, memory, folder = options.device_map, options.max_memory, options.offload_folder
-    if places is not None and name.startswith((TORCHVISION, TIMM)):
+    if places is not None and (name.startswith((TORCHVISION, TIMM)) or _LENS.fullmatch(name)):
         raise ValueError(f"device_map needs a model of transformers; got {name!r}.")
     return Checkpoint(
         name=name,
@@ -127,10 +152,33 @@ def _load_by_name(checkpoint: Checkpoint) -> Module:
         with explaining("model", name):
             model = zoo.create_model(name.removeprefix(TIMM), pretrained=True)
     else:
-        model, missing = load_checkpoint(checkpoint)
+        model, missing = load_checkpoint(replace(checkpoint, name=_without_lens(name)))
+        if _LENS.fullmatch(name):
+            model = _bridged(model, missing, checkpoint)
         _MISSING[model] = missing
         return model if checkpoint.device is None else model.to(device=checkpoint.device)
     return _converted(model, checkpoint.device, checkpoint.dtype).eval()
+
+
+def _bridged(model: Module, missing: list[str], checkpoint: Checkpoint) -> Module:
+    """TransformerLens wraps a model that was loaded with our checks."""
+    prefix, _, name = checkpoint.name.partition(":")
+    steps = prefix.split("+")[1:]
+    if not set(steps) <= set(_LENS_STEPS):
+        raise ValueError(f"TransformerLens has the steps {', '.join(_LENS_STEPS)}; got {steps}.")
+    if missing:
+        raise ValueError(f"The checkpoint {name} is missing weights, such as {missing[0]}.")
+    bridge = require("transformer_lens.model_bridge", "saes").TransformerBridge
+    revision = checkpoint.revision
+    tokenizer = pretrained("tokenizer", "AutoTokenizer", name, revision, checkpoint.trusted)
+    with explaining("TransformerLens model", name, revision):
+        model.set_attn_implementation("eager")  # as TransformerLens loads its own
+        bridged = bridge.boot_transformers(
+            name, hf_model=model, tokenizer=tokenizer, device="cpu", dtype=checkpoint.dtype
+        )
+        if steps:
+            bridged.process_weights(**{step: step in steps for step in _LENS_STEPS})
+    return bridged
 
 
 def missing_weights(model: Module) -> list[str]:
@@ -140,6 +188,7 @@ def missing_weights(model: Module) -> list[str]:
 
 def hub_commit(name: str, revision: str | None) -> str | None:
     """The commit that a loaded hub name resolved to: the name of its snapshot in the cache."""
+    name = _without_lens(name)
     if name.startswith((TORCHVISION, TIMM)) or Path(name).exists():
         return None
     for file in ("config.json", "adapter_config.json"):

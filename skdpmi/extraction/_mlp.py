@@ -122,8 +122,9 @@ def _chain(scope: Scope, down: Node) -> _Chain | None:
     if ops.is_convolution(down.name):  # a bottleneck of a convolutional network is no MLP
         normalised = any(node.name == "batch_norm" for node in inner)
         spatial = any(node.kind is Kind.DEPTHWISE for node in inner)
-        resized = math.prod(sources.pop().shape) != math.prod(down.shape)
-        if len(entering) > 1 or resized or (normalised and spatial):
+        sizes = [math.prod(node.shape) for node in (sources.pop(), down, down.parents[0])]
+        widens = sizes[0] == sizes[1] < sizes[2]
+        if len(entering) > 1 or not widens or (normalised and spatial):
             return None
     return _Chain(sorted(ups, key=lambda node: node.order), inner, down, entering)
 

@@ -35,6 +35,10 @@ LOCAL = frozenset({
     "layer_norm", "linalg_norm", "linalg_vector_norm", "mean", "min", "minimum", "norm", "pow",
     "rms_norm", "rsqrt", "sqrt", "square", "std", "var", "where",
 })
+# They write some elements of their first argument.
+SCATTERS = frozenset({
+    "index_add", "index_copy", "index_put", "masked_scatter", "scatter", "scatter_add", "setitem",
+})
 # With a result of integers, these choose among a token's scores.
 CHOICES = frozenset({"argmax", "argsort", "max", "sort", "topk"})
 # fmt: on

@@ -14,9 +14,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .._optional import is_tensor, require
+from . import _operations as ops
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from ._graph import Node
 
 NOWHERE = 0  # the label of a class token, of padding, and of whatever else no input gave
 MAX_LABEL = 2**24  # float32, which every operation takes, counts exactly up to this
@@ -83,6 +86,44 @@ def reduced(places: Places, axes: int | Sequence[int], *, keep: bool = True) -> 
     return Places(places.labels.amax(axes, keep), places.frame)
 
 
+def projected_places(source: Node, shape: tuple[int, ...], n_inputs: int) -> Places | None:
+    """After a layer that reads the last axis, and writes its channels there."""
+    if source.places and source.shape and source.shape[:-1] == shape[:-1]:
+        return reduced(source.places, -1)
+    return fresh(shape, -1) if len(shape) > 1 and shape[0] == n_inputs else None
+
+
+def result_places(
+    name: str,
+    parents: list[Node],
+    shape: tuple[int, ...],
+    axes: int | Sequence[int] | None,
+    n_inputs: int,
+) -> Places | None:
+    """After an operation that computes values, and does not merely move them."""
+    first = parents[0]
+    if name == "einsum":
+        return None
+    if name == "embedding":
+        if first.places is None or first.depth:  # not ids, but choices that were computed
+            return None
+        return fitted(Places(first.places.labels[..., None], first.places.frame), shape)
+    if ops.resamples(name) and len(shape) > 2:
+        if first.places and first.shape[2:] == shape[2:]:
+            return reduced(first.places, 1) if ops.is_convolution(name) else first.places
+        return fresh(shape, 1) if shape[0] == n_inputs else None
+    if name in REDUCTIONS and first.places and axes is not None:
+        return fitted(reduced(first.places, axes, keep=len(shape) == len(first.shape)), shape)
+    if name in ops.PRODUCTS:
+        first = parents[max(0, len(parents) - 2)]  # baddbmm's first argument is only added
+    else:
+        # Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
+        for parent in sorted(parents, key=lambda parent: (parent.shape != shape, parent.depth)):
+            if fitted(parent.places, shape):
+                return parent.places
+    return projected_places(first, shape, n_inputs) if first.shape[:-1] == shape[:-1] else None
+
+
 def moved(
     name: str,
     function: Callable[..., object],
@@ -106,7 +147,7 @@ def moved(
         for source, places in zip(sources, known)
     ]
     if name == "pad":
-        args, kwargs = [None, kwargs["pad"] if "pad" in kwargs else args[1]], {}
+        args, kwargs = [args[0], kwargs["pad"] if "pad" in kwargs else args[1]], {}
     if name in ("view", "view_as"):  # expanded labels are not contiguous
         function = getattr(torch.Tensor, name.replace("view", "reshape"))
     try:

@@ -21,7 +21,7 @@ class Tap:
     channel_axis: int
     grid: tuple[int, ...]  # of positions
     skipped: int = 0  # leading tokens that are not on the grid, such as a class token
-    # For each cell of the grid, the position that holds it, unless they follow ``skipped`` in order.
+    # The position that holds each cell of the grid, unless they follow ``skipped`` in order.
     order: tuple[int, ...] | None = None
     batch_last: bool = False  # the positions come before the batch
 

@@ -81,7 +81,7 @@ class Reader:
 
     @property
     def _probe_size(self) -> int:
-        """Two inputs show where the batch lies. A model that is given one at a time may need that."""
+        """Two inputs show where the batch lies, but some models take only one at a time."""
         return min(2, self.options.batch_size)
 
     def site_names(self) -> str | list[str]:
@@ -122,7 +122,7 @@ class Reader:
                 f"{listed}. Check that its keys have no prefix, and belong to this configuration."
             )
         warnings.warn(
-            f"The checkpoint is missing {listed}. Those weights are random, but come after the sites.",
+            f"The checkpoint is missing {listed}. They are random, but come after the sites.",
             stacklevel=2,
         )
 

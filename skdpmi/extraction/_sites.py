@@ -190,7 +190,7 @@ def _match(paths: list[str], pattern: str, prefix: str, root: str) -> list[str]:
 
 def _layers(options: ReadOptions, available: list[int] | range, what: str) -> list[int]:
     layers = options.layers
-    wanted = list(layers) if np.iterable(layers) else [layers]
+    wanted: list = list(layers) if np.iterable(layers) else [layers]
     valid = [*available, *range(-len(available), 0)]
     if not wanted or not all(isinstance(layer, Integral) and layer in valid for layer in wanted):
         raise ValueError(
@@ -201,7 +201,7 @@ def _layers(options: ReadOptions, available: list[int] | range, what: str) -> li
 
 
 def choose_call(anatomy: Anatomy, site: Site) -> tuple[int, Seen]:
-    """Which of a site's calls to read, and what the probe saw there; never a guess among several."""
+    """Which call to read, and what the probe saw there; never a guess among several."""
     calls = anatomy.seen.get((site.path, site.capture))
     if not calls and anatomy.failure:
         raise probe_error(anatomy)

@@ -171,7 +171,7 @@ def _n_embeddings(tower: Module) -> int:
     sizes = [
         module.num_embeddings for module in tower.modules() if hasattr(module, "num_embeddings")
     ]
-    stated = getattr(getattr(tower, "config", None), "vocab_size", None)
+    stated = getattr(getattr(tower, "config", None), "vocab_size", 0)
     if stated in sizes:  # a table of positions may be the larger one
         return stated
     return max(sizes, default=getattr(getattr(tower, "cfg", None), "d_vocab", 2**31))

@@ -13,6 +13,7 @@ from .._validation import check_integer, check_real
 from ..extraction import Inputs, open_source
 from ..scorers import ConceptScorer, DirichletScorer, DPMIScorer, check_sketch_support, recipe_of
 from . import _storage
+from ._autoencoders import Autoencoder, open_autoencoder
 from ._checkpoint import Checkpoint, check_checkpoint
 from ._encoding import Encode
 from ._folder import check_space, check_target, sole_writer
@@ -41,6 +42,7 @@ def profile(
     context_observations: int = 20_000,
     halves: bool = False,
     encode: Encode = None,
+    sae: Autoencoder | None = None,
     out: str | os.PathLike | None = None,
     overwrite: bool = False,
     checkpoint_seconds: float = 120.0,
@@ -69,7 +71,8 @@ def profile(
     scorer : scorer or list of scorers, default=None
         A configured :class:`ConceptScorer`; or the mixture's parameters, as in
         ``DPMIScorer(observations="active")``; or a list with one of each. See
-        :meth:`Profile.rescore` for the mixtures that a profile supports.
+        :meth:`Profile.rescore` for the mixtures that a profile supports. With ``sae`` or
+        ``site="experts"``, whose neurons are mostly 0, the active values are fitted by default.
     context_observations : int, default=20000
         Size of the random sample on which :class:`ConceptScorer` and :class:`ContextScorer` run;
         0 leaves both out.
@@ -77,7 +80,11 @@ def profile(
         Also give DPMI on two random halves of the documents, to show how far it can be trusted.
     encode : callable or dict, default=None
         Turns a float32 tensor of shape (n_observations, width) into latents, which are profiled
-        as the neurons ``<module path>.latent:<index>``. A dict gives one for each layer.
+        as the neurons ``<module path>.latent:<index>``. A dict gives one for each layer. An
+        autoencoder of sae-lens or eai-sparsify will do, in any dtype or mode.
+    sae : str, path or autoencoder, default=None
+        An autoencoder of those libraries, which also sets the site: its folder, ``"RELEASE:ID"``
+        for sae-lens, or ``"OWNER/REPOSITORY:MODULE"`` for eai-sparsify.
     out : path, default=None
         Save the result in this folder, and keep a checkpoint there meanwhile. Repeating a call
         that was stopped resumes it.
@@ -116,11 +123,18 @@ def profile(
     check_integer("context_observations", context_observations, 0, MAX_CONTEXT_OBSERVATIONS)
     check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
     check_integer("max_observations", max_observations, 2, optional=True)
-    scorers = _mixture_and_concept_scorers(scorer)
+    if sae is not None and encode is not None:
+        raise ValueError("Give either sae or encode, not both.")
+    is_sparse = sae is not None or site in ("experts", ["experts"])
+    scorers = _mixture_and_concept_scorers(scorer, "active" if is_sparse else "all")
     if out is not None:  # before the model is loaded and the corpus is read
         check_target(Path(out), overwrite=overwrite)
         check_checkpoint(Path(out), overwrite=overwrite)
 
+    if sae is not None:
+        encode, model, site, capture = open_autoencoder(sae, model, site)
+        if capture == "input":  # a transcoder
+            options["capture"] = capture
     options |= {"site": site, "layers": layers, "max_observations": max_observations}
     source = open_source(model, inputs, column, options)
     request = Request(
@@ -144,7 +158,7 @@ def profile(
 
 
 def _mixture_and_concept_scorers(
-    given: Scorer | Sequence[Scorer] | None,
+    given: Scorer | Sequence[Scorer] | None, observations: str
 ) -> tuple[DirichletScorer, ConceptScorer]:
     scorers = list(given) if isinstance(given, Sequence) else [given]
     concept = [scorer for scorer in scorers if isinstance(scorer, ConceptScorer)]
@@ -155,7 +169,8 @@ def _mixture_and_concept_scorers(
         )
     concept_scorer = concept[0] if concept else ConceptScorer()
     recipe_of(concept_scorer)  # checks its parameters
-    return check_sketch_support(mixture[0] if mixture else DPMIScorer()), concept_scorer
+    mixture_scorer = mixture[0] if mixture else DPMIScorer(observations=observations)
+    return check_sketch_support(mixture_scorer), concept_scorer
 
 
 class SaveError(OSError):

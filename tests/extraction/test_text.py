@@ -99,16 +99,17 @@ def test_half_precision_checkpoints(extractor, texts, dtype, tmp_path):
 def test_the_pass_stops_after_the_last_layer_needed(extractor, texts):
     calls = count_calls(extractor.model.transformer.h[2].mlp)
     extractor.transform(texts[:3])
-    assert not calls
+    clone(extractor).set_params(site="residual", layers=[0]).transform(texts[:3])
+    assert len(calls) == 1  # the probe, which is run once for a model
 
 
 def test_fitting_and_scoring_cost_one_pass(extractor, texts):
     calls = count_calls(extractor.model.transformer.h[0])
     extractor.set_params(batch_size=1).fit(texts)
-    assert not calls
+    assert len(calls) == 1  # the probe
     short = [text[:40] for text in texts[:20]]
     make_pipeline(extractor, DPMIScorer()).fit(short).score_samples(short)
-    assert len(calls) <= 22  # and a probe for the shapes in each call
+    assert len(calls) <= 24  # one more for the padding, and one in each call for the cache's key
 
 
 def test_the_disk_cache(extractor, texts, tmp_path):
@@ -131,7 +132,7 @@ def test_the_disk_cache(extractor, texts, tmp_path):
         ({"site": "mlp_pr"}, None, "nearest names are: mlp_pre"),
         ({"site": "transformer.h.1.mlp.cfc"}, None, "transformer.h.1.mlp.c_fc"),
         ({"layers": [3]}, None, "from 0 to 2"),
-        ({"site": ["mlp_in", "mlp_pre"]}, None, "share a module"),
+        ({"site": ["mlp_pre", "*.c_fc"]}, None, "one tensor twice"),
         ({"model": "not a name"}, None, "Hugging Face name with its owner"),
         ({"model": "not a name", "revision": "v9"}, None, "at the revision 'v9'"),
         ({"model": 3}, None, "a name, a folder or a torch module"),
