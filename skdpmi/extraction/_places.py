@@ -117,11 +117,19 @@ def result_places(
     if name in ops.PRODUCTS:
         first = parents[max(0, len(parents) - 2)]  # baddbmm's first argument is only added
     else:
-        # Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
-        for parent in sorted(parents, key=lambda parent: (parent.shape != shape, parent.depth)):
+        for parent in sorted(parents, key=lambda parent: _remoteness(parent, shape)):
             if fitted(parent.places, shape):
                 return parent.places
     return projected_places(first, shape, n_inputs) if first.shape[:-1] == shape[:-1] else None
+
+
+def _remoteness(node: Node, shape: tuple[int, ...]) -> tuple[bool, bool, int]:
+    """Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
+
+    Only an input array does not, because nothing has yet shown which axis holds its channels.
+    """
+    is_raw = node.depth == 0 and node.places is not None and node.places.labels.shape == shape
+    return node.shape != shape, is_raw, node.depth
 
 
 def moved(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
@@ -30,7 +31,10 @@ class Published(NamedTuple):
 def open_autoencoder(sae: Autoencoder, model: Model, site: str | list[str] | None) -> Published:
     """A ``site`` that is given replaces the one that the autoencoder names."""
     autoencoder: Module
-    autoencoder, hookpoint = _load(os.fspath(sae)) if is_name(sae) else (sae, None)
+    with warnings.catch_warnings():
+        # sae-lens advises loading the model as it is loaded below.
+        warnings.filterwarnings("ignore", r"(?s).*model_from_pretrained_kwargs")
+        autoencoder, hookpoint = _load(os.fspath(sae)) if is_name(sae) else (sae, None)
     library = library_of(autoencoder)
     if library is None:
         raise ValueError(

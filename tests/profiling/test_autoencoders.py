@@ -70,7 +70,7 @@ def bridge(gpt2_folder):
 
 def cached(bridge, hook):
     """What TransformerLens itself finds at a hook, after each text's first token."""
-    tokens = [torch.tensor([bridge.tokenizer(text)["input_ids"]]) for text in TEXTS]
+    tokens = [bridge.to_tokens(text) for text in TEXTS]
     return torch.cat([bridge.run_with_cache(ids)[1][hook][0, 1:].flatten(1) for ids in tokens])
 
 
