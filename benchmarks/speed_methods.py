@@ -87,10 +87,11 @@ def forward_seconds(model, texts, n_observations, cores):
     """The blocks alone, on the batches that a profile runs: no loading, hooks or output layer."""
     import torch
 
-    torch.set_num_threads(cores)
-    reader, plan = TextActivationExtractor(model, max_observations=n_observations)._plan(texts)
+    torch.set_num_threads(cores or torch.get_num_threads())
+    extractor = TextActivationExtractor(model, max_observations=n_observations, sampling="diverse")
+    reader, plan = extractor._plan(texts)
     reader.root = reader.model.base_model_prefix
-    batches = [batch for step in plan.steps(reader.step_size()) for batch in reader._batches(step)]
+    batches = [batch for step in plan.steps(reader.step_size()) for batch in reader.batches(step)]
     with torch.no_grad():
         reader._forward(batches[0])
         start = time.perf_counter()

@@ -47,6 +47,17 @@ def make_gpt2():
 
 
 @pytest.fixture(scope="session")
+def wordy_gpt2():
+    """Wide, and ruled by its token embeddings, so that its neurons have concepts: their tokens."""
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 400, "n_positions": 64, "n_embd": 128, "n_inner": 64, "n_layer": 2}
+    config = transformers.GPT2Config(**sizes, n_head=2, bos_token_id=0, eos_token_id=0)
+    model = transformers.GPT2LMHeadModel(config).eval()
+    model.transformer.wte.weight.data *= 5
+    return model
+
+
+@pytest.fixture(scope="session")
 def gpt2_folder(make_gpt2, tokenizer, tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpt2")
     make_gpt2().save_pretrained(folder)

@@ -22,7 +22,8 @@ MAY_IMPORT = {
     "extraction": set(),
     "sae": {"scorers"},
     "profiling": {"extraction", "scorers", "stats", "mixture", "concepts"},
-    "report": {"profiling", "scorers"},
+    "effects": {"extraction", "scorers", "profiling"},
+    "report": {"profiling", "scorers", "effects"},
 }
 MAY_IMPORT["cli"] = set(MAY_IMPORT)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,16 @@ import pandas as pd
 from ._judgement import Judgement
 from ._tables import END_NAMES, numbered_concepts
 from ._whitener import unit_rows
+
+SAME_CONCEPT = 0.5  # the least cosine of their centres
+
+
+class Pairs(NamedTuple):
+    """Positions in a table of concepts, nearest first for each of ``concepts``."""
+
+    concepts: np.ndarray
+    others: np.ndarray
+    cosines: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,25 @@ class ConceptTable:
     def directions(self) -> np.ndarray:
         """The centres, at unit length."""
         return unit_rows(self.centres.astype(np.float32))
+
+    def of_neurons(self, positions: np.ndarray) -> Self:
+        """The concepts of some neurons, whose ``positions`` ascend. They are numbered anew."""
+        kept = np.isin(self.neuron, positions)
+        arrays = {name: array[kept] for name, array in vars(self).items()}
+        return type(self)(**arrays | {"neuron": positions.searchsorted(arrays["neuron"])})
+
+    def nearest(self, concepts: np.ndarray, k: int) -> Pairs:
+        """For each of some concepts, up to ``k`` of other neurons that are the same concept."""
+        directions, found = self.directions(), []
+        for block in np.array_split(concepts, 1 + len(concepts) // 512):
+            cosines = directions[block] @ directions.T
+            rows, others = np.nonzero(cosines >= SAME_CONCEPT)
+            pairs = Pairs(block[rows], others, cosines[rows, others])
+            order = np.lexsort((-pairs.cosines, rows))
+            order = order[(self.neuron[pairs.concepts] != self.neuron[others])[order]]
+            order = order[np.arange(len(order)) - rows[order].searchsorted(rows[order]) < k]
+            found.append([column[order] for column in pairs])
+        return Pairs(*map(np.concatenate, zip(*found)))
 
     def to_frame(self, labels: pd.Index) -> pd.DataFrame:
         """Without the centres. ``labels`` name the neurons."""

@@ -1,7 +1,7 @@
 """Find neurons' concepts in inputs that were never seen."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -23,6 +23,11 @@ class Split:
 
     def n_concepts(self) -> np.ndarray:
         return np.bincount(self.concepts.neuron, minlength=len(self.neurons))
+
+    def of_neurons(self, positions: np.ndarray) -> Self:
+        """For some of the neurons, whose ``positions`` ascend."""
+        concepts = self.concepts.of_neurons(positions)
+        return replace(self, neurons=self.neurons[positions], concepts=concepts)
 
     def assign(self, units: np.ndarray, values: np.ndarray) -> np.ndarray:
         """For each input and neuron, the nearest of its concepts that the input fits, or -1.

@@ -20,11 +20,12 @@ from tqdm.auto import tqdm
 
 from .._files import atomic_write
 from .._optional import to_numpy
-from .._validation import BOTH_SIGNS, COPIES, INPUT, OBSERVED, check_choice, check_integer
+from .._validation import BOTH_SIGNS, COPIES, INPUT, OBSERVED, SITES, check_choice, check_integer
 from ._digest import cache_name, first_cache_name, observations_digest
 from ._options import ReadOptions
 from ._plan import MAX_OBSERVATIONS, Plan
 from ._reader import Reader
+from ._records import record_of
 
 MAX_VALUES = 2**33  # of one frame: 32 GiB
 
@@ -182,6 +183,7 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
         frame.attrs[OBSERVED] = observed
         frame.attrs[COPIES] = list(plan.copies().items())
+        frame.attrs[SITES] = [record_of(reader, tap) for tap in reader.taps]
         sites = zip(reader.sites, reader.takes_both_signs())
         frame.attrs[BOTH_SIGNS] = [site.label for site, both in sites if both]
         return frame if self.rows == "neurons" else frame.T

@@ -29,6 +29,11 @@ class Passage:
     spans: np.ndarray  # (n_tokens, 2): each token's characters in ``text``
     offset: int  # tokens of the same text in earlier passages
 
+    def stretches(self) -> list[str]:
+        """The text, cut after each token. A character of several tokens goes to the first."""
+        ends = np.maximum.accumulate(self.spans[:, 1]).tolist()
+        return [self.text[start:end] for start, end in zip([0, *ends], ends)]
+
 
 def load_tokenizer(reader: "TokenReader") -> "PreTrainedTokenizerBase":
     options = reader.options

@@ -167,10 +167,14 @@ class Reader:
             context = mlp_input(block, site.layer) if block and block.path != site.path else None
             if context is None or not self._can_read(context):
                 context = site
-            if context not in self.sites:
-                self.sites.append(context)
-            indices.append(self.sites.index(context))
+            indices.append(self.add_site(context))
         return indices
+
+    def add_site(self, site: Site) -> int:
+        """The index of a site that is read from now on."""
+        if site not in self.sites:
+            self.sites.append(site)
+        return self.sites.index(site)
 
     def anchor_site(self) -> Site | None:
         """The site that best says what an input is, whichever layer's neurons are judged."""
@@ -240,7 +244,7 @@ class Reader:
         """The step's observation indices, and each tap's tensor of (observations, width)."""
         torch = require("torch")
         step = sorted(step, key=lambda piece: -piece.length)
-        batches = [self._read(batch) for batch in self._batches(step)]
+        batches = [self._read(batch) for batch in self.batches(step)]
         # Taking the parts out as they are joined keeps only one copy alive.
         tensors = []
         for _ in self.taps:
@@ -265,7 +269,7 @@ class Reader:
         sites = [tap.site for tap in self.taps]
         return capture(self.model, sites, lambda: self._forward(batch), select)
 
-    def _batches(self, step: list[Piece]) -> Iterator[list[Piece]]:
+    def batches(self, step: list[Piece]) -> Iterator[list[Piece]]:
         start = 0
         while start < len(step):
             size = max(1, min(self.options.batch_size, MAX_STEP // step[start].length))

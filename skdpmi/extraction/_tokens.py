@@ -157,14 +157,14 @@ class TokenReader(Reader):
             return Batching.EQUAL_LENGTHS
         return Batching.ALONE
 
-    def _batches(self, step: list[Piece]) -> Iterator[list[Piece]]:
+    def batches(self, step: list[Piece]) -> Iterator[list[Piece]]:
         if self.batching is Batching.ALONE:
             yield from ([piece] for piece in step)
         elif self.batching is Batching.EQUAL_LENGTHS:
             for _, alike in groupby(step, lambda piece: piece.length):
-                yield from super()._batches(list(alike))
+                yield from super().batches(list(alike))
         else:
-            yield from super()._batches(step)
+            yield from super().batches(step)
 
 
 def _n_embeddings(tower: Module) -> int:

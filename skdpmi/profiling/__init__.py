@@ -10,6 +10,7 @@ from ._function import profile
 from ._measurement import Batch, Findings, Finished, Measurement
 from ._measurements import MEASUREMENTS
 from ._measurements.context import MIN_COMPARED
+from ._measurements.promoted import promotions_table
 from ._parts import Part
 from ._profile import Profile, evidence_of, load_profile
 from ._storage import check_is_profile
@@ -35,6 +36,7 @@ __all__ = [
     "is_our_page",
     "load_profile",
     "profile",
+    "promotions_table",
     "sole_writer",
     "summary_of",
 ]

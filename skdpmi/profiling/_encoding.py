@@ -14,13 +14,14 @@ from .._optional import is_tensor, like, require, to_numpy
 from .._typing import Matrix
 from .._validation import dense, is_sparse
 from ..extraction import evaluating, fingerprint, first_weight
+from ..scorers import NeuronSplitter
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
 Encoder: TypeAlias = Callable[["Tensor"], Matrix]
-Encode: TypeAlias = Encoder | Mapping[int, Encoder] | None
+Encode: TypeAlias = Encoder | NeuronSplitter | Mapping[int, Encoder | NeuronSplitter] | None
 
 # An encoder's thresholds suit its site's scale, so at any one scale all latents may be silent.
 PROBE_SCALES = (0.1, 1.0, 10.0, 100.0, 10_000.0)

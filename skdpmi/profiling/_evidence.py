@@ -16,6 +16,7 @@ from ._manifest import Run
 from ._measurements.context import stored_contexts
 from ._measurements.examples import StoredExamples
 from ._measurements.mixtures import StoredMixtures
+from ._measurements.promoted import StoredPromotions
 from ._storage import Contents
 from ._stored_concepts import StoredConcepts
 
@@ -32,6 +33,7 @@ class Evidence:
     excerpts: StoredExcerpts
     contexts: Contexts | None
     concepts: StoredConcepts | None
+    promotions: StoredPromotions | None
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
@@ -47,6 +49,7 @@ class Evidence:
             StoredExcerpts.read(contents),
             stored_contexts(contents),
             StoredConcepts.read(contents),
+            StoredPromotions.read(contents),
         )
 
     def site_of_rows(self) -> np.ndarray:

@@ -81,7 +81,8 @@ def profile(
     encode : callable or dict, default=None
         Turns a float32 tensor of shape (n_observations, width) into latents, which are profiled
         as the neurons ``<module path>.latent:<index>``. A dict gives one for each layer. An
-        autoencoder of sae-lens or eai-sparsify will do, in any dtype or mode.
+        autoencoder of sae-lens or eai-sparsify will do, in any dtype or mode. So will a fitted
+        :class:`NeuronSplitter`, whose parts are then the latents, in the order of its ``parts_``.
     sae : str, path or autoencoder, default=None
         An autoencoder of those libraries, which also sets the site: its folder, ``"RELEASE:ID"``
         for sae-lens, or ``"OWNER/REPOSITORY:MODULE"`` for eai-sparsify.

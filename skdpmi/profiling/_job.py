@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
-from ..extraction import Source, observations_digest
-from ..scorers import ConceptScorer, DirichletScorer
+from ..extraction import Reader, Source, observations_digest
+from ..scorers import ConceptScorer, DirichletScorer, NeuronSplitter
 from ._checkpoint import Checkpoint
 from ._cluster import shard_tallies
-from ._encoding import Encode, encoder_for
+from ._encoding import Encode, Encoder, encoder_for
 from ._excerpts import excerpt_tables
 from ._layout import Layout, Taps
 from ._manifest import new_manifest
 from ._measurement import Findings, Finished, Setup, choose
 from ._measurements import MEASUREMENTS
 from ._pass import Pass, Step, Tally, encoder_signatures, engine_device
+from ._splitting import PartEncoder
 from ._storage import Contents
 
 if TYPE_CHECKING:
@@ -40,15 +41,23 @@ class Request:
     verbose: bool
 
 
+def _encoder(encode: Encode, reader: Reader, site: int) -> Encoder | None:
+    layer = reader.sites[site].layer
+    given = encode.get(layer) if isinstance(encode, Mapping) else encode
+    if isinstance(given, NeuronSplitter):
+        return PartEncoder.at(given, reader, site)
+    return encoder_for(encode, layer)
+
+
 class Job:
     """Making one reads the corpus and plans the pass; the model runs only on one probe."""
 
     def __init__(self, source: Source, request: Request) -> None:
         self.source, reader = source, source.reader
-        encoders = [encoder_for(request.encode, site.layer) for site in reader.sites]
+        encoders = [_encoder(request.encode, reader, site) for site in range(len(reader.sites))]
         taps = Taps(describing=[], anchor=None)
         if request.context_observations > 1:
-            taps = Taps(reader.add_context_sites(), reader.add_anchor_site())
+            taps = Taps(reader.add_context_sites()[: len(encoders)], reader.add_anchor_site())
         self.plan = plan = reader.plan(source.items, request.max_observations, aligned=False)
         if len(plan) < 2:
             raise ValueError("The corpus gives one observation; a score needs two or more.")
@@ -80,7 +89,9 @@ class Job:
         )
         both_signs = reader.takes_both_signs()[: len(layout.sites)]
         return Setup(
+            reader=reader,
             layout=layout,
+            is_encoded=request.encode is not None,
             inputs=self.plan.inputs,
             documents=self.plan.documents(),
             takes_both_signs=[both and request.encode is None for both in both_signs],

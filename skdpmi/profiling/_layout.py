@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._typing import SiteRecord
 from .._validation import NEURON
-from ..extraction import Reader
+from ..extraction import Reader, record_of
 
 MAX_NEURONS = 4_000_000
 BLOCK_NEURONS = 1024
@@ -20,15 +21,6 @@ class Site(NamedTuple):
     capture: str
     layer: int
     n_neurons: int
-
-
-class Description(NamedTuple):
-    """The tensor whose units describe a site's inputs."""
-
-    path: str
-    capture: str
-    call: int | None
-    width: int
 
 
 class Taps(NamedTuple):
@@ -53,8 +45,8 @@ class Layout:
     labels: pd.Index
     # For each site, the reader's tap whose units describe its inputs; empty if none was asked for.
     describing_taps: list[int]
-    descriptions: list[Description]  # of those taps
     anchor_tap: int | None
+    records: list[SiteRecord]  # of every tap; the first are those of the sites
 
     @classmethod
     def of(cls, reader: Reader, widths: list[int], taps: Taps, suffix: str) -> "Layout":
@@ -66,12 +58,9 @@ class Layout:
         ]
         blocks = _blocks(sites)
         labels = [f"{site.path}:{i}" for site, own in zip(sites, indices) for i in own]
-        descriptions = [
-            Description(tap.site.path, tap.site.capture, tap.site.call, int(tap.width))
-            for tap in map(reader.taps.__getitem__, taps.describing)
-        ]
+        records = [record_of(reader, tap) for tap in reader.taps]
         index = pd.Index(labels, name=NEURON)
-        return cls(sites, blocks, index, taps.describing, descriptions, taps.anchor)
+        return cls(sites, blocks, index, taps.describing, taps.anchor, records)
 
     def sampled_taps(self) -> list[int]:
         """Those that are read whole, each once."""

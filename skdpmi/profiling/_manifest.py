@@ -13,6 +13,7 @@ from ._layout import Layout
 
 Manifest: TypeAlias = dict[str, Any]
 """As read from JSON. ``doc/format.rst`` lists its keys."""
+ONLY_LANGUAGE_MODELS = "They are stored for a language model's own neurons, from format 2 on."
 
 
 def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity) -> Manifest:
@@ -59,6 +60,7 @@ class Run:
     n_context_observations: int
     n_inputs: int
     scorer: dict[str, Json]
+    no_promotions: str  # why some neurons have no promoted tokens
 
     @classmethod
     def read(cls, manifest: Manifest) -> Self:
@@ -80,4 +82,5 @@ class Run:
             n_context_observations=manifest["n_context_observations"],
             n_inputs=manifest["n_inputs"],
             scorer=manifest["scorer"],
+            no_promotions=manifest.get("no_promoted_tokens", ONLY_LANGUAGE_MODELS),
         )

@@ -9,6 +9,7 @@ import pandas as pd
 
 from .._optional import like
 from .._typing import Array, Json
+from ..extraction import Reader
 from ..scorers import ConceptScorer, DirichletScorer
 from ._layout import Layout
 from ._parts import Part, Top, pack
@@ -20,7 +21,9 @@ P = TypeVar("P", bound=Part)
 class Setup:
     """What is settled before the model runs."""
 
+    reader: Reader
     layout: Layout
+    is_encoded: bool
     inputs: np.ndarray  # (n_observations,): the index of each one's text, image or row
     documents: np.ndarray | None  # likewise, with copies as one; None if each is its own
     takes_both_signs: list[bool]  # for each site

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from .._optional import like, to_numpy
+from .._optional import like, require, to_numpy
 from .._typing import Array, Json
 from .._validation import Neurons
-from ..extraction import Piece, Reader, first_weight, model_digest
+from ..extraction import Piece, Reader, Tap, first_weight, model_digest
 from ._encoding import Encoder, Signature, encoded, signature
 from ._identity import Identity
 from ._layout import Layout
 from ._measurement import Batch, Measurement, PartKey
 from ._parts import Part
+from ._splitting import PartEncoder
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -58,10 +59,14 @@ def engine_device(reader: Reader) -> str | None:
     return None
 
 
+def _input_width(encoder: Encoder, tap: Tap) -> int:
+    return encoder.width if isinstance(encoder, PartEncoder) else tap.width
+
+
 def encoder_signatures(reader: Reader, encoders: list[Encoder | None]) -> dict[str, Signature]:
     weight = first_weight(reader.model)
     return {
-        tap.site.label: signature(encoder, tap.width, weight)
+        tap.site.label: signature(encoder, _input_width(encoder, tap), weight)
         for tap, encoder in zip(reader.taps, encoders)
         if encoder is not None
     }
@@ -125,7 +130,7 @@ class Pass:
         # Before encoding, since a user's encoder may work in place.
         for tap in self.layout.sampled_taps():
             parts |= measure("descriptions", tap, tap, tensors[tap].T.clone())
-        tensors = [self._neurons(site, tensors[site]) for site in range(len(self.layout.sites))]
+        tensors = [self._neurons(site, tensors) for site in range(len(self.layout.sites))]
 
         def measure_block(number: int) -> dict[PartKey, Part]:
             block = self.layout.blocks[number]
@@ -139,8 +144,10 @@ class Pass:
             parts |= measured
         return Tally(tally.steps | {step.number}, parts)
 
-    def _neurons(self, site: int, activations: Tensor) -> Tensor:
-        encoder = self.encoders[site]
+    def _neurons(self, site: int, tensors: list[Tensor]) -> Tensor:
+        encoder, activations = self.encoders[site], tensors[site]
+        if isinstance(encoder, PartEncoder):
+            activations = require("torch").cat([tensors[tap] for tap in encoder.taps], dim=1)
         if encoder is not None:
             activations = encoded(encoder, activations)
         return self.reader.keep_neurons(activations)

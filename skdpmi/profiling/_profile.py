@@ -1,6 +1,7 @@
 """The result of profiling a model."""
 
 import os
+from collections.abc import Iterable
 from copy import deepcopy
 from pathlib import Path
 
@@ -8,12 +9,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from .._typing import Scorer
-from ..scorers import DPMIScorer, check_sketch_support
+from ..scorers import DPMIScorer, NeuronSplitter, check_sketch_support
 from . import _storage
 from ._comparison import compare
 from ._evidence import Evidence
 from ._folder import check_target, sole_writer
 from ._measurements.mixtures import refitted
+from ._splitting import splitter_of
 from ._storage import Contents
 from ._summary import summary_of
 
@@ -113,6 +115,24 @@ class Profile:
         """
         columns = self._evidence.examples_of(self._evidence.row(neuron))
         return pd.DataFrame(columns).set_index("observation")
+
+    def splitter(self, neurons: str | Iterable[str] | None = None) -> NeuronSplitter:
+        """Return a fitted splitter whose parts are this profile's concepts.
+
+        It takes the frames of an extractor with ``rows="inputs"``, the neurons' ``layers`` in the
+        profile's order, and ``site=["mlp_in", site]``. Where a site describes its own inputs, as
+        the residual stream does, give that site alone.
+
+        Parameters
+        ----------
+        neurons : str or list of str, default=None
+            Labels, or ``"<layer>:<index>"``. By default all.
+
+        Returns
+        -------
+        NeuronSplitter
+        """
+        return splitter_of(self._evidence, neurons)
 
     def rescore(self, scorer: Scorer | None = None, **parameters: object) -> "Profile":
         """Fit the mixtures again from the sketches, without the model.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._blocks import Columns, concatenate
-from .._typing import Json
+from .._typing import Json, SiteRecord
 from ..concepts import (
     ConceptSpace,
     ConceptTable,
@@ -18,7 +18,6 @@ from ..concepts import (
     members_of,
     neuron_columns,
 )
-from ._layout import Description
 from ._measurement import Findings
 from ._storage import Contents
 
@@ -122,7 +121,8 @@ class StoredConcepts:
     directions: pd.DataFrame  # a row for each random direction, with the index of its site
     scorer: dict[str, Json]
     n_documents: int
-    descriptions: list[Description]  # for each site
+    sites: list[SiteRecord]
+    descriptions: list[SiteRecord]  # for each site, what describes its inputs
     _contents: Contents
 
     @classmethod
@@ -136,7 +136,8 @@ class StoredConcepts:
             contents.tables["random_directions"],
             recorded["scorer"],
             recorded["n_documents"],
-            [Description(**described) for described in recorded["described_by"]],
+            recorded["sites"],
+            recorded["described_by"],
             contents,
         )
 

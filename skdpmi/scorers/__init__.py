@@ -1,5 +1,6 @@
 """The scikit-learn estimators. Import them from ``skdpmi``; the other names are internal."""
 
+from ..concepts import CLEAR, VERDICTS, Split
 from ._classical import BICGMMScorer, KMeansScorer
 from ._comparing import MonoScoreScorer
 from ._concept import ConceptScorer, recipe_of, seed_of
@@ -18,14 +19,16 @@ from ._observations import FEW_DOCUMENTS
 from ._selector import NeuronSelector, score_columns
 from ._shape import DipScorer, KurtosisScorer, TwoNNScorer, W1Scorer
 from ._sketched import check_sketch_support, describe_sketch
-from ._splitter import REST, NeuronSplitter, splitter_from, splitting_of
+from ._splitter import REST, NeuronSplitter, parts_of, splitter_from, splitting_of
 from ._splitter_file import Splitting
 from ._statistics import dithered_dips, gaussian_gains, split_gains
 
 __all__ = [
+    "CLEAR",
     "FEW_DOCUMENTS",
     "FEW_OBSERVATIONS",
     "REST",
+    "VERDICTS",
     "BICGMMScorer",
     "CPEScorer",
     "ComponentCountScorer",
@@ -41,6 +44,7 @@ __all__ = [
     "NeuronSelector",
     "NeuronSplitter",
     "SeparationScorer",
+    "Split",
     "Splitting",
     "TwoNNScorer",
     "VarianceRatioScorer",
@@ -49,6 +53,7 @@ __all__ = [
     "describe_sketch",
     "dithered_dips",
     "gaussian_gains",
+    "parts_of",
     "recipe_of",
     "score_columns",
     "seed_of",

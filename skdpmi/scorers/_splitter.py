@@ -1,7 +1,6 @@
 """Take neurons apart, into a feature for each of their concepts."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._optional import is_tensor, to_numpy
 from .._parameters import recorded_parameters
 from .._typing import Json, Matrix, Sparse
-from .._validation import NEURON, SITES, check_input_rows, dense, is_sparse
+from .._validation import NEURON, SITES, check_input_rows, dense
 from ..concepts import Split
 from . import _splitter_file
 from ._columns import ColumnChoice, choose_columns
@@ -127,10 +126,10 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         values = self._checked(X, reset=False)
         if self.sparse_output:
-            return sparse.vstack([block for _, block in self._part_blocks(values)], format="csr")
+            return parts_of(self._splitting, values)
         parts = np.zeros((values.shape[0], len(self.parents_)), values.dtype)
-        for rows, block in self._part_blocks(values):
-            block.toarray(out=parts[rows])
+        for rows in gen_batches(values.shape[0], ROWS_AT_ONCE):
+            parts_of(self._splitting, values[rows]).toarray(out=parts[rows])
         return parts
 
     def inverse_transform(self, X: Matrix) -> np.ndarray | Sparse:
@@ -190,7 +189,7 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         if splitting.columns is not None:
             self.feature_names_in_ = np.array(splitting.columns, object)
         labels = _labels(splitting.columns, splitting.n_columns)
-        parts = pd.concat(map(_parts_of, splitting.splits))
+        parts = pd.concat(map(_described, splitting.splits))
         self.parents_ = parts.index.to_numpy()
         parts.insert(0, NEURON, labels[self.parents_])
         names = pd.Index(_part_names(parts[NEURON], parts["concept"]), name="part")
@@ -207,12 +206,6 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
             dtype=[np.float64, np.float32],
             ensure_min_samples=2 if reset else 1,
         )
-
-    def _part_blocks(self, values: np.ndarray | Sparse) -> Iterator[tuple[slice, Sparse]]:
-        for rows in gen_batches(values.shape[0], ROWS_AT_ONCE):
-            block = dense(values[rows]) if is_sparse(values) else values[rows]
-            parts = [_split_block(split, block) for split in self._splitting.splits]
-            yield rows, sparse.hstack(parts, format="csr")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -233,6 +226,14 @@ def splitting_of(splitter: NeuronSplitter) -> Splitting:
     return splitter._splitting
 
 
+def parts_of(splitting: Splitting, values: np.ndarray | Sparse) -> Sparse:
+    blocks = []
+    for rows in gen_batches(values.shape[0], ROWS_AT_ONCE):
+        block = dense(values[rows])
+        blocks.append(sparse.hstack([_split_block(split, block) for split in splitting.splits]))
+    return sparse.vstack(blocks, format="csr")
+
+
 def _labels(columns: list[str] | None, n_columns: int) -> pd.Index:
     return pd.Index(columns or [f"x{position}" for position in range(n_columns)])
 
@@ -242,7 +243,7 @@ def _part_names(neurons: np.ndarray | pd.Series, concepts: pd.Series) -> np.ndar
     return np.array(names, object)
 
 
-def _parts_of(split: Split) -> pd.DataFrame:
+def _described(split: Split) -> pd.DataFrame:
     """Each neuron's concepts and then its rest, indexed by the neuron's column."""
     order = pd.RangeIndex(len(split.neurons))
     concepts = split.concepts.to_frame(order)[["concept", "end", "share", "n_documents"]]

@@ -6,6 +6,7 @@ from .context import ContextMeasurement
 from .descriptions import DescriptionSample
 from .examples import RandomExamples, StrongestExamples
 from .mixtures import MixtureMeasurement
+from .promoted import PromotedTokens
 from .significance import SignificanceMeasurement
 
 # In the order of their columns. Each may use the findings of those before it.
@@ -17,4 +18,5 @@ MEASUREMENTS: list[type[Measurement]] = [
     ConceptMeasurement,
     StrongestExamples,
     RandomExamples,
+    PromotedTokens,
 ]

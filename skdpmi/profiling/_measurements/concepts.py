@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -81,10 +81,12 @@ class ConceptMeasurement(Measurement[Ends]):
         )
         found = [self._judge_site(run, site, anchors) for site in sites]
         findings = concept_findings(found, setup.layout.labels)
+        records = cast(list[Json], setup.layout.records)
         findings.manifest["concepts"] = {
             "scorer": recorded_parameters(setup.concept_scorer),
             "n_documents": found[0].n_documents,
-            "described_by": [described._asdict() for described in setup.layout.descriptions],
+            "sites": records[: len(found)],
+            "described_by": [records[tap] for tap in setup.layout.describing_taps],
         }
         return findings
 

@@ -1,0 +1,65 @@
+"""The tokens that a neuron promotes and suppresses."""
+
+import pandas as pd
+
+from .._optional import to_numpy
+from .._typing import Model
+from .._validation import check_integer
+from ..extraction import Readout, Tokenizer, locate_neuron, token_texts
+from ..profiling import Profile, evidence_of, promotions_table
+
+
+def promoted_tokens(
+    source: Profile | Model,
+    neuron: str,
+    *,
+    k: int = 10,
+    site: str | None = None,
+    tokenizer: Tokenizer = None,
+) -> pd.DataFrame:
+    """List the next tokens that a neuron makes likelier, and less likely, when it is positive.
+
+    This is the direct effect: what the neuron writes, through the final norm and the unembedding.
+    Later layers may undo or redirect it, so it says most about late layers. :func:`ablate`
+    measures the whole effect.
+
+    Parameters
+    ----------
+    source : Profile, str, path or torch.nn.Module
+        A profile, which stores ten of each for every neuron, or a causal language model.
+    neuron : str
+        Its label, or ``"<layer>:<index>"``.
+    k : int, default=10
+        How many of each to list.
+    site : str, default=None
+        For a model, the neuron's site, as for :func:`~skdpmi.profile`.
+    tokenizer : str, path or tokenizer, default=None
+        For a model. By default its own.
+
+    Returns
+    -------
+    DataFrame
+        The ``promoted`` and the ``suppressed`` tokens, strongest first. Each has its ``_logit``:
+        the change beside the average token's, for one unit of activation in a residual stream
+        whose root mean square is 1.
+
+    Examples
+    --------
+    >>> from skdpmi.effects import promoted_tokens
+    >>> promoted_tokens("distilbert/distilgpt2", "5:100", k=3).shape
+    (3, 4)
+    """
+    check_integer("k", k)
+    if isinstance(source, Profile):
+        evidence = evidence_of(source)
+        row = evidence.row(neuron)
+        table = evidence.promotions.of(row) if evidence.promotions else None
+        if table is None:
+            raise ValueError(f"This profile holds no promoted tokens. {evidence.run.no_promotions}")
+        return table.head(k)
+    reader, record, index = locate_neuron(source, neuron, site=site, tokenizer=tokenizer)
+    readout = Readout.of(reader)
+    logits = to_numpy(readout.unembedding @ readout.directions(record)[index])
+    order = logits.argsort(kind="stable")
+    ends = order[::-1][:k], order[:k]
+    return promotions_table([token_texts(reader, ids) for ids in ends], logits[list(ends)])

@@ -1,0 +1,185 @@
+"""Find the neurons and parts that a user names, and the sites of a model where they lie."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .._optional import to_numpy
+from .._typing import Model, SiteRecord
+from ..extraction import Inputs, Plan, Reader, open_source, site_of
+from ..profiling import Profile
+from ..scorers import REST, NeuronSplitter, Split, Splitting, splitting_of
+
+Concepts: TypeAlias = NeuronSplitter | Profile
+"""Either knows some neurons' concepts, and where in the model they were found."""
+
+
+class Name(NamedTuple):
+    """A neuron or, with a ``concept``, one of its parts. The rest is the concept -1."""
+
+    neuron: str
+    concept: int | None
+
+    @classmethod
+    def parse(cls, name: str) -> "Name":
+        neuron, slash, part = str(name).rpartition("/")
+        if slash and (part == REST or part.isdecimal()):
+            return cls(neuron, -1 if part == REST else int(part))
+        return cls(str(name), None)
+
+
+def as_list(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+class SiteColumns(NamedTuple):
+    """Some of a splitter's columns, which all lie at one site."""
+
+    record: SiteRecord
+    indices: np.ndarray  # among the site's units
+    positions: np.ndarray  # among the columns that were asked for
+
+
+@dataclass(frozen=True)
+class Group:
+    """Neurons of one site whose inputs are described alike."""
+
+    split: Split  # of these neurons alone
+    labels: list[str]
+    neurons: SiteColumns
+    context: list[SiteColumns]
+
+    def records(self) -> list[SiteRecord]:
+        return [columns.record for columns in (*self.context, self.neurons)]
+
+    def assign(self, by_site: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        """Activations and concepts, from each site's values with a row for each position."""
+        values = by_site[self.neurons.record["label"]][:, self.neurons.indices]
+        units = np.empty((len(values), len(self.split.context)), np.float32)
+        for record, indices, positions in self.context:
+            described = by_site.get(record["label"])
+            if described is None or len(described) != len(values):
+                raise ValueError(
+                    f"The concepts of {self.labels[0]} are told apart at {record['label']}, which "
+                    "does not come before it with the same positions. Fit the splitter with the "
+                    "MLP's input as its context."
+                )
+            units[:, positions] = described[:, indices]
+        return values, self.split.assign(units, values)
+
+
+@dataclass(frozen=True)
+class Known:
+    """A splitter's neurons, by name."""
+
+    splitting: Splitting
+    columns: pd.Index
+
+    @classmethod
+    def of(cls, concepts: Concepts, neurons: list[str] | None) -> Self:
+        """A profile is asked for the ``neurons`` alone, since it may hold a whole model."""
+        if not isinstance(concepts, NeuronSplitter | Profile):
+            raise ValueError(
+                f"Expected a Profile or a fitted NeuronSplitter; got a {type(concepts).__name__}."
+            )
+        splitter = concepts.splitter(neurons) if isinstance(concepts, Profile) else concepts
+        splitting = splitting_of(splitter)
+        if not (splitting.sites and splitting.columns):
+            raise ValueError(
+                "This splitter does not know where in a model its columns were read. Fit it on an "
+                "extractor's frame, or take it from a profile."
+            )
+        return cls(splitting, pd.Index(splitting.columns))
+
+    def all_neurons(self) -> list[str]:
+        return [label for split in self.splitting.splits for label in self.columns[split.neurons]]
+
+    def label(self, neuron: str) -> str:
+        """Of a neuron that is named by its label, or as ``<layer>:<index>``."""
+        layer, _, index = neuron.rpartition(":")
+        sites = [record for record in self.splitting.sites if str(record["layer"]) == layer]
+        known = self.all_neurons()
+        found = {neuron, *(f"{record['label']}:{index}" for record in sites)}.intersection(known)
+        if len(found) != 1:
+            raise ValueError(
+                f"No single neuron of this splitter is called {neuron!r}. Give a label such as "
+                f"{known[0]}."
+            )
+        return found.pop()
+
+    def groups(self, labels: list[str]) -> Iterator[Group]:
+        for split in self.splitting.splits:
+            chosen = np.flatnonzero(self.columns[split.neurons].isin(labels))
+            for neurons in self._by_site(split.neurons[chosen]):
+                own = split.of_neurons(chosen[neurons.positions])
+                context = self._by_site(split.context)
+                yield Group(own, self.columns[own.neurons].tolist(), neurons, context)
+
+    def _by_site(self, columns: np.ndarray) -> list[SiteColumns]:
+        parsed = [label.rpartition(":") for label in self.columns[columns]]
+        sites = np.array([site for site, _, _ in parsed], object)
+        records = {record["label"]: record for record in self.splitting.sites}
+        found = []
+        for site in pd.unique(sites):
+            if site not in records:
+                raise ValueError(f"The splitter has columns of {site!r}, which is no known site.")
+            positions = np.flatnonzero(sites == site)
+            indices = np.array([int(parsed[position][2]) for position in positions])
+            found.append(SiteColumns(records[site], indices, positions))
+        return found
+
+
+def open_at(
+    model: Model, groups: list[Group], inputs: Inputs, limit: int | None, **options: object
+) -> tuple[Reader, Plan]:
+    """A reader of just the sites that ``groups`` need, and its plan for ``inputs``."""
+    records = {record["label"]: record for group in groups for record in group.records()}
+    first = next(iter(records.values()))
+    given = {name: value for name, value in options.items() if value is not None}
+    given |= {"site": first["path"], "pooling": first["pooling"]}
+    source = open_source(model, inputs, "text", given)
+    reader = source.reader
+    if reader.kind != first["kind"]:
+        raise ValueError(f"The concepts were found in {first['kind']}s; got {reader.kind}s.")
+    reader.sites = [site_of(record) for record in records.values()]
+    plan = reader.plan(source.items, limit, aligned=False)
+    for tap, record in zip(reader.taps, records.values()):
+        if tap.width != record["width"]:
+            raise ValueError(
+                f"{record['label']} had {record['width']} neurons, and in this model {tap.width}."
+            )
+    return reader, plan
+
+
+class Observed(NamedTuple):
+    """Both matrices have a row for each observation of the plan, and a column for each label."""
+
+    labels: list[str]
+    values: np.ndarray
+    concepts: np.ndarray  # -1 is the rest
+
+
+def observe_groups(reader: Reader, plan: Plan, groups: list[Group]) -> Observed:
+    labels = [label for group in groups for label in group.labels]
+    values = np.empty((len(plan), len(labels)), np.float32)
+    concepts = np.empty(values.shape, np.int8)
+    for step in plan.steps(reader.step_size()):
+        rows, tensors = reader.observe(step)
+        by_site = {site.label: to_numpy(tensor) for site, tensor in zip(reader.sites, tensors)}
+        own_values, own_concepts = zip(*(group.assign(by_site) for group in groups))
+        values[rows], concepts[rows] = np.hstack(own_values), np.hstack(own_concepts)
+    return Observed(labels, values, concepts)
+
+
+def observe(
+    model: Model, concepts: Concepts, neurons: list[str] | None, item: object, **options: object
+) -> tuple[Reader, Plan, Observed]:
+    """Follow some neurons, or all, through one text or image."""
+    known = Known.of(concepts, neurons)
+    labels = known.all_neurons() if neurons is None else list(map(known.label, neurons))
+    groups = list(known.groups(labels))
+    reader, plan = open_at(model, groups, [item], None, **options)
+    return reader, plan, observe_groups(reader, plan, groups)

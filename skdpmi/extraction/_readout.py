@@ -1,0 +1,224 @@
+"""How a language model turns what a neuron writes into logits, found and checked by probing."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from .._optional import like, require
+from .._typing import SiteRecord
+from ._anatomy import Block
+from ._graph import tensors_in
+from ._hooks import capture, evaluating
+from ._loading import first_weight
+from ._mlp import Port
+from ._passages import load_tokenizer
+from ._plan import Piece
+from ._reader import Reader
+from ._records import site_of
+from ._sites import Site
+from ._tokens import TokenReader
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+_MODEL_OUTPUT = Site("", "output", layer=0, call=0)
+PROBE_SIZE = 64  # large, so that rounding in the stream does not hide a probe
+
+
+class NoReadoutError(ValueError):
+    """The model's output, or the way from a site to it, cannot be established."""
+
+
+def logits_of(reader: Reader, pieces: list[Piece]) -> Tensor:
+    """The model's own output for one batch: (texts, tokens, vocabulary) or (inputs, classes)."""
+    run = partial(reader._forward, pieces)
+    (logits,) = capture(reader.model, [_MODEL_OUTPUT], run, lambda _, tensor: tensor.float())
+    return logits
+
+
+def check_has_logits(reader: Reader) -> None:
+    """Refuse a model that neither predicts the next token nor classifies its input."""
+    name, seen = type(reader.model).__name__, reader.anatomy.seen.get(("", "output"))
+    shape = seen[0].shape if seen and not reader.root else ()
+    if not isinstance(reader, TokenReader):
+        if len(shape) != 2:
+            raise NoReadoutError(f"{name} has no output head that gives a score for each class.")
+        return
+    if len(shape) != 3 or shape[-1] != reader.n_embeddings():
+        raise NoReadoutError(
+            f"{name} has no output head that predicts the next token from text alone. Load the "
+            "model with its head, as AutoModelForCausalLM does."
+        )
+    first, second = reader._probe_tokens()
+    logits = [
+        capture(reader.model, [_MODEL_OUTPUT], partial(reader._run_padded, [row]), _first_token)[0]
+        for row in (first, np.append(first[:-1], second[0]))
+    ]
+    if not _alike(*logits):
+        raise NoReadoutError(f"{name} sees later tokens, so it does not predict the next one.")
+
+
+def token_texts(reader: Reader, ids: np.ndarray) -> list[str]:
+    """Each token as text, with any space that begins it."""
+    tokenizer = load_tokenizer(cast(TokenReader, reader))
+    # Some tokenizers drop a space at the start of a text, so another token goes first.
+    lead = tokenizer("a", add_special_tokens=False)["input_ids"]
+    rows = [lead, *([*lead, number] for number in ids.tolist())]
+    prefix, *texts = tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False)
+    return [text.removeprefix(prefix) for text in texts]
+
+
+def _first_token(_: int, tensor: Tensor) -> Tensor:
+    return tensor[0, :1].clone()
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The direct path from a block to the logits, which passes by all later blocks."""
+
+    reader: TokenReader
+    norm: Module
+    unembedding: Tensor  # (n_tokens, width), less its mean over the tokens
+    gains: dict[str, Tensor]  # by block: what multiplies its MLP's output on the way to the stream
+
+    @classmethod
+    def of(cls, reader: Reader) -> Readout:
+        if not isinstance(reader, TokenReader):
+            raise NoReadoutError("Only a language model promotes tokens.")
+        check_has_logits(reader)
+        norm, head, width = _norm_and_head(reader)
+        # A table is often padded with rows that no token has.
+        unembedding = _matrix(reader, head, width).T[: len(load_tokenizer(reader))]
+        return cls(reader, norm, unembedding - unembedding.mean(0), _gains(reader, width))
+
+    def directions(self, record: SiteRecord) -> Tensor:
+        """A row for each neuron, whose product with ``unembedding`` is its push on each logit.
+
+        That is for one unit of activation, in a stream whose root mean square is 1.
+        """
+        written, weight = self._written(record), first_weight(self.reader.model)
+        size = written.square().mean(1, keepdim=True).sqrt().clamp(min=1e-30)
+        with evaluating(self.reader.model):
+            rows = (written / size).to(weight)[None]
+            normed = self.norm(rows)[0].float() - self.norm(0 * rows[:, :1])[0].float()
+        return normed * size
+
+    def _written(self, record: SiteRecord) -> Tensor:
+        """What one unit of each neuron adds to the residual stream."""
+        port, block = site_of(record).port, self.reader.anatomy.block_of(record["path"])
+        identity = partial(require("torch").eye, device=self.unembedding.device)
+        if block and port == block.residual and record["width"] == self.unembedding.shape[1]:
+            return identity(record["width"])
+        if block and block.mlp and block.path in self.gains:
+            pre, post, out = (block.mlp.ports[name] for name in ("mlp_pre", "mlp_post", "mlp_out"))
+            if port == out:
+                return identity(record["width"]) * self.gains[block.path]
+            if port in (pre, post) and isinstance(post, Port) and out == Port(post.path, "output"):
+                down = self.reader.model.get_submodule(post.path)
+                return _matrix(self.reader, down, record["width"]) * self.gains[block.path]
+        raise NoReadoutError(
+            f"The neurons of {record['label']} are not simply added to the residual stream, so "
+            "they have no direct effect on the logits to read. Use ablate to measure their effect."
+        )
+
+
+def _matrix(reader: Reader, linear: Module, width: int) -> Tensor:
+    """A linear layer's weights, with a row for each input."""
+    torch, weight = require("torch"), first_weight(reader.model)
+    basis = torch.eye(width + 1, width).to(weight)  # the last row gives the bias
+    with evaluating(reader.model):
+        # The stored weights serve if they act as the layer does; else it is run on every input.
+        sample = linear(basis[None, -3:])[0].float()
+        stored = getattr(linear, "weight", None)
+        if stored is not None and stored.ndim == 2 and not stored.is_meta:
+            for matrix in (stored.detach().T, stored.detach()):
+                fits = matrix.shape == (width, sample.shape[1])
+                if fits and _alike(matrix[-2:], sample[:2] - sample[2], tolerance=1e-4):
+                    return matrix.float()
+        outputs = linear(basis[None])[0].float()
+    return outputs[:-1] - outputs[-1]
+
+
+def _norm_and_head(reader: TokenReader) -> tuple[Module, Module, int]:
+    """The modules after the last block which, one after the other, give the logits."""
+    model, seen, blocks = reader.model, reader.anatomy.seen, reader.anatomy.blocks
+    if blocks and isinstance(blocks[-1].residual, Port):
+        last = blocks[-1].path
+        width = seen[last, "output"][0].shape[-1]
+        ran = [path for path, side in seen if side == "input"]
+        later = [path for path in ran[ran.index(last) + 1 :] if not blocks[-1].holds(path)]
+        widths = {
+            path: tuple(seen[path, side][0].shape[-1:] for side in ("input", "output"))
+            for path in later
+            if (path, "output") in seen
+        }
+        heads = [path for path in widths if widths[path] == ((width,), (reader.n_embeddings(),))]
+        norms = [model.get_submodule(p) for p in widths if widths[p] == ((width,), (width,))]
+        if heads:
+            site = Site(last, "output", layer=0, call=0)
+            sites = [site, replace(site, path=heads[-1], capture="input")]
+            run = partial(reader._run_padded, [reader._probe_tokens()[0]])
+            stream, given = capture(model, sites, run, lambda _, tensor: tensor.clone())
+            with evaluating(model):
+                for norm in [require("torch").nn.Identity(), *norms]:
+                    if _is_the_norm(norm, stream, given):
+                        return norm, model.get_submodule(heads[-1]), width
+    raise NoReadoutError(
+        f"In {type(model).__name__}, more than a norm and an unembedding lie between the last "
+        "block and the logits."
+    )
+
+
+def _is_the_norm(norm: Module, stream: Tensor, given: Tensor) -> bool:
+    """A norm maps ``x`` and ``-x`` to either side of its bias."""
+    normed, bias = norm(stream), norm(0 * stream)
+    return _parallel(normed, given) and _alike(normed - bias, bias - norm(-stream))
+
+
+def _gains(reader: TokenReader, width: int) -> dict[str, Tensor]:
+    """Replace each MLP's output by 0, by ones and by noise, and see what its block gives."""
+    torch, weight = require("torch"), first_weight(reader.model)
+    noise = torch.randn(width, generator=torch.Generator().manual_seed(0))
+    probes = PROBE_SIZE * torch.stack([0 * noise, torch.ones(width), noise]).to(weight)
+    tokens = np.tile(reader._probe_tokens()[0], (3, 1))
+    gains = {}
+
+    def replace_output(_: Module, args: object, output: object) -> None:
+        tensor = tensors_in(output)[0]
+        tensor.copy_(probes.repeat_interleave(tokens.shape[1], 0).reshape(tensor.shape))
+
+    def read(block: Block, _: Module, args: object, output: object) -> None:
+        stream = tensors_in(output)[0]
+        if stream.shape == (*tokens.shape, width):
+            zero, ones, noisy = stream[:, -1].float()
+            gain = (ones - zero) / PROBE_SIZE
+            if gain.any() and _parallel(noisy - zero, gain * probes[2]):
+                unit = torch.ones_like(gain)
+                gains[block.path] = unit if _alike(gain, unit) else gain
+        stream.copy_(stream[:1].clone().expand_as(stream))  # the next block gets three alike
+
+    with evaluating(reader.model), ExitStack() as stack:
+        for block in reader.anatomy.blocks:
+            out = block.mlp.ports["mlp_out"] if block.mlp else None
+            if isinstance(out, Port) and out.capture == "output" and not out.columns:
+                down, whole = map(reader.model.get_submodule, (out.path, block.path))
+                stack.enter_context(down.register_forward_hook(replace_output))
+                stack.enter_context(whole.register_forward_hook(partial(read, block)))
+        reader._run(reader.tower, like(tokens, weight))
+    return gains
+
+
+def _alike(first: Tensor, second: Tensor, tolerance: float = 0.02) -> bool:
+    first, second = first.float(), second.float()
+    return bool((first - second).norm() <= tolerance * second.norm())
+
+
+def _parallel(first: Tensor, second: Tensor) -> bool:
+    first, second = first.float(), second.float()
+    return first.shape == second.shape and _alike(first / first.norm(), second / second.norm())

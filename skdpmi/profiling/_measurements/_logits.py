@@ -1,0 +1,106 @@
+"""The largest and smallest entries in each row of a product that is too large to hold."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from joblib import Parallel, delayed
+from llvmlite.binding import get_host_cpu_features
+
+from ..._compile import kernel
+from ..._optional import require, to_numpy
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+# A tile of products stays in the processor's cache.
+TILE_NEURONS, TILE_TOKENS = 512, 512
+# Rounding to bytes changes the order a little, so this many more are found and computed exactly.
+EXTRA_CANDIDATES = 6
+
+
+class Extremes:
+    """For one unembedding, of shape (n_tokens, width)."""
+
+    def __init__(self, unembedding: Tensor, size: int) -> None:
+        self.unembedding, self.size = unembedding, min(size, len(unembedding))
+        self.in_bytes = None
+        if len(unembedding) > 8 * TILE_TOKENS and _multiplies_bytes(unembedding):
+            # Every column is brought to one size; the neurons' side takes the difference.
+            self.scales = unembedding.square().mean(0).sqrt().clamp(min=1e-30)
+            self.in_bytes = _bytes(unembedding / self.scales, 127 / 6)
+
+    def of(self, directions: Tensor, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Tokens and their logits, of shape (n_neurons, 2, size): the highest, then the lowest."""
+        torch = require("torch")
+        find = self._exact if self.in_bytes is None else self._by_bytes
+        found = Parallel(n_jobs, require="sharedmem")(
+            map(delayed(find), directions.split(TILE_NEURONS))
+        )
+        tokens, logits = (to_numpy(torch.cat(parts)) for parts in zip(*found))
+        return tokens.astype(np.int32), logits
+
+    def _exact(self, directions: Tensor) -> tuple[Tensor, Tensor]:
+        torch, logits = require("torch"), directions @ self.unembedding.T
+        ends = [logits.topk(self.size, largest=largest) for largest in (True, False)]
+        return tuple(torch.stack(parts, 1) for parts in zip(*ends))[::-1]
+
+    def _by_bytes(self, directions: Tensor) -> tuple[Tensor, Tensor]:
+        torch, scaled = require("torch"), directions * self.scales
+        rows = _bytes(scaled, 127 / scaled.abs().amax(1, keepdim=True).clamp(min=1e-30))
+        shape = len(rows), 2, self.size + EXTRA_CANDIDATES
+        kept, tokens = np.full(shape, -(2**31) + 1, np.int32), np.zeros(shape, np.int64)
+        multiply = getattr(torch, "_int_mm")  # noqa: B009 (torch has no public product of bytes)
+        for number, tile in enumerate(self.in_bytes.split(TILE_TOKENS)):  # type: ignore[union-attr]
+            _keep_extremes(multiply(rows, tile.T).numpy(), number * TILE_TOKENS, kept, tokens)
+        logits = np.empty(shape, np.float32)
+        _products(directions.numpy(), self.unembedding.numpy(), tokens, logits)
+        order = np.argsort(logits * [[-1], [1]], kind="stable")[..., : self.size]
+        return tuple(torch.from_numpy(np.take_along_axis(a, order, 2)) for a in (tokens, logits))
+
+
+def _multiplies_bytes(tensor: Tensor) -> bool:
+    """Without these instructions, torch multiplies bytes far more slowly than floats."""
+    is_usable = tensor.device.type == "cpu" and require("torch").backends.mkldnn.is_available()
+    return is_usable and bool(get_host_cpu_features().get("avx512vnni"))
+
+
+def _bytes(tensor: Tensor, factor: float | Tensor) -> Tensor:
+    return (tensor * factor).round_().clamp_(-127, 127).to(require("torch").int8)
+
+
+@kernel
+def _keep_extremes(tile: np.ndarray, first: int, kept: np.ndarray, tokens: np.ndarray) -> None:
+    """``kept`` holds each row's largest values, then its largest negated ones, ascending."""
+    size = kept.shape[2]
+    for row in range(tile.shape[0]):
+        for start in range(0, tile.shape[1], 64):
+            values = tile[row, start : start + 64]
+            high = low = values[0]
+            for i in range(len(values)):
+                high, low = max(high, values[i]), min(low, values[i])
+            for end in range(2):
+                if (high if end == 0 else -low) <= kept[row, end, 0]:
+                    continue
+                for i in range(len(values)):
+                    value = values[i] if end == 0 else -values[i]
+                    if value <= kept[row, end, 0]:
+                        continue
+                    at = 0
+                    while at + 1 < size and kept[row, end, at + 1] < value:
+                        kept[row, end, at] = kept[row, end, at + 1]
+                        tokens[row, end, at] = tokens[row, end, at + 1]
+                        at += 1
+                    kept[row, end, at], tokens[row, end, at] = value, first + start + i
+
+
+@kernel
+def _products(rows: np.ndarray, table: np.ndarray, chosen: np.ndarray, out: np.ndarray) -> None:
+    for row in range(chosen.shape[0]):
+        for end in range(2):
+            for i in range(chosen.shape[2]):
+                total, other = np.float32(0), table[chosen[row, end, i]]
+                for column in range(rows.shape[1]):
+                    total += rows[row, column] * other[column]
+                out[row, end, i] = total
