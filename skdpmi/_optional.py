@@ -66,3 +66,11 @@ def torch_device(name: Device, dtype: str = "float32") -> torch.device:
             f"The device {str(name)!r} is not available here ({reason}). Use device='cpu'."
         ) from error
     return device
+
+
+def device_bytes(device: Device) -> int:
+    """The memory that one block of work may take on a device: an eighth of it, up to 4 GiB."""
+    torch = require("torch")
+    if torch.device(device).type != "cuda":  # CPU tensors, or a device that does not say
+        return 2**28
+    return min(torch.cuda.get_device_properties(device).total_memory // 8, 2**32)

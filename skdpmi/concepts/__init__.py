@@ -6,12 +6,12 @@ Internal: plain arrays, no estimators.
 from ._concept_table import ConceptTable
 from ._context import Contexts, ContextSpace
 from ._directions import RandomDirections
-from ._judgement import CLEAR, RARE, SEVERAL, VERDICTS, Judgement, judge, judge_values
+from ._judgement import CLEAR, RARE, SEVERAL, VERDICTS, Judgements, judge, judge_values
 from ._space import ConceptSpace, Recipe, embed_anchors
 from ._split import Split
 from ._strongest import Strongest
 from ._tables import END_NAMES, Members, members_of, neuron_columns
-from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
+from ._whitener import MAX_UNITS, Spectrum, Whitener, fold, unit_rows
 
 __all__ = [
     "CLEAR",
@@ -24,10 +24,11 @@ __all__ = [
     "ConceptTable",
     "ContextSpace",
     "Contexts",
-    "Judgement",
+    "Judgements",
     "Members",
     "RandomDirections",
     "Recipe",
+    "Spectrum",
     "Split",
     "Strongest",
     "Whitener",

@@ -1,14 +1,15 @@
 """The concepts of many neurons as arrays, with all that is needed to find them in new inputs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ._judgement import Judgement
-from ._tables import END_NAMES, numbered_concepts
+from ._concepts import Concepts
+from ._judgement import Judgements
+from ._partition import MAX_CONCEPTS
+from ._tables import END_NAMES
 from ._whitener import unit_rows
 
 SAME_CONCEPT = 0.5  # the least cosine of their centres
@@ -35,21 +36,19 @@ class ConceptTable:
     centres: np.ndarray  # (n_concepts, n_dimensions), in one byte each and of any length
 
     @classmethod
-    def of(cls, judgements: Sequence[Judgement], n_dimensions: int) -> Self:
-        by_neuron = [list(numbered_concepts(judgement)) for judgement in judgements]
-        found = [numbered for own in by_neuron for numbered in own]
-        concepts = [numbered.concept for numbered in found]
-        centres = np.reshape([concept.centre for concept in concepts], (len(found), n_dimensions))
-        # A byte changes a cosine by about 0.001, and a whole model's centres then fit in a profile.
-        centres = np.rint(127 * centres / abs(centres).max(axis=1, keepdims=True, initial=0))
+    def of(cls, judgements: Judgements) -> Self:
+        """A neuron's concepts at its other end follow those at its main one."""
+        concepts = Concepts(*map(np.hstack, zip(*(end.concepts for end in judgements.ends))))
+        at = neurons, columns = np.nonzero(concepts.share)
+        signs = np.column_stack([end.scores.sign for end in judgements.ends]).astype(int)
         return cls(
-            neuron=np.repeat(np.arange(len(by_neuron)), list(map(len, by_neuron))),
-            sign=np.array([numbered.end.sign for numbered in found], int),
-            share=np.array([concept.share for concept in concepts], float),
-            cohesion=np.array([concept.cohesion for concept in concepts], float),
-            n_documents=np.array([concept.n_documents for concept in concepts], int),
-            floor=np.array([concept.floor for concept in concepts], float),
-            centres=centres.astype(np.int8),
+            neuron=neurons,
+            sign=signs[neurons, columns // MAX_CONCEPTS],
+            share=concepts.share[at],
+            cohesion=concepts.cohesion[at],
+            n_documents=concepts.n_documents[at],
+            floor=concepts.floor[at],
+            centres=concepts.centres[at],
         )
 
     def numbers(self) -> np.ndarray:

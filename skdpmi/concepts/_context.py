@@ -1,15 +1,18 @@
 """The context score: how many pairs of a neuron's strongest inputs point apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from .._compile import kernel
+from .._optional import is_tensor, like, to_numpy
 from .._typing import Array, Sparse
+from ._batches import batches, gathered, gram, product
 from ._grouping import find_groups
 from ._strongest import Strongest
-from ._whitener import Whitener, effective_dimensions
+from ._whitener import Spectrum, effective_dimensions
 
 TOP_K, N_COMPONENTS = 200, 640
 # Just short of full whitening (0.5), which also inflates directions that hold only noise.
@@ -45,13 +48,22 @@ class Contexts:
 class ContextSpace:
     """Embedded observations, among which any neuron's strongest can be compared."""
 
-    embeddings: np.ndarray  # (n_observations, n_dimensions)
+    embeddings: Array  # (n_observations, n_dimensions)
     dimensions: float  # the effective number
 
     @classmethod
-    def fit(cls, units: Array | Sparse, n_components: int = N_COMPONENTS) -> Self:
-        embeddings = Whitener.fit(units, n_components, WHITENING).embed(units)
+    def fit(
+        cls,
+        units: Array | Sparse,
+        n_components: int = N_COMPONENTS,
+        spectrum: Spectrum | None = None,
+    ) -> Self:
+        whitener = (spectrum or Spectrum.fit(units)).whitener(n_components, WHITENING)
+        embeddings = whitener.embed(units)
         return cls(embeddings, effective_dimensions(embeddings))
+
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        return type(self)(move(self.embeddings), self.dimensions)
 
     @staticmethod
     def n_strongest(n_observations: int, top_k: int = TOP_K) -> int:
@@ -60,34 +72,57 @@ class ContextSpace:
         return min(n_compared + 1, n_observations)
 
     def compare(self, strongest: Strongest, *, with_groups: bool = True) -> Contexts:
-        scores = np.zeros(len(strongest.values))
-        shown = strongest.observations[:, :N_GROUPED].copy()
-        groups = np.full(shown.shape, -1, np.int8)
-        for row in range(len(scores)):
-            n = strongest.n_firing(row)
-            shown[row, n:] = -1
-            groups[row, :n] = 0
-            if n < 2:
-                continue
-            vectors = self.embeddings[strongest.observations[row, :n]]
-            cosines = vectors @ vectors.T
-            np.fill_diagonal(cosines, 0)
-            # Weighting by rank, not by height, keeps the neuron's histogram out of the score.
-            values = strongest.values[row, :n]
-            ranks = values[::-1].searchsorted(values, "right")
-            scores[row] = _unrelated_share(cosines, ranks)
+        n_firing, weights = strongest.n_firing(), _rank_weights(strongest)
+        fires = np.arange(weights.shape[1]) < n_firing[:, None]
+        groups = np.where(fires, 0, -1).astype(np.int8)[:, :N_GROUPED]
+        scores, compared = np.zeros(len(weights)), np.flatnonzero(n_firing > 1)
+        for batch in batches(len(compared), weights.shape[1], self.embeddings):
+            rows = compared[batch]
+            cosines = gram(gathered(self.embeddings, strongest.observations[rows]))
+            cosines.reshape(len(rows), -1)[:, :: weights.shape[1] + 1] = 0  # the diagonals
+            scores[rows] = _unrelated_shares(cosines, weights[rows])
             if with_groups:
-                groups[row, :n] = find_groups(cosines[:N_GROUPED, :N_GROUPED], self.dimensions)
+                for row, own in zip(rows, to_numpy(cosines[:, :N_GROUPED, :N_GROUPED])):
+                    n = n_firing[row]
+                    groups[row, :n] = find_groups(own[:n, :n], self.dimensions)
+        shown = np.where(fires, strongest.observations, -1)[:, :N_GROUPED]
         return Contexts(scores, shown, strongest.values[:, :N_GROUPED], groups)
 
 
-def _unrelated_share(cosines: np.ndarray, weights: np.ndarray) -> float:
+def _rank_weights(strongest: Strongest) -> np.ndarray:
+    """Weighting by rank, not by height, keeps the neuron's histogram out of the score."""
+    values = strongest.values
+    is_new = np.diff(values, prepend=np.inf) < 0
+    n_stronger = np.maximum.accumulate(is_new * np.arange(values.shape[1]), axis=1)
+    ranks = (strongest.n_firing()[:, None] - n_stronger).clip(min=0)
+    return ranks / ranks.sum(axis=1, keepdims=True).clip(min=1)
+
+
+def _unrelated_shares(cosines: Array, weights: np.ndarray) -> np.ndarray:
     """Twice the weighted share of negative pairs, averaged over two measures of similarity.
 
     The second passes through a third input, so it joins inputs that share neighbours.
     """
-    weights = weights / weights.sum()
     single = weights.astype(np.float32)
-    rooted = cosines * np.sqrt(single)
-    negative = (cosines < 0).astype(np.float32) + (rooted @ rooted.T < 0)
-    return min(float(single @ negative @ single) / max(1 - weights @ weights, 1e-12), 1.0)
+    through = gram(cosines * like(np.sqrt(single)[:, None], cosines))
+    if is_tensor(cosines):
+        negative = (cosines < 0).float() + (through < 0)
+        shares = (single * product(negative, single[..., None])[..., 0]).sum(axis=1)
+    else:
+        shares = np.empty(len(weights))
+        _negative_shares(cosines, through, single, shares)
+    return (shares / (1 - (weights**2).sum(axis=1)).clip(min=1e-12)).clip(max=1)
+
+
+@kernel
+def _negative_shares(
+    first: np.ndarray, second: np.ndarray, weights: np.ndarray, shares: np.ndarray
+) -> None:
+    for row in range(len(weights)):
+        shares[row] = 0
+        for i in range(weights.shape[1]):
+            total = np.float32(0)
+            for j in range(weights.shape[1]):
+                count = np.float32(first[row, i, j] < 0) + np.float32(second[row, i, j] < 0)
+                total += count * weights[row, j]
+            shares[row] += total * weights[row, i]

@@ -22,18 +22,14 @@ class RandomDirections:
     @classmethod
     def judged(cls, space: ConceptSpace, units: Array | Sparse, seed: int) -> Self:
         """``units`` are those that the space was fitted on."""
-        centred = space.whitener.centred(units)
-        shape = N_DIRECTIONS, centred.shape[1]
-        values = np.random.default_rng(seed).standard_normal(shape, np.float32) @ centred.T
-        strongest = Strongest.of(values, space.recipe.n_strongest(len(centred)))
+        shape = N_DIRECTIONS, len(space.whitener.mean)
+        directions = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        values = np.ascontiguousarray(space.whitener.project(units, directions.T).T)
+        strongest = Strongest.of(values, space.recipe.n_strongest(values.shape[1]))
         # The neurons' threshold is in their units, and these values are centred.
         space = replace(space, recipe=space.recipe._replace(activity_threshold=0.0))
-        ends = [judgement[0] for judgement in judge(space, strongest)]
-        return cls(
-            np.array([end.polysemanticity for end in ends]),
-            np.array([end.verdict for end in ends]),
-            np.array([end.clarity for end in ends], float),
-        )
+        (end,) = judge(space, strongest).ends
+        return cls(end.scores.polysemanticity, end.verdicts(), end.concepts.clarity)
 
     def columns(self) -> dict[str, np.ndarray]:
         return {

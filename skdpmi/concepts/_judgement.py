@@ -1,47 +1,92 @@
-"""A score and a verdict for one neuron."""
+"""A score and a verdict for each neuron."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from .._typing import Array, Sparse
 from .._validation import dense
-from ._partition import Concept, find_concepts
+from ._batches import batches
+from ._concepts import Concepts, find_concepts
+from ._partition import divide
 from ._space import ConceptSpace
-from ._strong_inputs import MIN_INPUTS, REFERENCE_RANK, StrongInputs, strength_weights
+from ._strong_inputs import (
+    MIN_INPUTS,
+    REFERENCE_RANK,
+    StrongInputs,
+    by_document,
+    local_codes,
+    strength_weights,
+)
 from ._strongest import Strongest
 
 VERDICTS = ONE, SEVERAL, DIFFUSE, RARE = "one", "several", "diffuse", "rare"
-# Together, a neuron's concepts must hold this share of its strong inputs.
-MIN_COVERAGE = 0.5
 # From this clarity on, a reader sees the concepts in the examples.
 CLEAR = 0.1
 
 
-class End(NamedTuple):
-    """What a neuron responds to with its highest values or, if ``sign`` is -1, its lowest."""
+class Scores(NamedTuple):
+    """Of one end of each neuron."""
 
-    sign: int
-    # Its strong inputs, strongest first.
+    sign: np.ndarray  # 1 for its highest values, -1 for its lowest, and 0 if it was not judged
+    is_rare: np.ndarray
+    polysemanticity: np.ndarray
+    error: np.ndarray
+    # (n_neurons, n_inputs), strongest first.
     observations: np.ndarray
     values: np.ndarray  # with their own sign
-    weights: np.ndarray  # they sum to 1
-    verdict: str = RARE
-    polysemanticity: float = 0.0
-    error: float = 0.0
-    coverage: float = 0.0
-    clarity: float = 0.0
-    concepts: tuple[Concept, ...] = ()  # largest first
-
-    def height(self) -> float:
-        """How far this end reaches, leaving a few outliers aside. A rare end reaches nowhere."""
-        if self.verdict == RARE:
-            return -np.inf
-        return self.sign * float(self.values[:REFERENCE_RANK][-1])
+    weights: np.ndarray  # they sum to 1, and are 0 where an input is not strong
 
 
-Judgement = tuple[End, ...]
-"""The end that a neuron's default columns describe, then its other end if that was judged."""
+Rows = TypeVar("Rows", Scores, Concepts)
+
+
+class End(NamedTuple):
+    """What each of some neurons responds to at one of its ends."""
+
+    scores: Scores
+    concepts: Concepts
+
+    def n_concepts(self) -> np.ndarray:
+        return np.count_nonzero(self.concepts.share, axis=1)
+
+    def verdicts(self) -> np.ndarray:
+        verdicts = np.array([DIFFUSE, ONE, SEVERAL], object)[self.n_concepts().clip(max=2)]
+        verdicts[self.scores.is_rare] = RARE
+        verdicts[self.scores.sign == 0] = ""
+        return verdicts
+
+    def heights(self) -> np.ndarray:
+        """How far the ends reach, leaving a few outliers aside. A rare one reaches nowhere."""
+        scores = self.scores
+        ranks = np.count_nonzero(scores.weights, axis=1).clip(1, REFERENCE_RANK) - 1
+        values = scores.values[np.arange(len(ranks)), ranks]
+        return np.where(scores.is_rare, -np.inf, scores.sign * values)
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """The end that each neuron's default columns describe, and its other if any has two."""
+
+    ends: tuple[End, ...]
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        ends = []
+        for same_end in zip(*(block.ends for block in blocks)):
+            scores, concepts = zip(*same_end)
+            ends.append(End(_joined(scores), _joined(concepts)))
+        return cls(tuple(ends))
+
+
+def _joined(blocks: Sequence[Rows]) -> Rows:
+    return type(blocks[0])(*map(np.concatenate, zip(*blocks)))
+
+
+def _chosen(rows: np.ndarray, these: Rows, others: Rows) -> Rows:
+    return type(these)(*(np.where(rows, a.T, b.T).T for a, b in zip(these, others)))
 
 
 def judge(
@@ -49,66 +94,66 @@ def judge(
     positive: Strongest,
     negative: Strongest | None = None,
     *,
+    has_two_ends: np.ndarray | bool = True,
     with_concepts: bool = True,
-) -> list[Judgement]:
-    """``negative`` holds the strongest of the negated values, where both ends count.
+) -> Judgements:
+    """``negative`` holds the strongest of the negated values, for the rows with two ends.
 
     Without concepts, only the scores and their errors are right.
     """
-    sides = {1: positive} if negative is None else {1: positive, -1: negative}
-    judgements = []
-    for row in range(len(positive.values)):
-        ends = [_judge_end(space, own, row, sign, with_concepts) for sign, own in sides.items()]
-        judgements.append(tuple(sorted(ends, key=lambda end: -end.height())))
-    return judgements
+    signs = np.ones(len(positive.values), np.int8)
+    first = _judge_end(space, positive, signs, with_concepts)
+    if negative is None:
+        return Judgements((first,))
+    second = _judge_end(space, negative, -signs * has_two_ends, with_concepts)
+    leads = first.heights() >= second.heights()
+    ends = [
+        End(_chosen(leads, a.scores, b.scores), _chosen(leads, a.concepts, b.concepts))
+        for a, b in [(first, second), (second, first)]
+    ]
+    return Judgements(tuple(ends))
 
 
 def judge_values(
-    space: ConceptSpace, block: tuple[Array | Sparse, np.ndarray], *, with_concepts: bool = True
-) -> list[Judgement]:
-    """``block`` is some neurons' values on every observation, and which of them have two ends."""
+    space: ConceptSpace,
+    block: tuple[Array | Sparse, np.ndarray | None],
+    *,
+    with_concepts: bool = True,
+) -> Judgements:
+    """``block`` is some neurons' values on every observation, and any mask of two-ended ones."""
     values, has_two_ends = np.ascontiguousarray(dense(block[0])), block[1]
     size = space.recipe.n_strongest(values.shape[1])
-    judgements = []
-    for row, both in zip(values[:, None], has_two_ends):
-        negative = Strongest.of(-row, size) if both else None
-        judgements += judge(space, Strongest.of(row, size), negative, with_concepts=with_concepts)
-    return judgements
+    positive = Strongest.of(values, size)
+    if has_two_ends is None:
+        return judge(space, positive, with_concepts=with_concepts)
+    negative = Strongest.of(-values, size)
+    return judge(space, positive, negative, has_two_ends=has_two_ends, with_concepts=with_concepts)
 
 
 def _judge_end(
-    space: ConceptSpace, strongest: Strongest, row: int, sign: int, with_concepts: bool
+    space: ConceptSpace, strongest: Strongest, signs: np.ndarray, with_concepts: bool
 ) -> End:
-    weights = strength_weights(strongest, row, space.recipe.activity_threshold)
-    is_strong = (weights > 0) & ~space.is_repeat[strongest.observations[row]]
-    observations, weights = strongest.observations[row, is_strong], weights[is_strong]
-    weights = weights / weights.sum()
-    end = End(sign, observations, sign * strongest.values[row, is_strong], weights)
-    n_documents = len(np.unique(space.documents[observations]))
-    if len(observations) < MIN_INPUTS or n_documents < space.recipe.min_documents:
-        return end
+    observations = np.ascontiguousarray(strongest.observations, np.int32)
+    weights = strength_weights(strongest, space.recipe.activity_threshold)
+    weights *= ~space.is_repeat[observations] & (signs[:, None] != 0)
+    weights = (weights / weights.sum(axis=1, keepdims=True).clip(min=1e-30)).astype(np.float32)
+    codes = local_codes(space.documents[observations])
+    n_documents = np.count_nonzero(by_document(codes, weights[..., None]), axis=(1, 2))
+    is_rare = np.count_nonzero(weights, axis=1) < MIN_INPUTS
+    is_rare |= n_documents < space.recipe.min_documents
 
-    inputs = StrongInputs.of(space, observations, weights)
-    score, error = inputs.polysemanticity(space)
-    concepts = find_concepts(inputs, space) if with_concepts else []
-    coverage = sum(concept.share for concept in concepts)
-    end = end._replace(verdict=DIFFUSE, polysemanticity=score, error=error, coverage=coverage)
-    if coverage < MIN_COVERAGE:
-        return end
-    return end._replace(
-        verdict=ONE if len(concepts) == 1 else SEVERAL,
-        clarity=_clarity(inputs, concepts),
-        concepts=tuple(concepts),
-    )
-
-
-def _clarity(inputs: StrongInputs, concepts: list[Concept]) -> float:
-    """How plainly the verdict shows: tight concepts that cover much and have little in common."""
-    coverage = sum(concept.share for concept in concepts)
-    if len(concepts) == 1:
-        return coverage * concepts[0].cohesion
-    first, second = (inputs.weights * concept.members for concept in concepts[:2])
-    between = first @ inputs.cosines @ second / (first @ inputs.apart @ second)
-    balance = min(1.0, 4 * concepts[1].share / coverage)
-    gap = min(concepts[0].cohesion, concepts[1].cohesion) - max(float(between), 0)
-    return max(coverage * balance * gap, 0)
+    polysemanticity, error = np.zeros((2, len(weights)))
+    concepts = Concepts.none(len(weights), weights.shape[1], space.embeddings.shape[1])
+    judged = np.flatnonzero(~is_rare)
+    for batch in batches(len(judged), weights.shape[1], space.embeddings):
+        rows = judged[batch]
+        inputs = StrongInputs.of(space, observations[rows], weights[rows], codes[rows])
+        with_others = inputs.with_others()
+        polysemanticity[rows], error[rows] = inputs.polysemanticity(space, with_others)
+        if with_concepts:
+            found = find_concepts(inputs, space, divide(inputs, with_others))
+            for whole, own in zip(concepts, found):
+                whole[rows] = own
+    values = signs[:, None] * strongest.values
+    scores = Scores(signs, is_rare, polysemanticity, error, observations, values, weights)
+    return End(scores, concepts)

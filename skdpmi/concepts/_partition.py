@@ -1,13 +1,9 @@
-"""Divide a neuron's strong inputs into concepts."""
-
-from typing import NamedTuple
+"""Divide neurons' strong inputs into groups. Every array has a row for each neuron."""
 
 import numpy as np
-from scipy import linalg, special
 
-from ._space import ConceptSpace
+from ._batches import product
 from ._strong_inputs import StrongInputs
-from ._whitener import unit_rows
 
 MAX_CONCEPTS = 6
 # Inputs divide where a contrast among them reaches this share of what they all have in common.
@@ -16,127 +12,93 @@ CONTRAST = 0.8
 FURTHER_CONTRAST = 0.6
 # Two groups are one if their inputs are this related, on average.
 RELATED = 0.1
-MIN_SHARE = 0.1
-# An input is a stray if it fits its group less than this share as well as the average member.
-MIN_FIT = 0.5
-# A concept is this many times as common among the strong inputs as in the corpus.
-MIN_ENRICHMENT = 2.0
-# The top of any direction is alike in that direction. A concept is this many times as alike.
-MIN_COHESION = 2.0
 
 _START = np.random.default_rng(0).standard_normal((2000, MAX_CONCEPTS + 2)).astype(np.float32)
 
 
-class Concept(NamedTuple):
-    members: np.ndarray  # a mask over the strong inputs
-    share: float  # of their weight
-    cohesion: float  # the mean cosine of two members from different documents
-    n_documents: int
-    centre: np.ndarray  # (n_dimensions,): the direction of its members' mean
-    floor: float  # the cosine with the centre below which a new input is no member
-
-
-def find_concepts(inputs: StrongInputs, space: ConceptSpace) -> list[Concept]:
-    """The groups that recur across documents and beat chance, largest first."""
-    groups = _divide(inputs)
-    candidates = (_as_concept(inputs, space, groups == group) for group in np.unique(groups))
-    concepts = [concept for concept in candidates if concept is not None]
-    return sorted(concepts, key=lambda concept: -concept.share)
-
-
-def _divide(inputs: StrongInputs) -> np.ndarray:
+def divide(inputs: StrongInputs, with_others: np.ndarray) -> np.ndarray:
     """Each input's group, by the leading eigenvectors of their relatedness.
 
     Eigenvalues move smoothly with the sample, where the merges of a linkage do not.
     """
-    roots = np.sqrt(inputs.weights)
-    common = inputs.weights @ inputs.related @ inputs.weights
-    values, vectors = _leading_eigenvectors(inputs.related * roots * roots[:, None])
-    contrasts = values[1:MAX_CONCEPTS]
-    is_strong = (contrasts > CONTRAST * common) & (contrasts >= FURTHER_CONTRAST * contrasts[0])
-    n_groups = 1 + np.count_nonzero(is_strong)
-    if n_groups == 1:
-        return np.zeros(len(roots), int)
+    common = (inputs.weights * with_others).sum(axis=1, keepdims=True)
+    values, vectors = _leading_eigenvectors(inputs)
+    contrasts = values[:, 1:MAX_CONCEPTS]
+    is_strong = (contrasts > CONTRAST * common) & (contrasts >= FURTHER_CONTRAST * contrasts[:, :1])
+    exists = np.arange(MAX_CONCEPTS) <= is_strong.sum(axis=1, keepdims=True)
+    exists = exists[:, None, : exists.sum(axis=1).max()]
+    if exists.shape[2] == 1:
+        return np.zeros(inputs.weights.shape, int)
 
     # Start from the inputs that differ most (Damle et al., 2019), then move to the nearest centre.
-    leading = vectors[:, :n_groups]
-    pivots = linalg.qr(leading.T, mode="r", pivoting=True, check_finite=False)[1][:n_groups]
-    groups = (leading @ unit_rows(leading[pivots]).T).argmax(axis=1)
+    leading = vectors[..., : exists.shape[2]] * exists
+    groups = _nearest(leading @ _unit_columns(_pivots(leading)), exists)
     for _ in range(3):
-        centres = unit_rows(_memberships(inputs, groups).T @ inputs.embeddings)
-        groups = (inputs.embeddings @ centres.T).argmax(axis=1)
+        weights = memberships(inputs, groups)
+        centres = _unit_columns(product(inputs.embeddings.mT, weights))
+        groups = _nearest(product(inputs.embeddings, centres), weights.sum(axis=1)[:, None] > 0)
     return _join_related(inputs, groups)
+
+
+def memberships(inputs: StrongInputs, groups: np.ndarray) -> np.ndarray:
+    """The inputs' weights, in a column for each group. Other neurons never change the shape."""
+    return (groups[..., None] == np.arange(MAX_CONCEPTS)) * inputs.weights[..., None]
+
+
+def _leading_eigenvectors(inputs: StrongInputs) -> tuple[np.ndarray, np.ndarray]:
+    """By subspace iteration, in descending order: a full decomposition costs ten times as much."""
+    weights = inputs.weights[..., None]
+    roots = np.sqrt(weights)
+    basis = _START[: weights.shape[1]]
+    for _ in range(2):
+        basis = product(inputs.related, roots * basis)
+        for _ in range(2):
+            basis = product(inputs.related, weights * basis)
+        basis = np.linalg.qr(roots * basis).Q
+    scaled = roots * basis
+    values, rotation = np.linalg.eigh(scaled.mT @ product(inputs.related, scaled))
+    return values[:, ::-1], basis @ np.ascontiguousarray(rotation[..., ::-1])
+
+
+def _pivots(leading: np.ndarray) -> np.ndarray:
+    """As columns, the rows that a QR decomposition with pivoting would choose."""
+    rows, left, pivots = np.arange(len(leading)), leading.copy(), []
+    for _ in range(leading.shape[2]):
+        chosen = np.einsum("bik,bik->bi", left, left).argmax(axis=1)
+        pivots.append(leading[rows, chosen])
+        direction = _unit_columns(left[rows, chosen, :, None])
+        left -= (left @ direction) * direction.mT
+    return np.stack(pivots, axis=-1)
+
+
+def _unit_columns(matrices: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("bik,bik->bk", matrices, matrices))
+    return matrices / lengths[:, None].clip(min=1e-30)
+
+
+def _nearest(closeness: np.ndarray, exists: np.ndarray) -> np.ndarray:
+    return np.where(exists, closeness, -np.inf).argmax(axis=2)
 
 
 def _join_related(inputs: StrongInputs, groups: np.ndarray) -> np.ndarray:
     """Beside a loose group, the words of a tight one look like groups too. Two always remain."""
-    while len(numbers := np.unique(groups)) > 2:
-        members = _memberships(inputs, groups)
-        between = members.T @ inputs.related @ members
-        between /= (members.T @ inputs.apart @ members).clip(min=1e-9)
-        np.fill_diagonal(between, -1)
-        first, second = np.unravel_index(between.argmax(), between.shape)
-        if between[first, second] < RELATED:
-            break
-        groups = np.where(groups == numbers[second], numbers[first], groups)
+    weights = memberships(inputs, groups)
+    rows = np.flatnonzero(weights.any(axis=1).sum(axis=1) > 2)
+    if not len(rows):
+        return groups
+    sums = weights.mT @ product(inputs.related, weights)
+    pairs = weights.mT @ inputs.apart(weights)
+    for row in rows:
+        numbers = np.flatnonzero(weights[row].any(axis=0)).tolist()
+        while len(numbers) > 2:
+            between = (sums[row] / pairs[row].clip(min=1e-9))[np.ix_(numbers, numbers)]
+            np.fill_diagonal(between, -1)
+            if between.max() < RELATED:
+                break
+            kept, gone = (numbers[i] for i in np.unravel_index(between.argmax(), between.shape))
+            for table in (sums[row], pairs[row]):
+                table[kept] += table[gone]
+                table[:, kept] += table[:, gone]
+            groups[row, groups[row] == gone] = kept
+            numbers.remove(gone)
     return groups
-
-
-def _leading_eigenvectors(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By subspace iteration, in descending order: a full decomposition costs ten times as much."""
-    basis = _START[: len(matrix)]
-    for _ in range(2):
-        basis = np.linalg.qr(matrix @ (matrix @ (matrix @ basis)))[0]
-    values, rotation = np.linalg.eigh(basis.T @ matrix @ basis)
-    return values[::-1], basis @ rotation[:, ::-1]
-
-
-def _memberships(inputs: StrongInputs, groups: np.ndarray) -> np.ndarray:
-    """The inputs' weights, in a column for each group that has any."""
-    return (groups[:, None] == np.unique(groups)) * inputs.weights[:, None]
-
-
-def _as_concept(inputs: StrongInputs, space: ConceptSpace, group: np.ndarray) -> Concept | None:
-    """The group without its strays, unless it is small, local or no more than the corpus holds."""
-    weights = inputs.weights * group
-    # Each input's mean cosine with the group's inputs in other documents.
-    fit = inputs.cosines @ weights / (inputs.apart @ weights).clip(min=1e-9)
-    members = group & (fit > MIN_FIT * (weights @ fit) / weights.sum())
-    weights = inputs.weights * members
-    share = float(weights.sum())
-    by_document = np.bincount(inputs.documents, weights)
-    n_documents = np.count_nonzero(by_document)
-    if share < MIN_SHARE or n_documents < space.recipe.min_documents:
-        return None
-    if by_document.max() > 0.8 * share:  # one passage, with a few echoes elsewhere
-        return None
-
-    pairs = inputs.apart @ weights
-    fit = inputs.cosines @ weights / pairs.clip(min=1e-9)
-    cohesion = float(weights @ (fit * pairs) / (weights @ pairs))
-    # Three quarters of the members are at least this close. How much of the corpus is?
-    lower_quartile = np.sort(fit[members])[np.count_nonzero(members) // 4]
-    mean = weights @ inputs.embeddings / share
-    closeness = space.background @ mean
-    extent = (np.count_nonzero(closeness >= lower_quartile) + 1) / (len(closeness) + 2)
-    deviation = np.sqrt(extent * (inputs.weights @ inputs.weights))
-    if 0.75 * share < max(MIN_ENRICHMENT * extent, extent + 3 * deviation):
-        return None
-    if cohesion < _least_cohesion(extent, space.dimensions):
-        return None
-    length = float(np.linalg.norm(mean))
-    # A new input gets the benefit of a random cosine's deviation, since it does fire the neuron.
-    strict = MIN_FIT * cohesion / length
-    floor = max(strict - space.dimensions**-0.5, strict / 2)
-    return Concept(members, share, cohesion, int(n_documents), mean / length, floor)
-
-
-def _least_cohesion(extent: float, dimensions: float) -> float:
-    """For a group that takes in the share ``extent`` of the corpus.
-
-    Even among Gaussian noise, the inputs at the top of a direction have that direction in common.
-    A neuron is such a direction, so a concept must have several times as much in common.
-    """
-    tail_mean = np.exp(-(special.ndtri(extent) ** 2) / 2) / np.sqrt(2 * np.pi) / extent
-    shared = MIN_COHESION * tail_mean**2
-    return float(shared / (shared + dimensions))

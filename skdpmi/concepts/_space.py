@@ -1,19 +1,22 @@
 """The observations among which concepts are sought, and how related any two of them are."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._typing import Array, Sparse
 from ._copies import merge_copies
-from ._whitener import Whitener, effective_dimensions
+from ._whitener import Spectrum, Whitener, effective_dimensions
 
 # Mild whitening keeps the broad kinds that people also see, such as nouns or punctuation.
 WHITENING = 0.3
 ANCHOR_COMPONENTS, ANCHOR_WHITENING = 256, 0.25
 # Observations that stand for the whole corpus when a concept is compared with chance.
 N_BACKGROUND = 2000
+# If copies make up more than this share, the whitening is fitted again without them.
+MAX_REPEATED = 0.01
 
 
 class Recipe(NamedTuple):
@@ -32,11 +35,11 @@ class Recipe(NamedTuple):
 class ConceptSpace:
     recipe: Recipe
     whitener: Whitener
-    embeddings: np.ndarray  # (n_observations, n_dimensions): each input as this layer sees it
+    embeddings: Array  # (n_observations, n_dimensions): each input as this layer sees it
     anchors: np.ndarray  # likewise, from the layer that best says what the input is
     documents: np.ndarray  # (n_observations,): copies share a code
     is_repeat: np.ndarray  # (n_observations,): these are left out
-    background: np.ndarray  # some of the embeddings
+    background: Array  # some of the embeddings
     dimensions: float  # the embeddings' effective number
 
     @classmethod
@@ -46,9 +49,10 @@ class ConceptSpace:
         recipe: Recipe,
         documents: np.ndarray | None = None,
         anchors: np.ndarray | None = None,
+        spectrum: Spectrum | None = None,
     ) -> Self:
         """``documents`` are codes in order of appearance; ``anchors`` are ``embed_anchors``'s."""
-        whitener = Whitener.fit(units, recipe.n_components, WHITENING)
+        whitener = (spectrum or Spectrum.fit(units)).whitener(recipe.n_components, WHITENING)
         embeddings = whitener.embed(units)
         n = len(embeddings)
         if documents is None:
@@ -56,7 +60,7 @@ class ConceptSpace:
         else:
             documents, is_repeat = merge_copies(embeddings, documents)
         distinct = np.flatnonzero(~is_repeat)
-        if is_repeat.any():  # what is often repeated would shape the whitening
+        if is_repeat.mean() > MAX_REPEATED:
             whitener = Whitener.fit(units[:, distinct], recipe.n_components, WHITENING)
             embeddings = whitener.embed(units)
         background = np.random.default_rng(0).permutation(distinct)[:N_BACKGROUND]
@@ -70,6 +74,10 @@ class ConceptSpace:
             embeddings[background],
             effective_dimensions(embeddings[distinct]),
         )
+
+    def moved(self, move: Callable[[Array], Array]) -> Self:
+        """With ``move`` applied to the arrays whose products a device can compute."""
+        return replace(self, embeddings=move(self.embeddings), background=move(self.background))
 
 
 def embed_anchors(units: Array | Sparse) -> np.ndarray:

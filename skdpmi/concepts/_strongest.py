@@ -29,11 +29,9 @@ class Strongest:
     def __getitem__(self, rows: slice) -> "Strongest":
         return Strongest(self.observations[rows], self.values[rows], self.minima[rows])
 
-    def n_firing(self, row: int) -> int:
-        """How many of a neuron's kept inputs stand out from its others."""
-        values = self.values[row]
-        if values[0] > values[-1]:
-            return int(np.count_nonzero(values > values[-1]))
-        if values[0] > self.minima[row]:  # saturated on more inputs than were kept
-            return len(values)
-        return 0  # constant
+    def n_firing(self) -> np.ndarray:
+        """How many of each neuron's kept inputs stand out from its others."""
+        floors = self.values[:, -1]
+        n_above = np.count_nonzero(self.values > floors[:, None], axis=1)
+        is_saturated = (n_above == 0) & (floors > self.minima)  # on more inputs than were kept
+        return np.where(is_saturated, self.values.shape[1], n_above)

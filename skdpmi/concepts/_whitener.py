@@ -1,10 +1,11 @@
 """One unit vector for each observation, in which unrelated observations are about orthogonal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from sklearn.utils import gen_batches
 
 from .._optional import like
 from .._typing import Array, Sparse
@@ -17,6 +18,7 @@ OBSERVATIONS_PER_DIMENSION = 10
 SMALLEST_VARIANCE = 1e-7
 # A unit or a value is massive beyond this many times the range of the wider units.
 MASSIVE = 100.0
+ROWS_AT_ONCE = 2048
 
 
 def fold(units: Array | Sparse) -> Array:
@@ -60,37 +62,66 @@ class Whitener:
     projection: np.ndarray  # (n_units, n_dimensions)
 
     @classmethod
-    def fit(cls, units: Array | Sparse, n_components: int, power: float) -> Self:
-        """Fit on ``units`` of shape (n_units, n_observations).
-
-        Each principal component is divided by its variance to the ``power``: 0.5 whitens fully.
-        """
-        values = dense(fold(units))
-        low, high, shrinkage = _limits(values)
-        centred = values.clip(low[:, None], high[:, None])
-        mean = centred.mean(axis=1, dtype=np.float64).astype(values.dtype)
-        centred -= mean[:, None]
-        reach = np.maximum(centred.max(axis=1), -centred.min(axis=1)) / shrinkage
-        scale = shrinkage * (reach.max() or 1)
-        centred /= scale[:, None]
-        centred = centred.astype(np.float32, copy=False)
-
-        variances, directions = linalg.eigh((centred @ centred.T).astype(np.float64), driver="evd")
-        n_kept = min(n_components, max(2, values.shape[1] // OBSERVATIONS_PER_DIMENSION))
-        kept = np.flatnonzero(variances > SMALLEST_VARIANCE * variances[-1])[-n_kept:]
-        projection = directions[:, kept] / variances[kept] ** power
-        return cls(low, high, mean, scale, projection.astype(np.float32))
+    def fit(cls, units: Array | Sparse, n_components: int, power: float) -> "Whitener":
+        """Fit on ``units`` of shape (n_units, n_observations)."""
+        return Spectrum.fit(units).whitener(n_components, power)
 
     def embed(self, units: Array | Sparse) -> np.ndarray:
         """Unit vectors of shape (n_observations, n_dimensions)."""
-        return unit_rows(self.centred(units) @ self.projection)
+        embeddings = self.project(units, self.projection)
+        lengths = np.sqrt(np.einsum("ij,ij->i", embeddings, embeddings))
+        embeddings /= np.where(lengths > 0, lengths, 1)[:, None]
+        return embeddings
 
-    def centred(self, units: Array | Sparse) -> np.ndarray:
-        """The units without their means and massive values, as (n_observations, n_units)."""
-        centred = dense(fold(units)).T.clip(self.low, self.high)
+    def project(self, units: Array | Sparse, directions: np.ndarray) -> np.ndarray:
+        """The centred units times ``directions``, of shape (n_units, n_directions)."""
+        values = dense(fold(units)).T
+        projected = np.empty((len(values), directions.shape[1]), np.float32)
+        for rows in gen_batches(len(values), ROWS_AT_ONCE):
+            np.matmul(self.centred(values[rows]), directions, out=projected[rows])
+        return projected
+
+    def centred(self, rows: np.ndarray) -> np.ndarray:
+        """Some observations' units, without their means and massive values."""
+        centred = np.maximum(rows, self.low)
+        np.minimum(centred, self.high, out=centred)
         centred -= self.mean
         centred /= self.scale
         return centred.astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """The principal components of some units, from which whiteners of any strength follow."""
+
+    rotation: Whitener  # onto the components, in ascending order of variance
+    variances: np.ndarray
+    n_observations: int
+
+    @classmethod
+    def fit(cls, units: Array | Sparse) -> Self:
+        values = dense(fold(units))
+        low, high, shrinkage = _limits(values)
+        blocks = [values.T[rows] for rows in gen_batches(values.shape[1], ROWS_AT_ONCE)]
+        sums = sum(block.clip(low, high).sum(axis=0, dtype=np.float64) for block in blocks)
+        mean = np.asarray(sums / values.shape[1], values.dtype)
+        lowest, highest = values.min(axis=1).clip(low, high), values.max(axis=1).clip(low, high)
+        reach = np.maximum(highest - mean, mean - lowest) / shrinkage
+        centring = Whitener(low, high, mean, shrinkage * (reach.max() or 1), np.empty(0))
+
+        scatter = np.zeros((len(values), len(values)))
+        for block in blocks:
+            centred = centring.centred(block)
+            scatter += centred.T @ centred
+        variances, directions = np.linalg.eigh(scatter)
+        return cls(replace(centring, projection=directions), variances, values.shape[1])
+
+    def whitener(self, n_components: int, power: float) -> Whitener:
+        """Each component is divided by its variance to the ``power``: 0.5 whitens fully."""
+        n_kept = min(n_components, max(2, self.n_observations // OBSERVATIONS_PER_DIMENSION))
+        kept = np.flatnonzero(self.variances > SMALLEST_VARIANCE * self.variances[-1])[-n_kept:]
+        projection = self.rotation.projection[:, kept] / self.variances[kept] ** power
+        return replace(self.rotation, projection=projection.astype(np.float32))
 
 
 def _limits(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -50,9 +50,13 @@ def search_points(
     if is_tensor(points):
         from ._torch.search import search as search_batch
 
-        return tuple(
-            map(to_numpy, search_batch(points, weights, prior, max_components, max_iter, tol))
-        )
+        limits = max_components, max_iter, tol
+        *found, is_left = map(to_numpy, search_batch(points, weights, prior, *limits))
+        left = like(np.flatnonzero(is_left), points)
+        on_host = search_points(to_numpy(points[left]), to_numpy(weights[left]), prior, *limits)
+        for whole, own in zip(found, on_host):
+            whole[is_left] = own
+        return tuple(found)
     results = _empty_results(len(points), max_components)
     scratch = Scratch.allocate(max_components), NewtonScratch.allocate(max_components)
     spare = np.empty((3, max_components, 3))

@@ -36,12 +36,17 @@ class Sketch:
     def of(cls, values: Array, *, threshold: float = 0.0) -> "Sketch":
         """Sketch finite ``values`` of shape (n_neurons, n_observations)."""
         if is_tensor(values):
-            ordered = values.sort(dim=1).values.double()
-        else:
-            ordered = np.array(values, np.result_type(values.dtype, np.float32), order="C")
-            ordered.sort(axis=1)
-        ones = like(np.ones((1, values.shape[1])), ordered)
-        return cls(ordered, ones, float(threshold)).compress(SIZE)
+            return cls.of_ordered(values.sort(dim=1).values, threshold)
+        ordered = np.array(values, np.result_type(values.dtype, np.float32), order="C")
+        ordered.sort(axis=1)
+        return cls.of_ordered(ordered, threshold)
+
+    @classmethod
+    def of_ordered(cls, ordered: Array, threshold: float) -> "Sketch":
+        """Sketch rows that already ascend."""
+        ones = like(np.ones((1, ordered.shape[1])), ordered)
+        points = ordered.double() if is_tensor(ordered) else ordered
+        return cls(points, ones, float(threshold)).compress(SIZE)
 
     def compress(self, size: int) -> "Sketch":
         """The same values in ``size`` points, a multiple of 4."""

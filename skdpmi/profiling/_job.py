@@ -100,6 +100,7 @@ class Job:
             concept_scorer=clone(request.concept_scorer),
             halves=request.halves,
             compared=choose(len(self.plan), n_compared, [seed, 2]),
+            device=engine_device(reader),
             n_jobs=request.n_jobs,
             verbose=request.verbose,
         )

@@ -7,12 +7,13 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from .._optional import like
+from .._optional import is_tensor, like
 from .._typing import Array, Json
+from ..concepts import Spectrum
 from ..extraction import Reader
 from ..scorers import ConceptScorer, DirichletScorer
 from ._layout import Layout
-from ._parts import Part, Top, pack
+from ._parts import Part, Top
 
 P = TypeVar("P", bound=Part)
 
@@ -32,6 +33,7 @@ class Setup:
     concept_scorer: ConceptScorer
     halves: bool
     compared: np.ndarray  # the observations that scores which compare inputs see, ascending
+    device: str | None  # where torch does the arithmetic; None is numpy and numba
     n_jobs: int | None
     verbose: bool
 
@@ -56,6 +58,7 @@ class Batch:
         self.inputs = inputs  # the index of each observation's text, image or row
         self.site = site  # the index of the site, or of the describing tap
         self._top: Top | None = None
+        self._ordered: Array | None = None
 
     def where(self, chosen: np.ndarray) -> "Batch | None":
         """The observations that a mask chooses, or None if it chooses none."""
@@ -64,16 +67,24 @@ class Batch:
         if not chosen.any():
             return None
         columns = like(np.flatnonzero(chosen), self.values)
-        values = self.values[:, columns]
+        values = self.values[:, columns] if is_tensor(self.values) else self.values.take(columns, 1)
         return Batch(values, self.observations[chosen], self.inputs[chosen], self.site)
 
     def negated(self) -> "Batch":
         return Batch(-self.values, self.observations, self.inputs, self.site)
 
+    def ordered(self) -> Array:
+        """Each unit's values, ascending."""
+        if self._ordered is None and is_tensor(self.values):
+            self._ordered = self.values.sort(dim=1).values
+        elif self._ordered is None:
+            self._ordered = np.sort(self.values, axis=1)
+        return self._ordered
+
     def top(self, size: int) -> Top:
         """Each unit's strongest observations. A smaller request reuses the work of a larger."""
         if self._top is None or self._top.size < size:
-            self._top = Top.of(pack(self.values, self.observations), size)
+            self._top = Top.among(self.values, self.ordered(), self.observations, size)
         return Top.of(self._top.keys, size)
 
 
@@ -146,6 +157,7 @@ class Finished:
     setup: Setup
     findings: Findings
     _parts: Mapping[PartKey, Part]
+    spectra: dict[int, Spectrum] = field(default_factory=dict)  # by tap, once one is fitted
 
     def part(self, measurement: type[Measurement[P]], number: int) -> P:
         return cast(P, self._parts[PartKey(measurement.name, number)])

@@ -6,12 +6,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._compile import kernel
 from .._optional import is_tensor, like, namespace, to_numpy
 from .._typing import Array
 
 # Odd, so that multiplying by it permutes 32-bit indices: ties then fall across the whole corpus.
 _SCRAMBLE = 2654435761
 _LOW_BITS = 2**32 - 1
+_STRIP = 64
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,14 @@ class Part:
         return self
 
 
+def transposed(values: np.ndarray) -> np.ndarray:
+    """A contiguous copy of the transpose, made in strips that stay in the processor's cache."""
+    result = np.empty(values.shape[::-1], values.dtype)
+    for start in range(0, len(values), _STRIP):
+        result[:, start : start + _STRIP] = values[start : start + _STRIP].T
+    return result
+
+
 def _flip_negatives(bits: Array) -> Array:
     """Makes float32 bits order as integers. It is its own inverse."""
     return bits ^ ((bits >> 31) & 0x7FFFFFFF)
@@ -51,6 +61,18 @@ def pack(values: Array, observations: np.ndarray) -> Array:
     keys <<= 32
     keys |= like(observations.astype(np.int64) * _SCRAMBLE & _LOW_BITS, keys)
     return keys
+
+
+@kernel
+def _pack_from(bits: np.ndarray, lows: np.ndarray, floors: np.ndarray, keys: np.ndarray) -> None:
+    """The keys of the values that reach a row's floor. ``keys`` has one spare column."""
+    for row in range(len(bits)):
+        floor, n = floors[row] ^ ((floors[row] >> 31) & 0x7FFFFFFF), 0
+        for i in range(bits.shape[1]):
+            high = np.int64(bits[row, i] ^ ((bits[row, i] >> 31) & 0x7FFFFFFF))
+            # Writing always, and moving on only after a hit, leaves no branch to mispredict.
+            keys[row, n] = high << 32 | lows[i]
+            n = min(n + (high >= floor), keys.shape[1] - 1)
 
 
 class Ranked(NamedTuple):
@@ -81,6 +103,19 @@ class Top(Part):
         if is_tensor(keys):
             return cls(keys.topk(size, sorted=False).values, size)
         return cls(np.partition(keys, -size, axis=1)[:, -size:].copy(), size)
+
+    @classmethod
+    def among(cls, values: Array, ordered: Array, observations: np.ndarray, size: int) -> Self:
+        """``ordered`` has each row of ``values``, ascending. It shows which few need a key."""
+        if is_tensor(values) or values.dtype != np.float32 or values.shape[1] <= size:
+            return cls.of(pack(values, observations), size)
+        floors = np.ascontiguousarray(ordered[:, -size])
+        keys = np.empty((len(values), size + 1), np.int64)
+        lows = observations.astype(np.int64) * _SCRAMBLE & _LOW_BITS
+        _pack_from(values.view(np.int32), lows, floors.view(np.int32), keys)
+        is_tied = ordered[:, -size - 1] == floors
+        keys[is_tied, :size] = cls.of(pack(values[is_tied], observations), size).keys
+        return cls(keys[:, :size], size)
 
     def merge(self, other: Self) -> Self:
         return self.of(namespace(self.keys).hstack([self.keys, other.keys]), self.size)

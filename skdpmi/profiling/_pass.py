@@ -17,7 +17,7 @@ from ._encoding import Encoder, Signature, encoded, signature
 from ._identity import Identity
 from ._layout import Layout
 from ._measurement import Batch, Measurement, PartKey
-from ._parts import Part
+from ._parts import Part, transposed
 from ._splitting import PartEncoder
 
 if TYPE_CHECKING:
@@ -134,10 +134,9 @@ class Pass:
 
         def measure_block(number: int) -> dict[PartKey, Part]:
             block = self.layout.blocks[number]
-            values = tensors[block.site][:, block.columns].T.contiguous()
-            neurons = Neurons(
-                to_numpy(values) if on_host else values, self.layout.labels[block.rows]
-            )
+            values = tensors[block.site][:, block.columns]
+            values = transposed(to_numpy(values)) if on_host else values.T.contiguous()
+            neurons = Neurons(values, self.layout.labels[block.rows])
             return measure("neurons", number, block.site, neurons.take(slice(None)))
 
         for measured in pool(map(delayed(measure_block), range(len(self.layout.blocks)))):

@@ -12,7 +12,7 @@ from .._typing import Json, SiteRecord
 from ..concepts import (
     ConceptSpace,
     ConceptTable,
-    Judgement,
+    Judgements,
     RandomDirections,
     Whitener,
     members_of,
@@ -22,10 +22,11 @@ from ._measurement import Findings
 from ._storage import Contents
 
 EXAMPLES_PER_END = 48
+_NO_GROUP = 63
 
 
 class ConceptExamples(NamedTuple):
-    """Some of each neuron's strong inputs, strongest first at each end, in rows padded with -1."""
+    """Some of each neuron's strong inputs, strongest first at each end, with -1 for none."""
 
     observations: np.ndarray
     values: np.ndarray
@@ -34,31 +35,41 @@ class ConceptExamples(NamedTuple):
 
     @classmethod
     def of(
-        cls, judgements: list[Judgement], documents: np.ndarray, numbers: np.ndarray, width: int
+        cls, judgements: Judgements, documents: np.ndarray, numbers: np.ndarray, width: int
     ) -> "ConceptExamples":
         """``numbers`` are those that the judged observations have in the profile."""
-        kinds = np.int32, np.float32, np.int8, np.int8
-        examples = cls(*(np.full((len(judgements), width), -1, kind) for kind in kinds))
-        for row, judgement in enumerate(judgements):
-            members = members_of(judgement)
-            groups = 2 * members.concepts + (members.signs < 0)
-            turns = _turns(groups, documents[members.observations])
-            kept = np.sort(turns.argsort(kind="stable")[: EXAMPLES_PER_END * len(judgement)])
-            examples.observations[row, : len(kept)] = numbers[members.observations[kept]]
-            examples.values[row, : len(kept)] = members.values[kept]
-            examples.signs[row, : len(kept)] = members.signs[kept]
-            examples.concepts[row, : len(kept)] = members.concepts[kept]
-        return examples
+        members = members_of(judgements)
+        is_strong = members.weights > 0
+        groups = np.where(is_strong, 2 * members.concepts + (members.signs < 0) + 2, _NO_GROUP)
+        turns = np.where(is_strong, _turns(groups, documents[members.observations]), groups.size)
+        n_kept = EXAMPLES_PER_END * len(judgements.ends)
+        kept = np.sort(turns.argsort(axis=1, kind="stable")[:, :n_kept], axis=1)
+        at = np.arange(len(kept))[:, None], kept
+        whole = numbers[members.observations], members.values, members.signs, members.concepts
+        examples = []
+        for array, kind in zip(whole, (np.int32, np.float32, np.int8, np.int8)):
+            examples.append(np.full((len(kept), width), -1, kind))
+            examples[-1][:, : kept.shape[1]] = np.where(is_strong[at], array[at], -1)
+        return cls(*examples)
 
 
 def _turns(groups: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Groups take turns, and each goes through all its documents before it repeats one."""
-    is_first = np.zeros(len(groups), bool)
-    is_first[np.unique(documents * 64 + groups, return_index=True)[1]] = True
-    order = np.lexsort((~is_first, groups))
-    turns = np.empty(len(groups), int)
-    turns[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
-    return turns
+    is_repeat = _ranks_among_equals(documents * (_NO_GROUP + 1) + groups) > 0
+    return _ranks_among_equals(groups, later=is_repeat)
+
+
+def _ranks_among_equals(keys: np.ndarray, later: np.ndarray | bool = False) -> np.ndarray:
+    """In each row, how many entries with the same key go before each: from the left, but for
+    those that are marked to go ``later``.
+    """
+    positions = np.arange(keys.shape[1])
+    packed = np.sort((2 * keys.astype(np.int64) + later) * len(positions) + positions, axis=1)
+    ordered, order = np.divmod(packed, len(positions))
+    is_new = np.diff(ordered // 2, prepend=-1) > 0
+    ranks = np.empty(keys.shape, int)
+    np.put_along_axis(ranks, order, positions - np.maximum.accumulate(is_new * positions, 1), 1)
+    return ranks
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,7 @@ class SiteConcepts:
     @classmethod
     def of(
         cls,
-        judgements: list[Judgement],
+        judgements: Judgements,
         space: ConceptSpace,
         directions: RandomDirections,
         numbers: np.ndarray,
@@ -85,7 +96,7 @@ class SiteConcepts:
         width = EXAMPLES_PER_END * (2 if with_other_end else 1)
         return cls(
             neuron_columns(judgements, directions, with_other_end=with_other_end),
-            ConceptTable.of(judgements, space.embeddings.shape[1]),
+            ConceptTable.of(judgements),
             ConceptExamples.of(judgements, space.documents, numbers, width),
             directions,
             space.whitener,

@@ -121,7 +121,10 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         shape: tuple[int, ...],
     ) -> list[Result]:
         progress = self._name if self.verbose else None
-        return map_blocks(function, take, self._blocks(shape), self.n_jobs, progress)
+        return map_blocks(function, take, self._blocks(shape), self._n_workers(), progress)
+
+    def _n_workers(self) -> int | None:
+        return self.n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

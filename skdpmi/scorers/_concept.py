@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from threadpoolctl import threadpool_limits
 
-from .._blocks import concatenate, map_blocks, row_blocks
+from .._blocks import map_blocks, row_blocks
 from .._typing import Matrix, Seed, Sparse
 from .._validation import INPUT, Neurons, check_choice, check_integer, check_neurons, check_real
 from ..concepts import (
@@ -17,7 +17,7 @@ from ..concepts import (
     MAX_UNITS,
     ConceptSpace,
     ConceptTable,
-    Judgement,
+    Judgements,
     RandomDirections,
     Recipe,
     embed_anchors,
@@ -153,7 +153,7 @@ class ConceptScorer(ComparingScorer):
 
     def score_samples(self, X: Matrix) -> np.ndarray:
         judgements = self._judge(X, self._check_observations(X), with_concepts=False)
-        return np.array([ends[0].polysemanticity for ends in judgements])
+        return judgements.ends[0].scores.polysemanticity
 
     def describe(self, X: Matrix) -> pd.DataFrame:
         """Judge each neuron.
@@ -182,9 +182,7 @@ class ConceptScorer(ComparingScorer):
               ``other_n_concepts``.
         """
         neurons = self._check_observations(X)
-        judgements = self._judge(X, neurons)
-        with_other_end = any(len(ends) > 1 for ends in judgements)
-        columns = neuron_columns(judgements, self._directions, with_other_end=with_other_end)
+        columns = neuron_columns(self._judge(X, neurons), self._directions)
         return pd.DataFrame(columns, neurons.labels)
 
     def concepts(self, X: Matrix) -> pd.DataFrame:
@@ -203,26 +201,26 @@ class ConceptScorer(ComparingScorer):
             Concepts count from 0, largest first, and then through the other end; -1 is none.
         """
         neurons = self._check_observations(X)
-        members = list(map(members_of, self._judge(X, neurons)))
-        joined = concatenate(own._asdict() for own in members)
-        inputs = joined["observations"]
+        members = members_of(self._judge(X, neurons))
+        at = np.nonzero(members.weights)
+        inputs = members.observations[at].astype(np.int64)
         table = {
             INPUT: X.columns[inputs] if isinstance(X, pd.DataFrame) else inputs,
-            "activation": joined["values"],
-            "weight": joined["weights"],
-            "end": [END_NAMES[sign] for sign in joined["signs"]],
-            "concept": joined["concepts"].astype(np.int64),
+            "activation": members.values[at],
+            "weight": members.weights[at],
+            "end": np.where(members.signs[at] < 0, END_NAMES[-1], END_NAMES[1]),
+            "concept": members.concepts[at].astype(np.int64),
         }
-        return pd.DataFrame(table, neurons.labels.repeat([len(own.values) for own in members]))
+        return pd.DataFrame(table, neurons.labels[at[0]])
 
-    def _judge(self, X: Matrix, neurons: Neurons, *, with_concepts: bool = True) -> list[Judgement]:
+    def _judge(self, X: Matrix, neurons: Neurons, *, with_concepts: bool = True) -> Judgements:
         two_ends = has_two_ends(self.ends, X, neurons.labels)
         blocks = self._gather(
             partial(judge_values, self._space, with_concepts=with_concepts),
-            lambda rows: (neurons.take(rows), two_ends[rows]),
+            lambda rows: (neurons.take(rows), two_ends[rows] if two_ends.any() else None),
             neurons.values.shape,
         )
-        return [judgement for block in blocks for judgement in block]
+        return Judgements.join(blocks)
 
 
 def fit_concepts(
@@ -240,12 +238,11 @@ def fit_concepts(
     with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
         blocks = map_blocks(
             partial(judge_values, space),
-            lambda rows: (values[rows], two_ends[rows]),
+            lambda rows: (values[rows], two_ends[rows] if two_ends.any() else None),
             row_blocks(values.shape, n_jobs),
             n_jobs,
         )
-    judgements = [judgement for block in blocks for judgement in block]
-    return space, ConceptTable.of(judgements, space.embeddings.shape[1])
+    return space, ConceptTable.of(Judgements.join(blocks))
 
 
 def recipe_of(scorer: ConceptScorer) -> Recipe:

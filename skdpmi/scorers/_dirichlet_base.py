@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._blocks import Columns, row_blocks
-from .._optional import is_tensor, require, to_numpy, torch_device
+from .._optional import device_bytes, is_tensor, require, to_numpy, torch_device
 from .._typing import Array, Device, Seed
 from .._validation import check_choice, check_integer, check_real, dense
 from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
@@ -22,8 +22,8 @@ class Stopping(NamedTuple):
 
 # The paper's are from F.6.
 _STOPPING = {"converged": Stopping(200, 0.01), "paper": Stopping(150, 0.05)}
-# A device wants far larger blocks than a core.
-DEVICE_VALUES, DEVICE_NEURONS = 2**26, 4096
+# What a block takes on a device: for each value, and for the search of each neuron.
+BYTES_PER_VALUE, BYTES_PER_SEARCH = 64, 2**18
 
 DIRICHLET_PARAMETERS = """\
 alpha : float, default=5.0
@@ -134,10 +134,15 @@ class DirichletScorer(MixtureScorer):
     def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
         if not self._uses_torch():
             return super()._blocks(shape)
-        max_values = DEVICE_VALUES
+        room = device_bytes(self.device)
+        max_values = room // BYTES_PER_VALUE
         if self.solver == "paper":  # it holds each value's share in every component
             max_values //= self.max_components
-        return row_blocks(shape, self.n_jobs, max_values, DEVICE_NEURONS)
+        return row_blocks(shape, 1, max_values, max(1, room // BYTES_PER_SEARCH))
+
+    def _n_workers(self) -> int | None:
+        # One thread feeds a device. Several would also race to load torch's linear algebra.
+        return 1 if self._uses_torch() else self.n_jobs
 
     def _gather(
         self,

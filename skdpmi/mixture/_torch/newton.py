@@ -1,5 +1,7 @@
 """Damped Newton steps for a batch of mixtures; ``_kernels.newton`` has the derivation."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -15,6 +17,12 @@ from .._model import (
     posterior,
 )
 from .variational import present, sort_by_count, update, weighted_powers
+
+
+class Stopping(NamedTuple):
+    max_iter: int
+    tol: float
+    n_stragglers: int  # this many rows may be left unfinished
 
 
 def _sort_and_prune(stats: Tensor, k: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -69,9 +77,14 @@ def _propose(
 
 
 def converge(
-    x: Tensor, w: Tensor, stats: Tensor, k: Tensor, prior: Prior, max_iter: int, tol: float
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Raise each row's bound. Returns the statistics, their count, the bound and convergence."""
+    x: Tensor, w: Tensor, stats: Tensor, k: Tensor, prior: Prior, stopping: Stopping
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """Raise each row's bound.
+
+    Returns the statistics, their count, the bound, convergence, and which rows were left.
+    """
+    max_iter, tol, n_stragglers = stopping
+    is_left = k < 0
     all_powers = weighted_powers(x, w, 4)
     stats, k, _ = _sort_and_prune(stats, k)
     rows = torch.arange(len(x), device=x.device)  # those still running
@@ -90,6 +103,7 @@ def converge(
         converged[rows] = done
         damping = (damping * RELAX).where(accepted, damping * TIGHTEN).clamp(MIN_DAMPING, 1e3)
         rows, damping = rows[~done], damping[~done]
-        if not len(rows):
+        if len(rows) <= n_stragglers:
+            is_left[rows] = True
             break
-    return stats, k, update(x, all_powers, stats, k, prior)[0], converged
+    return stats, k, update(x, all_powers, stats, k, prior)[0], converged, is_left

@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,28 +18,42 @@ def present(stats: Tensor, k: Tensor) -> Tensor:
     return torch.arange(stats.shape[1], device=stats.device) < k[:, None]
 
 
-def expected_logs(stats: Tensor, k: Tensor, prior: Prior) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each component's offset, curvature and mean (Eq. 28), and KL(posterior || prior)."""
+class Expected(NamedTuple):
+    """Each component's terms in the log of a responsibility (Eq. 28), and what they came from."""
+
+    offset: Tensor
+    curvature: Tensor
+    mean: Tensor
+    beta: Tensor
+    half_nu: Tensor
+    log_rate: Tensor
+    stick: Tensor
+    everything: Tensor
+
+
+def expected_logs(stats: Tensor, prior: Prior) -> Expected:
     count, total, squares = stats.unbind(-1)
     mean, beta, nu, scatter = posterior(count, total, squares, prior)
     everything = prior.alpha + count.sum(1, keepdim=True)
     stick = (everything - count.cumsum(1) + count).clamp(min=prior.alpha)
-    log_rate = (scatter / 2).log()
+    half_nu, log_rate = nu / 2, (scatter / 2).log()
+    log_weight = (1 + count).digamma() - everything.digamma() - stick.reciprocal().cumsum(1)
+    offset = log_weight.add(half_nu.digamma() - log_rate - LOG_2PI - beta.reciprocal(), alpha=0.5)
+    return Expected(offset, half_nu / scatter, mean, beta, half_nu, log_rate, stick, everything)
 
-    log_weight = (1 + count).digamma() - everything.digamma() - (1 / stick).cumsum(1)
-    log_precision = (nu / 2).digamma() - log_rate
-    offset = log_weight + (log_precision - LOG_2PI - 1 / beta) / 2
-    curvature = nu / scatter / 2
 
-    expected = count * offset - curvature * (squares - 2 * mean * total + count * mean**2)
+def _divergence(stats: Tensor, exists: Tensor, logs: Expected, prior: Prior) -> Tensor:
+    """KL(posterior || prior)."""
+    count, total, squares = stats.unbind(-1)
+    scatter = squares.addcmul(logs.mean, total, value=-2).addcmul(count, logs.mean.square())
+    expected = (count * (logs.offset + LOG_2PI / 2)).addcmul(logs.curvature, scatter, value=-1)
     half = prior.degrees_of_freedom / 2
-    log_marginal = (1 + count).lgamma() + (nu / 2).lgamma() - nu / 2 * log_rate
-    log_marginal += half * math.log(prior.variance / 2) - math.lgamma(half) - count / 2 * LOG_2PI
-    log_marginal += ((prior.alpha / stick) ** 2 * prior.mean_precision / beta).log() / 2
-    exists = present(stats, k)
-    divergence = ((expected - log_marginal) * exists).sum(1)
-    divergence += everything[:, 0].lgamma() - math.lgamma(prior.alpha)
-    return offset.masked_fill(~exists, -math.inf), curvature, mean, divergence
+    log_marginal = (1 + count).lgamma() + logs.half_nu.lgamma() - logs.half_nu * logs.log_rate
+    log_marginal -= (logs.stick * logs.beta.sqrt()).log()
+    constant = half * math.log(prior.variance / 2) - math.lgamma(half)
+    constant += math.log(prior.alpha) + math.log(prior.mean_precision) / 2
+    divergence = ((expected - log_marginal - constant) * exists).sum(1)
+    return divergence + logs.everything[:, 0].lgamma() - math.lgamma(prior.alpha)
 
 
 def weighted_powers(x: Tensor, w: Tensor, degree: int = 2) -> Tensor:
@@ -46,18 +61,33 @@ def weighted_powers(x: Tensor, w: Tensor, degree: int = 2) -> Tensor:
     return torch.stack([w * x**power for power in range(degree + 1)], -1)
 
 
+def _heights(x: Tensor, logs: Expected, exists: Tensor) -> Tensor:
+    """The unnormalised logs of the responsibilities, of shape (n_rows, width, n_points)."""
+    offset = logs.offset.where(exists, -math.inf)[..., None]
+    distances = (x[:, None] - logs.mean[..., None]).square_()
+    return offset.addcmul(distances, logs.curvature[..., None], value=-1)
+
+
+def step(x: Tensor, powers: Tensor, stats: Tensor, exists: Tensor, prior: Prior) -> Tensor:
+    """The updated statistics alone, in half the calls of ``update``."""
+    return _heights(x, expected_logs(stats, prior), exists).softmax(1) @ powers
+
+
 def update(
     x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The evidence bound of ``stats``, the updated statistics, and the responsibilities."""
-    offset, curvature, mean, divergence = expected_logs(stats, k, prior)
-    heights = (x[:, None] - mean[..., None]).square_().mul_(-curvature[..., None])
-    peak = heights.add_(offset[..., None]).amax(1, keepdim=True)
-    densities = heights.sub_(peak).clamp_(min=-100).exp_().mul_(offset.isfinite()[..., None])
-    total = densities.sum(1, keepdim=True)
-    responsibilities = densities.div_(total)
-    log_normaliser = ((peak + total.log())[:, 0] * powers[..., COUNT]).sum(1)
-    return log_normaliser - divergence, responsibilities @ powers[..., :3], responsibilities
+    logs, exists = expected_logs(stats, prior), present(stats, k)
+    heights = _heights(x, logs, exists)
+    responsibilities = heights.softmax(1)
+    bound = (heights.logsumexp(1) * powers[..., COUNT]).sum(1)
+    bound -= _divergence(stats, exists, logs, prior)
+    return bound, responsibilities @ powers[..., :3], responsibilities
+
+
+def by_count(stats: Tensor) -> Tensor:
+    order = stats[..., :1].argsort(dim=1, descending=True, stable=True)
+    return stats.take_along_dim(order, 1)
 
 
 def sort_by_count(stats: Tensor) -> tuple[Tensor, Tensor]:

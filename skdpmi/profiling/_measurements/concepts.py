@@ -2,22 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Self, cast
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
-from tqdm.auto import trange
 
-from ..._blocks import map_blocks, row_blocks
+from ..._blocks import map_blocks
 from ..._parameters import recorded_parameters
 from ..._typing import Array, Json
-from ...concepts import ConceptSpace, Judgement, RandomDirections, Strongest, embed_anchors, judge
+from ...concepts import ConceptSpace, Judgements, RandomDirections, Strongest, embed_anchors, judge
 from ...scorers import recipe_of, seed_of
 from .._measurement import Batch, Findings, Finished, Measurement, Setup, among
 from .._parts import Part, Ranked, Top
 from .._stored_concepts import SiteConcepts, concept_findings
-from .descriptions import DescriptionSample
+from .descriptions import Described, DescriptionSample, for_each_site
 from .mixtures import whole_sketch
 
 
@@ -76,10 +75,7 @@ class ConceptMeasurement(Measurement[Ends]):
         setup, anchors = run.setup, None
         if setup.layout.anchor_tap is not None:
             anchors = embed_anchors(run.part(DescriptionSample, setup.layout.anchor_tap).ordered())
-        sites = trange(
-            len(setup.layout.sites), desc="concepts", unit=" layers", disable=not setup.verbose
-        )
-        found = [self._judge_site(run, site, anchors) for site in sites]
+        found = for_each_site(run, "concepts", partial(self._judge_site, run, anchors))
         findings = concept_findings(found, setup.layout.labels)
         records = cast(list[Json], setup.layout.records)
         findings.manifest["concepts"] = {
@@ -90,22 +86,23 @@ class ConceptMeasurement(Measurement[Ends]):
         }
         return findings
 
-    def _judge_site(self, run: Finished, site: int, anchors: np.ndarray | None) -> SiteConcepts:
+    def _judge_site(
+        self, run: Finished, anchors: np.ndarray | None, described: Described
+    ) -> SiteConcepts:
         setup, documents = run.setup, None
         if setup.documents is not None:
             documents = pd.factorize(setup.documents[self.compared])[0]
-        units = run.part(DescriptionSample, setup.layout.describing_taps[site]).ordered()
-        space = ConceptSpace.fit(units, self.recipe, documents, anchors)
-        ends = self._strongest(run, site)
+        space = ConceptSpace.fit(
+            described.units, self.recipe, documents, anchors, described.spectrum
+        ).moved(described.move)
+        ends = self._strongest(run, described.site)
 
-        def judge_rows(rows: slice) -> list[Judgement]:
+        def judge_rows(rows: slice) -> Judgements:
             return judge(space, *(strongest[rows] for strongest in ends))
 
-        blocks = row_blocks(ends[0].values.shape, setup.n_jobs)
-        with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
-            judged = map_blocks(judge_rows, lambda rows: rows, blocks, setup.n_jobs)
-            directions = RandomDirections.judged(space, units, seed_of(setup.concept_scorer))
-        judgements = [judgement for block in judged for judgement in block]
+        blocks = map_blocks(judge_rows, lambda rows: rows, described.blocks, described.n_jobs)
+        judgements = Judgements.join(blocks)
+        directions = RandomDirections.judged(space, described.units, seed_of(setup.concept_scorer))
         return SiteConcepts.of(
             judgements, space, directions, self.compared, with_other_end=any(self.has_two_ends)
         )

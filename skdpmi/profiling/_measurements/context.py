@@ -1,15 +1,15 @@
 """The context score, and the groups among each neuron's strongest inputs."""
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-from tqdm.auto import trange
+from functools import partial
 
-from ..._blocks import map_blocks, row_blocks
+import numpy as np
+
+from ..._blocks import map_blocks
 from ...concepts import Contexts, ContextSpace, Strongest
 from .._measurement import Batch, Findings, Finished, Measurement, Setup, among
 from .._parts import Ranked, Top
 from .._storage import Contents
-from .descriptions import DescriptionSample
+from .descriptions import Described, for_each_site
 from .mixtures import whole_sketch
 
 # A neuron that hardly ever fires can top the ranking by chance, so one with fewer is flagged.
@@ -34,9 +34,7 @@ class ContextMeasurement(Measurement[Top]):
         return compared.top(ContextSpace.n_strongest(len(self.compared)))
 
     def finish(self, run: Finished) -> Findings:
-        n_sites, quiet = len(run.setup.layout.sites), not run.setup.verbose
-        sites = trange(n_sites, desc="context", unit=" layers", disable=quiet)
-        contexts = Contexts.join([block for site in sites for block in self._compare(run, site)])
+        contexts = Contexts.join(for_each_site(run, "context", partial(self._compare, run)))
         is_shown = contexts.observations >= 0
         observations = np.where(is_shown, self.compared[contexts.observations], -1)
         n_compared = is_shown.sum(axis=1)
@@ -51,18 +49,17 @@ class ContextMeasurement(Measurement[Top]):
             shown=[observations],
         )
 
-    def _compare(self, run: Finished, site: int) -> list[Contexts]:
-        layout, n_jobs = run.setup.layout, run.setup.n_jobs
-        units = run.part(DescriptionSample, layout.describing_taps[site]).ordered()
-        space = ContextSpace.fit(units)
+    def _compare(self, run: Finished, described: Described) -> Contexts:
+        layout, site = run.setup.layout, described.site
+        space = ContextSpace.fit(described.units, spectrum=described.spectrum).moved(described.move)
         ranked = Ranked.of(run.parts(ContextMeasurement, site))
         minima = whole_sketch(run).points[layout.rows_of(site), 0]
         strongest = Strongest(
             self.compared.searchsorted(ranked.observations), ranked.values, minima
         )
-        blocks = row_blocks(ranked.values.shape, n_jobs)
-        with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
-            return map_blocks(space.compare, strongest.__getitem__, blocks, n_jobs)
+        return Contexts.join(
+            map_blocks(space.compare, strongest.__getitem__, described.blocks, described.n_jobs)
+        )
 
 
 def stored_contexts(contents: Contents) -> Contexts | None:

@@ -82,12 +82,12 @@ class MixtureMeasurement(Measurement[Sketches]):
 
     def keep(self, batch: Batch) -> Sketches:
         if self.second_half is None:
-            return Sketches({WHOLE: Sketch.of(batch.values, threshold=self.threshold)})
+            return Sketches({WHOLE: Sketch.of_ordered(batch.ordered(), self.threshold)})
         in_second = among(batch.inputs, self.second_half)
         sketches = {}
         for name, half in zip(HALVES, (batch.where(~in_second), batch.where(in_second))):
             if half is not None:
-                sketches[name] = Sketch.of(half.values, threshold=self.threshold)
+                sketches[name] = Sketch.of_ordered(half.ordered(), self.threshold)
         return Sketches(sketches)
 
     def finish(self, run: Finished) -> Findings:

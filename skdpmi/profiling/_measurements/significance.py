@@ -1,8 +1,9 @@
 """Whether each neuron's histogram is other than one Gaussian. It reads the mixtures' sketches."""
 
 import numpy as np
+from joblib import Parallel, delayed
 
-from ..._blocks import map_blocks, row_blocks
+from ..._blocks import row_blocks
 from ...mixture import Prior, Sketch, split_gain
 from ...stats import gain_test
 from .._measurement import Findings, Finished, Measurement
@@ -16,8 +17,12 @@ class SignificanceMeasurement(Measurement[Part]):
     def finish(self, run: Finished) -> Findings:
         sketch, setup = whole_sketch(run), run.setup
         blocks = row_blocks(sketch.points.shape, setup.n_jobs)
-        gains = np.concatenate(map_blocks(_gains, sketch.__getitem__, blocks, setup.n_jobs))
-        tested = gain_test(gains, len(setup.inputs), setup.layout.labels)
+        n_observations, labels = len(setup.inputs), setup.layout.labels
+        # The null is simulated once and remembered, so it can run beside the neurons' own gains.
+        null = delayed(gain_test)(np.zeros(len(labels)), n_observations, labels)
+        tasks = [null, *(delayed(_gains)(sketch[rows]) for rows in blocks)]
+        _, *gains = Parallel(setup.n_jobs, require="sharedmem")(tasks)
+        tested = gain_test(np.concatenate(gains), n_observations, labels)
         names = ("p_value", "q_value", "significant")
         return Findings(columns={name: tested[name].to_numpy() for name in names})
 
