@@ -53,7 +53,7 @@ def feature_sets(splitter, X, seconds):
         "parts": splitter.transform,
         "random_split": randomised(splitter).transform,
         "kmeans": lambda frame: 1.0 * (kmeans.predict(embedded(frame))[:, None] == clusters),
-        "centres_alone": lambda frame: embedded(frame) @ split.concepts.directions().T,
+        "centres_alone": lambda frame: embedded(frame) @ split.concepts.directions.T,
         "sae": lambda frame: sae.transform(inputs(frame)),
     }
 

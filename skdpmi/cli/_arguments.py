@@ -66,6 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("layers", "list a model's sites and their widths", _list_layers),
         ("score", "score saved activations", _score),
         ("report", "rebuild a profile's report, without the model", _report),
+        ("serve", "browse a profile of any size, and try it on your own inputs", _serve),
         ("show", "show any neuron of a profile, with its examples", _show),
         ("compare", "compare two profiles of the same inputs, neuron by neuron", _compare),
     ]:
@@ -210,6 +211,23 @@ def _score(add: AddArgument) -> None:
 
 def _report(add: AddArgument) -> None:
     add("folder", type=Path, metavar="DIR", help="a profile")
+
+
+def _serve(add: AddArgument) -> None:
+    _report(add)
+    add("--port", type=int, default=8000, metavar="N", help="0 takes a free one (default: 8000)")
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on and answer at (default: 127.0.0.1, this machine alone). "
+        "Whoever reaches another address can read the corpus and run the model",
+    )
+    add("--model", help="a name or a folder (default: the one that the profile records)")
+    add("--tokenizer", help="a name or a folder (default: the one that the profile records)")
+    add("--device", help="such as cuda (default: cpu)")
+    add("--dtype", help="such as bfloat16 (default: float32)")
+    add("--trust-remote-code", action="store_true", help="let the model's repository run its code")
+    add("--allow-pickle", action="store_true", help="accept weights that exist only as pickles")
 
 
 def _show(add: AddArgument) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._optional import require
 from ..extraction import list_sites, read_activations
 from ..profiling import REPORT, SCORES, foreign_file, is_our_page, sole_writer
 from ..report import report_notes, show_neuron, write_report
+from ..report import serve as serve_profile
 from ._printing import print_changes, print_summary, print_table
 
 _CLASSES = [getattr(scorers, name) for name in scorers.__all__ if name.endswith("Scorer")]
@@ -121,6 +122,12 @@ def report(folder: Path) -> None:
         if path.exists() and not is_our_page(path):
             raise foreign_file(path)
         print(f"Report: {write_report(profiling.load_profile(folder), path)}")
+
+
+def serve(folder: Path, *, host: str, port: int, **options: object) -> None:
+    given = {name: value for name, value in options.items() if value is not None}
+    with suppress(KeyboardInterrupt):  # the usual way to end it
+        serve_profile(profiling.load_profile(folder), host=host, port=port, **given)
 
 
 def show(folder: Path, neuron: str, *, out: Path | None, overwrite: bool) -> None:

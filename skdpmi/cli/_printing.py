@@ -6,6 +6,7 @@ import pandas as pd
 
 from ..concepts import VERDICTS
 from ..profiling import CLEARLY_SEVERAL, Profile, evidence_of
+from ..report import printable
 
 N_LISTED, TOKENS_LISTED = 8, 3
 
@@ -41,8 +42,7 @@ def _print_clearest(result: Profile) -> None:
         if "tokens" in concepts:
             names = [" ".join(tokens[:TOKENS_LISTED]) for tokens in concepts["tokens"]]
         line = f"  {evidence.neurons.index[row]}  {'  |  '.join(names)}"
-        # Control characters in a corpus must not reach the terminal.
-        print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line))
+        print(printable(line))
     print()
 
 

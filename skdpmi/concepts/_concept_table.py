@@ -1,6 +1,7 @@
 """The concepts of many neurons as arrays, with all that is needed to find them in new inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -51,10 +52,14 @@ class ConceptTable:
             centres=concepts.centres[at],
         )
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def numbers(self) -> np.ndarray:
         """Each concept's number within its neuron."""
         return np.arange(len(self.neuron)) - self.neuron.searchsorted(self.neuron)
 
+    @cached_property
     def directions(self) -> np.ndarray:
         """The centres, at unit length."""
         return unit_rows(self.centres.astype(np.float32))
@@ -62,12 +67,12 @@ class ConceptTable:
     def of_neurons(self, positions: np.ndarray) -> Self:
         """The concepts of some neurons, whose ``positions`` ascend. They are numbered anew."""
         kept = np.isin(self.neuron, positions)
-        arrays = {name: array[kept] for name, array in vars(self).items()}
+        arrays = {name: array[kept] for name, array in self.arrays().items()}
         return type(self)(**arrays | {"neuron": positions.searchsorted(arrays["neuron"])})
 
     def nearest(self, concepts: np.ndarray, k: int) -> Pairs:
         """For each of some concepts, up to ``k`` of other neurons that are the same concept."""
-        directions, found = self.directions(), []
+        directions, found = self.directions, []
         for block in np.array_split(concepts, 1 + len(concepts) // 512):
             cosines = directions[block] @ directions.T
             rows, others = np.nonzero(cosines >= SAME_CONCEPT)

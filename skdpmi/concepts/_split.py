@@ -42,16 +42,12 @@ class Split:
         for number in np.unique(numbers):
             chosen = numbers == number
             rows = self.concepts.neuron[chosen]
-            cosines = self._directions[chosen] @ embeddings
+            cosines = self.concepts.directions[chosen] @ embeddings
             fits = cosines >= np.maximum(nearest[rows], self._floors[chosen])
             fits &= values[rows] * self._signs[chosen] > self.activity_threshold
             assigned[rows] = np.where(fits, number, assigned[rows])
             nearest[rows] = np.where(fits, cosines, nearest[rows])
         return assigned.T
-
-    @cached_property
-    def _directions(self) -> np.ndarray:
-        return self.concepts.directions()
 
     @cached_property
     def _floors(self) -> np.ndarray:
@@ -64,7 +60,7 @@ class Split:
     def to_arrays(self) -> dict[str, np.ndarray]:
         own = {"context": self.context, "neurons": self.neurons}
         own["activity_threshold"] = np.array(self.activity_threshold)
-        return own | vars(self.whitener) | vars(self.concepts)
+        return own | vars(self.whitener) | self.concepts.arrays()
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:

@@ -40,16 +40,6 @@ def relatives(profile: Profile, neuron: str, *, k: int = 5) -> pd.DataFrame:
     """
     check_integer("k", k)
     evidence = evidence_of(profile)
-    row = evidence.row(neuron)
-    site = int(evidence.site_of_rows()[row])
-    rows = evidence.rows_of(site)
-    table = evidence.stored_concepts().at_site(site, rows)
-    pairs = table.nearest(np.flatnonzero(table.neuron == row - rows.start), k)
-    numbers = table.numbers()
-    columns = {
-        "concept": numbers[pairs.concepts],
-        NEURON: evidence.neurons.index[rows][table.neuron[pairs.others]],
-        "its_concept": numbers[pairs.others],
-        "similarity": pairs.cosines,
-    }
-    return pd.DataFrame(columns)
+    table = evidence.relatives_of(np.array([evidence.row(neuron)]), k)
+    table[NEURON] = evidence.neurons.index[table["its_row"]]
+    return table[["concept", NEURON, "its_concept", "similarity"]]

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
-THUMBNAIL = 112
+THUMBNAIL = 224
 
 
 class ImageReader(GridReader):
@@ -115,7 +115,7 @@ class ImageReader(GridReader):
         """A JPEG of what the model saw, crop included, so that marks fall in the right place."""
         image = self.preprocessing.undo(self._pixels(source))
         buffer = io.BytesIO()
-        image.resize((THUMBNAIL, THUMBNAIL)).save(buffer, "JPEG", quality=70)
+        image.resize((THUMBNAIL, THUMBNAIL)).save(buffer, "JPEG", quality=60, optimize=True)
         return buffer.getvalue()
 
     def _usable(

@@ -3,6 +3,8 @@
 import warnings
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +37,11 @@ class Passage:
         return [self.text[start:end] for start, end in zip([0, *ends], ends)]
 
 
+@lru_cache(maxsize=1)  # asking the hub takes a second; a folder's files may change
+def _named_tokenizer(name: str, revision: str | None, trusted: bool) -> "PreTrainedTokenizerBase":
+    return pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+
+
 def load_tokenizer(reader: "TokenReader") -> "PreTrainedTokenizerBase":
     options = reader.options
     given, trusted = options.tokenizer, bool(options.trust_remote_code)
@@ -48,7 +55,8 @@ def load_tokenizer(reader: "TokenReader") -> "PreTrainedTokenizerBase":
     adapter = adapter_settings(name, revision)
     if adapter and not has_file(name, revision, "tokenizer_config.json"):
         name, revision = adapter["base_model_name_or_path"], adapter.get("revision")
-    tokenizer = pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+    load = _named_tokenizer.__wrapped__ if Path(name).exists() else _named_tokenizer
+    tokenizer = load(name, revision, trusted)
     # Given only a configuration, transformers makes up a tokenizer that knows no words.
     if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
         raise ValueError(f"{name} holds no tokenizer. Pass tokenizer=, or --tokenizer.")

@@ -92,6 +92,22 @@ class Evidence:
             table["tokens"] = [self.typical_tokens(row, number) for number in table.index]
         return table
 
+    def relatives_of(self, rows: np.ndarray, k: int) -> pd.DataFrame:
+        """For each concept of some neurons of one site, up to ``k`` others that are the same."""
+        site = int(self.site_of_rows()[rows[0]])
+        first = self.rows_of(site).start
+        table = self.stored_concepts().at_site(site, self.rows_of(site))
+        pairs = table.nearest(np.flatnonzero(np.isin(table.neuron, rows - first)), k)
+        numbers = table.numbers()
+        columns = {
+            "row": first + table.neuron[pairs.concepts],
+            "concept": numbers[pairs.concepts],
+            "its_row": first + table.neuron[pairs.others],
+            "its_concept": numbers[pairs.others],
+            "similarity": pairs.cosines,
+        }
+        return pd.DataFrame(columns)
+
     def typical_tokens(self, row: int, concept: int) -> list[str]:
         """The commonest among a concept's examples."""
         examples = self.stored_concepts().examples

@@ -1,6 +1,6 @@
 """How a profile holds its concepts. ``doc/format.rst`` lists the tables and arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -135,6 +135,7 @@ class StoredConcepts:
     sites: list[SiteRecord]
     descriptions: list[SiteRecord]  # for each site, what describes its inputs
     _contents: Contents
+    _latest: dict[int, ConceptTable] = field(default_factory=dict)  # a report asks again and again
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
@@ -162,11 +163,19 @@ class StoredConcepts:
         return self.table.iloc[self.starts[row] : self.starts[row + 1]]
 
     def whitener(self, site: int) -> Whitener:
-        names = [field.name for field in fields(Whitener)]
-        return Whitener(*(self._contents.arrays[f"site{site}_{name}"] for name in names))
+        names = [own.name for own in fields(Whitener)]
+        return Whitener(*(self._array(site, name) for name in names))
 
     def at_site(self, site: int, rows: slice) -> ConceptTable:
         """``rows`` are those of the site's neurons."""
-        table = self.table.iloc[self.starts[rows.start] : self.starts[rows.stop]]
-        centres = self._contents.arrays[f"site{site}_centres"]
-        return ConceptTable.from_frame(table, self._contents.scores.index[rows], centres)
+        found = self._latest.get(site)
+        if found is None:
+            table = self.table.iloc[self.starts[rows.start] : self.starts[rows.stop]]
+            labels, centres = self._contents.scores.index[rows], self._array(site, "centres")
+            found = ConceptTable.from_frame(table, labels, centres)
+            self._latest.clear()
+            self._latest[site] = found
+        return found
+
+    def _array(self, site: int, name: str) -> np.ndarray:
+        return self._contents.arrays[f"site{site}_{name}"]

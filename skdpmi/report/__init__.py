@@ -3,6 +3,8 @@
 from ._html import report_notes, show_neuron, write_report
 from ._neuron_plots import plot_count_separation, plot_depth, plot_models, plot_neuron, plot_volcano
 from ._score_plots import plot_calibration, plot_correlation, plot_roc, plot_truth
+from ._server import serve
+from ._text_view import printable
 
 __all__ = [
     "plot_calibration",
@@ -14,7 +16,9 @@ __all__ = [
     "plot_roc",
     "plot_truth",
     "plot_volcano",
+    "printable",
     "report_notes",
+    "serve",
     "show_neuron",
     "write_report",
 ]

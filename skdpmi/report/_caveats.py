@@ -54,6 +54,13 @@ def caveats(evidence: Evidence) -> list[str]:
             f"The observations come from only {evidence.concepts.n_documents} distinct documents. "
             "A concept must recur across documents, so many neurons will be called rare."
         )
+    if run.generated:
+        found.append(
+            "The model wrote this corpus itself. It shows what the model finds likely, which may "
+            "differ from the text that you care about."
+        )
+    if run.stopped_at:
+        found.append(f"Only the corpus's first {run.stopped_at:,} documents were sampled from.")
     if run.corpus == BUILTIN_CORPUS:
         found.append(
             "The corpus is Python's language reference, which is narrow. Profile your own text "

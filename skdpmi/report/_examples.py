@@ -1,90 +1,89 @@
-"""The examples that a neuron's page shows."""
+"""Choose the examples that pages show, for many neurons at once."""
 
-from collections import Counter
-from typing import NotRequired, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
 from ..profiling import Evidence
+from ._packing import runs
 
-N_STRONGEST, PER_SECTION, N_TOKENS = 8, 4, 6
-
-
-class Example(TypedDict):
-    value: float
-    place: str
-    text: NotRequired[list[str]]  # before the token, the token, and after it
-    image: NotRequired[int]  # an index into the page's images
-    box: NotRequired[list[float]]  # left, top, width and height
+PER_LEVEL = 3
+# An input is no example of a level that explains less than this share of its value.
+MIN_RESPONSIBILITY = 0.05
+# Besides concepts, which count from 0: a strong input that is in none, and any other input.
+STRAY, UNSORTED = -1, -2
 
 
-class Group(TypedDict):
-    size: int
-    tokens: list[str]
-    examples: list[Example]
+class Firings(NamedTuple):
+    """A row for each neuron: its positive end from the strongest, then its negative end."""
+
+    observations: np.ndarray  # -1 is none, and comes last
+    values: np.ndarray
+    is_negative: np.ndarray
+    concepts: np.ndarray  # or, in a profile without concepts, context groups
 
 
-class Sections(TypedDict):
-    strongest: list[Example]
-    groups: list[Group]
-    ungrouped: int
-    components: list[list[Example]]
+def firings_of(evidence: Evidence, rows: np.ndarray) -> Firings:
+    """Every input that was kept for its strength, once."""
+
+    def positive(observations: np.ndarray, values: np.ndarray, groups: np.ndarray | int) -> Firings:
+        shape = len(rows), observations.shape[1]
+        numbers = np.broadcast_to(groups, shape).astype(np.int8)
+        return Firings(observations[rows], values[rows], np.zeros(shape, bool), numbers)
+
+    sources = []
+    if evidence.concepts is not None:
+        observations, values, signs, concepts = (a[rows] for a in evidence.concepts.examples)
+        sources.append(Firings(observations, values, signs < 0, concepts))
+    if (contexts := evidence.contexts) is not None:
+        groups = UNSORTED if sources else contexts.groups[rows]
+        sources.append(positive(contexts.observations, contexts.values, groups))
+    sources.append(positive(*evidence.examples.strongest, UNSORTED))
+    joined = Firings(*map(np.hstack, zip(*sources)))
+
+    # Of one observation, the entry of the earliest source stays.
+    found = _ordered(joined, joined.observations.argsort(axis=1, kind="stable"))
+    is_repeat = np.diff(found.observations, prepend=-1) == 0
+    # The inputs on which a rarely firing neuron rests are not among its strongest.
+    rests = ~found.is_negative & (found.values <= evidence.mixtures.sketch.points[rows, :1])
+    found.observations[is_repeat | rests] = -1
+    strength = np.where(found.is_negative, found.values, -found.values)
+    return _ordered(found, np.lexsort((strength, found.is_negative, found.observations < 0)))
 
 
-class NeuronExamples:
-    """One neuron's kept inputs, strongest first. ``images`` numbers a page's thumbnails."""
+def _ordered(firings: Firings, order: np.ndarray) -> Firings:
+    return Firings(*(np.take_along_axis(array, order, 1) for array in firings))
 
-    def __init__(self, evidence: Evidence, row: int, images: dict[bytes, int]) -> None:
-        self.evidence, self.row, self.images = evidence, row, images
-        self.columns = evidence.examples_of(row)
 
-    def sections(self) -> Sections:
-        # Inputs on which a rarely firing neuron rests are not among its strongest.
-        minimum = self.evidence.mixtures.sketch.points[self.row, 0]
-        n_above_minimum = int(np.sum(self.columns["activation"] > minimum))
-        numbers = self.columns["group"]
-        groups = [self._group(numbers == number) for number in range(numbers.max() + 1)]
-        ungrouped = 0
-        if groups and self.evidence.contexts is not None:
-            n_compared = np.count_nonzero(self.evidence.contexts.observations[self.row] >= 0)
-            ungrouped = int(n_compared) - sum(group["size"] for group in groups)
-        n_components = len(self.evidence.mixtures.components_of(self.row))
-        return Sections(
-            strongest=[self._example(at) for at in range(min(N_STRONGEST, n_above_minimum))],
-            groups=groups,
-            ungrouped=ungrouped,
-            components=[self._component(number) for number in range(n_components)],
-        )
+class LevelExamples(NamedTuple):
+    """A row for each component of some neurons' mixtures."""
 
-    def _group(self, is_member: np.ndarray) -> Group:
-        tokens: Counter[str] = Counter()
-        if any(self.columns.get("token", ())):
-            tokens.update(token.strip(" ") or "␣" for token in self.columns["token"][is_member])
-        common = [token for token, _ in tokens.most_common(N_TOKENS)]
-        return Group(size=int(is_member.sum()), tokens=common, examples=self._spread(is_member))
+    components: np.ndarray  # the rows of the profile's table of components
+    observations: np.ndarray  # (n_components, PER_LEVEL); -1 is none
+    values: np.ndarray
 
-    def _component(self, number: int) -> list[Example]:
-        # Random inputs are typical of a component; the strongest serve only where none fell.
-        is_member = self.columns["component"] == number
-        is_typical = is_member & self.columns["sampled"]
-        return self._spread(is_typical if is_typical.any() else is_member)
 
-    def _spread(self, is_member: np.ndarray) -> list[Example]:
-        """A few, from the strongest member to the weakest."""
-        members = np.flatnonzero(is_member)
-        picks = np.linspace(0, len(members) - 1, min(PER_SECTION, len(members))).astype(int)
-        return [self._example(at) for at in members[picks]]
+def level_examples(evidence: Evidence, rows: np.ndarray) -> LevelExamples:
+    """The inputs that each component explains best, though another may explain them better."""
+    first, last = evidence.mixtures.starts[rows], evidence.mixtures.starts[rows + 1]
+    components, owners = runs(first, last), np.repeat(np.arange(len(rows)), last - first)
+    table = evidence.mixtures.components.iloc[components]
+    weight, mean, deviation = (table[[name]].to_numpy() for name in ("weight", "mean", "deviation"))
+    examples = evidence.examples
+    sampled = np.broadcast_to(examples.sampled, (len(rows), len(examples.sampled)))
+    observations = np.hstack([sampled, examples.strongest.observations[rows]])[owners]
+    values = np.hstack([examples.sampled_values[rows], examples.strongest.values[rows]])[owners]
 
-    def _example(self, at: int) -> Example:
-        record = {name: column[at] for name, column in self.columns.items()}
-        place = record.get("file") or f"input {record['source']}"
-        if "position" in record:
-            place += f", position {record['position']}"
-        example = Example(value=float(f"{record['activation']:.3g}"), place=place)
-        if "token" in record:
-            example["text"] = [record[name] for name in ("before", "token", "after")]
-        if "thumbnail" in record:
-            example["image"] = self.images.setdefault(record["thumbnail"], len(self.images))
-            sides = ("left", "top", "width", "height")
-            example["box"] = [round(float(record[name]), 3) for name in sides]
-        return example
+    deviation = deviation.clip(min=1e-30)  # a constant neuron has none
+    distances = (((values - mean) / deviation).clip(-1e6, 1e6)) ** 2 / 2
+    heights = np.log(weight / deviation) - distances
+    totals = np.logaddexp.reduceat(heights, owners.searchsorted(np.arange(len(rows))))
+    responsibility = np.exp(heights - totals[owners])
+    # Among inputs that it explains about equally well, those near its mean are typical.
+    fit = np.where(responsibility > MIN_RESPONSIBILITY, responsibility - distances / 50, -np.inf)
+    n_sampled = len(examples.sampled)
+    fit[:, n_sampled:][np.isin(observations[:, n_sampled:], examples.sampled)] = -np.inf
+    best = np.arange(len(fit))[:, None], np.argsort(-fit, axis=1, kind="stable")[:, :PER_LEVEL]
+    return LevelExamples(
+        components, np.where(fit[best] > -np.inf, observations[best], -1), values[best]
+    )

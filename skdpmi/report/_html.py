@@ -4,32 +4,30 @@ import html
 import os
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from .._files import atomic_write
 from ..profiling import Evidence, Profile, evidence_of
-from ._caveats import FLAGS, caveats
-from ._data import featured_rows, layer_rows, page_data
-from ._examples import Example, NeuronExamples
+from ._caveats import caveats
+from ._packs import N_RELATIVES, Packs
+from ._page import N_CLEAREST, render
+from ._text_view import describe
+
+MAX_FILE_NEURONS = 50_000  # which make a file of about 40 MB
 
 
-def _render(
-    evidence: Evidence, data: dict[str, object], layers: list[dict[str, object]] | None
-) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("skdpmi.report"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template("report.html.j2").render(
-        run=evidence.run,
-        caveats=caveats(evidence),
-        data=data | {"flags": FLAGS},
-        layers=layers,
-    )
+def rows_in_file(evidence: Evidence) -> np.ndarray:
+    """All or, in equal numbers from each site, its clearest polysemantic ones and a sample."""
+    n_neurons, clearest = len(evidence.neurons), evidence.clearest()
+    if n_neurons <= MAX_FILE_NEURONS:
+        return np.arange(n_neurons)
+    quota, rows = max(1, MAX_FILE_NEURONS // len(evidence.sites)), [clearest[:N_CLEAREST]]
+    rng, owners = np.random.default_rng(0), evidence.site_of_rows()
+    for site in range(len(evidence.sites)):
+        leading = clearest[owners[clearest] == site][: quota // 2]
+        others = np.setdiff1d(np.flatnonzero(owners == site), leading)
+        rows += [leading, rng.permutation(others)[: quota - len(leading)]]
+    return np.unique(np.concatenate(rows))
 
 
 def _write(page: str, path: str | os.PathLike) -> Path:
@@ -41,8 +39,9 @@ def _write(page: str, path: str | os.PathLike) -> Path:
 def write_report(profile: Profile, path: str | os.PathLike) -> Path:
     """Write the report: one HTML file that works offline.
 
-    Every neuron has a row and a page. Examples are included for each layer's highest and lowest
-    neurons by either score, and for a random sample; :func:`show_neuron` gives any other's.
+    It opens on each layer's verdicts and the clearest polysemantic neurons. Every neuron has a
+    page with its concepts and examples, and can be found by the words that fire it. Of a profile
+    with over 50,000 neurons the file holds that many, and ``skdpmi serve`` shows them all.
 
     Parameters
     ----------
@@ -66,8 +65,7 @@ def write_report(profile: Profile, path: str | os.PathLike) -> Path:
     'report.html'
     """
     evidence = evidence_of(profile)
-    data = page_data(evidence, np.arange(len(evidence.neurons)), featured_rows(evidence))
-    return _write(_render(evidence, data, layer_rows(evidence)), path)
+    return _write(render(Packs(evidence, rows_in_file(evidence)), "file"), path)
 
 
 def report_notes(profile: Profile) -> list[str]:
@@ -88,7 +86,9 @@ class NeuronView:
 
     def _page(self) -> str:
         rows = np.array([self._row])
-        return _render(self._evidence, page_data(self._evidence, rows, rows), layers=None)
+        if self._evidence.concepts is not None:
+            rows = np.union1d(rows, self._evidence.relatives_of(rows, N_RELATIVES)["its_row"])
+        return render(Packs(self._evidence, rows), "neuron", row=self._row)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and scripts apart from the notebook's.
@@ -98,38 +98,7 @@ class NeuronView:
         )
 
     def __repr__(self) -> str:
-        scores = self._evidence.neurons.iloc[self._row]
-        numbers = [
-            f"{name} {scores[name]:.3g}"
-            for name in ("context", "n_contexts", "dpmi", "n_components")
-            if name in scores
-        ]
-        lines = [
-            self.neuron,
-            ", ".join(numbers),
-            *(FLAGS[flag] for flag in FLAGS if flag in scores["flags"]),
-        ]
-        found = NeuronExamples(self._evidence, self._row, {}).sections()
-        titled = {"Strongest inputs": found["strongest"]}
-        for number, group in enumerate(found["groups"], 1):
-            titled[f"Context group {number} ({group['size']} inputs)"] = group["examples"]
-        for number, part in enumerate(
-            self._evidence.mixtures.components_of(self._row).itertuples()
-        ):
-            title = f"Component {number + 1} (weight {part.weight:.1%}, mean {part.mean:.3g})"
-            titled[title] = found["components"][number]
-        for title, examples in titled.items():
-            lines += ["", title, *map(_line, examples)]
-        # Control characters in a corpus must not reach the terminal.
-        return "\n".join(
-            "".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines
-        )
-
-
-def _line(example: Example) -> str:
-    before, token, after = example.get("text", ["", "", example["place"]])
-    shown = f"{before[-55:]}[{token}]{after[:25]}" if token else after[:90]
-    return f"{example['value']:>9.3g}  {shown}"
+        return describe(self._evidence, self._row)
 
 
 def show_neuron(profile: Profile, neuron: str) -> NeuronView:
@@ -156,6 +125,7 @@ def show_neuron(profile: Profile, neuron: str) -> NeuronView:
     >>> result = profile(torch.nn.Sequential(torch.nn.Identity()), switch, site="0")
     >>> print(show_neuron(result, "0:0"))
     0:0
+    verdict ...
     context 0, n_contexts 1, dpmi 0.5, n_components 2
     ...
     """

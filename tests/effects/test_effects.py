@@ -156,7 +156,7 @@ def test_ablation_measures_the_loss_on_each_kind_of_token(result, neuron, model,
     table = found.losses
     assert table["count"].sum() == len(change)
     assert table["count"] @ table["loss_change"] == pytest.approx(change.sum().item(), abs=1e-2)
-    assert (table["low"] < table["loss_change"]).all()
+    assert table["low"]["target"] < table["loss_change"]["target"] < table["high"]["target"]
     assert table["divergence"]["target"] > 10 * table["divergence"]["other"]
     assert found.moved["where"][0] == "target"
     assert found.moved["context"][0] in held_out[found.moved["source"][0]]

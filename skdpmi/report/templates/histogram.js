@@ -1,19 +1,6 @@
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#8c6d31", "#7f3fbf"];
-const colourOf = (component) => COLOURS[component % COLOURS.length];
-const allHeights = atob(data.fits.heights);
-
-// Means and deviations are on a scale on which the histogram spans 0 to 1.
-function fitOf(row) {
-  const fits = data.fits, at = fits.rows ? fits.rows.indexOf(row) : row;
-  if (at < 0) return null;
-  const components = [];
-  for (let i = fits.starts[at]; i < fits.starts[at + 1]; i++) {
-    components.push({ weight: fits.weight[i], mean: fits.mean[i], deviation: fits.deviation[i], active: fits.active[i] });
-  }
-  const bytes = allHeights.slice(at * fits.n_bins, (at + 1) * fits.n_bins);
-  const heights = Array.from(bytes, (byte) => (byte.charCodeAt(0) / 255) ** 2);
-  return { components, heights, low: fits.low[at], span: fits.span[at], peak: fits.peak[at] };
-}
+// A neuron's histogram, with a curve for each of DPMI's levels.
+const LEVEL_COLOURS = ["#7f3fbf", "#8c6d31", "#1b9e9e", "#c23b6b", "#5a7d2a", "#6b7a99"];
+const levelColour = (level) => LEVEL_COLOURS[level % LEVEL_COLOURS.length];
 
 function ticksOf(low, span) {
   const power = 10 ** Math.floor(Math.log10(span / 6));
@@ -22,26 +9,51 @@ function ticksOf(low, span) {
   return Array.from({ length: 8 }, (_, i) => (first + i) * step).filter((tick) => tick <= low + span);
 }
 
-function histogram(fit, logarithmic) {
-  const [left, width, bottom, n] = [20, 540, 190, fit.heights.length];
+function histogram({ heights, levels, low, span, peak }, logarithmic) {
+  const [left, width, bottom, n] = [20, 540, 190, heights.length];
   const scaled = (height) => (logarithmic ? 1 + Math.log10(height) / 4.5 : height);
+  const x = (value) => left + ((value - low) / span) * width;
   const y = (height) => bottom - 170 * Math.min(Math.max(scaled(height), 0), 1.1);
-  const bars = fit.heights.map((height, i) =>
+  const bars = heights.map((height, i) =>
     shape("rect", { x: left + (i * width) / n, y: y(height), width: width / n - 1, height: bottom - y(height) }));
-  const curves = fit.components.map(({ weight, mean, deviation, active }, number) => {
-    const top = weight / (deviation * Math.sqrt(2 * Math.PI) * n * fit.peak);
+  const curves = levels.map(({ weight, mean, deviation, counts }, number) => {
+    const top = (weight * span) / (deviation * Math.sqrt(2 * Math.PI) * n * peak);
     const points = Array.from({ length: 201 }, (_, i) => (i - 100) / 20)
       .map((z) => [mean + z * deviation, top * Math.exp(-z * z / 2)])
-      .filter(([x]) => x >= 0 && x <= 1)
-      .map(([x, height]) => `${left + x * width} ${y(height)}`);
-    const style = { stroke: colourOf(number), "stroke-dasharray": active ? "none" : "4 3" };
+      .filter(([value]) => value >= low && value <= low + span)
+      .map(([value, height]) => `${x(value)} ${y(height)}`);
+    const style = { stroke: levelColour(number), "stroke-dasharray": counts ? "none" : "4 3" };
     return deviation > 0 && points.length > 0 && shape("path", { d: "M" + points.join("L"), ...style });
   });
-  const ticks = ticksOf(fit.low, fit.span).map((tick) => {
-    const x = left + ((tick - fit.low) / fit.span) * width;
-    return [shape("line", { x1: x, x2: x, y1: bottom, y2: bottom + 5 }), shape("text", { x, y: bottom + 22 }, String(Number(tick.toPrecision(7))))];
-  });
+  const ticks = ticksOf(low, span).map((tick) => [
+    shape("line", { x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 5 }),
+    shape("text", { x: x(tick), y: bottom + 22 }, String(Number(tick.toPrecision(7)))),
+  ]);
   const axis = shape("line", { x1: left, x2: left + width, y1: bottom, y2: bottom });
   const attributes = { class: "histogram", viewBox: "0 0 580 218", role: "img", "aria-label": "Histogram of activations" };
   return shape("svg", attributes, bars, curves, axis, ticks);
+}
+
+function levelsSection(row, details) {
+  const score = (name) => valueOf(name, row).toFixed(2);
+  // One bar that holds most inputs would hide all the others.
+  const logarithmic = element("input", { type: "checkbox", id: "logarithmic" });
+  logarithmic.checked = details.peak > 0.5;
+  const plot = element("div", {}, histogram(details, logarithmic.checked));
+  logarithmic.onchange = () => show(plot, histogram(details, logarithmic.checked));
+  const levels = details.levels.map(({ weight, mean, deviation, counts, examples }, number) => [
+    element("h4", {}, element("span", { class: "swatch", style: `background:${levelColour(number)}` }),
+      `Level ${number}: ${brief(mean)} ± ${brief(deviation)} `,
+      element("span", { class: "muted" }, `${brief(100 * weight)}% of inputs${counts ? "" : ", too few to count"}`)),
+    examples.length ? exampleList(examples, 3) : note("Too few inputs lie here for one to have been kept."),
+  ]);
+  return element("section", { id: "levels" },
+    element("h3", {}, `Histogram: ${counted(valueOf("n_components", row), "level")}, DPMI ${score("dpmi")}`),
+    note("A level is a range in which the neuron's values gather. DPMI is high if levels are many and ",
+      "far apart. It says how strongly the neuron fires, not on what. ",
+      hasColumn("dpmi_half_a") && `On two halves of the documents it is ${score("dpmi_half_a")} and ${score("dpmi_half_b")}. `,
+      `The test that the histogram is not Gaussian gives q = ${valueOf("q_value", row).toPrecision(2)}, which skew alone can make small.`),
+    element("div", { class: "halves" },
+      element("div", {}, plot, element("label", { class: "muted" }, logarithmic, " Logarithmic counts")),
+      element("div", {}, levels.reverse())));
 }

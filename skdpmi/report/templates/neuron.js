@@ -1,77 +1,117 @@
-function exampleItem({ value, place, text, image, box }) {
-  const strength = element("span", { class: "value" }, String(value));
-  if (image !== undefined) {
-    const [left, top, width, height] = box.map((share) => `${100 * share}%`);
-    const mark = box[2] > 0 && element("span", { class: "place", style: `left:${left};top:${top};width:${width};height:${height}` });
-    const picture = element("img", { src: "data:image/jpeg;base64," + data.images[image], alt: place });
-    return element("li", { title: place }, element("div", { class: "picture" }, picture, mark), strength);
-  }
-  if (!text) return element("li", {}, strength, place);
-  const [before, token, after] = text.map(visible);
-  // A short snippet scans well; the tooltip has all that was kept.
-  const shown = token
-    ? [before.replace(/^.+(.{46})$/su, (_, end) => "…" + end.replace(/^\S{1,12}(?= )/u, "")),
-       element("mark", {}, token),
-       after.replace(/^(.{18}).+$/su, (_, start) => start.replace(/ \S*$/u, ""))]
-    : after;
-  return element("li", { title: `${place}: ${text.join("")}` }, strength, element("span", { class: "snippet" }, shown));
+// A neuron's page.
+const EXAMPLES_SHOWN = settings.kind === "image" ? 6 : 5;
+const VERDICT_TEXTS = {
+  one: "One concept covers most of its strong inputs.",
+  several: "Its strong inputs fall into unrelated concepts.",
+  diffuse: "It fires, but no concept covers enough of its strong inputs.",
+  rare: "It fires on too few inputs or documents to say what it responds to.",
+};
+const verdictBadge = (verdict) => element("span", { class: `verdict ${verdict}` }, verdict);
+
+function verdictLines(row) {
+  const verdict = valueOf("verdict", row), clarity = valueOf("clarity", row);
+  const score = (name) => valueOf(name, row).toFixed(2);
+  const end = hasColumn("other_verdict") && `At its ${valueOf("end", row)} end, which reaches further: `;
+  const isFaint = valueOf("n_concepts", row) > 0 && clarity < settings.clear;
+  return [
+    element("p", { id: "judgement" }, end, verdictBadge(verdict), " ", VERDICT_TEXTS[verdict],
+      isFaint && " The evidence is faint, so read the examples before you rely on it."),
+    verdict !== "rare" && note(
+      element("b", { id: "score" }, `Polysemanticity ${score("polysemanticity")} ± ${score("polysemanticity_error")}`),
+      " (with its standard error) runs from 0, if its strong inputs are all alike, to 1. It is above that of ",
+      `${percent(valueOf("random_quantile", row))} of random directions in this layer. `,
+      verdict !== "diffuse" && `Clarity, or how plainly its concepts show, is ${score("clarity")}.`),
+  ];
 }
 
-function exampleList(examples) {
-  if (!examples.length) return element("p", { class: "muted" }, "None of the inputs that were kept falls here.");
-  return element("ul", { class: data.images.length ? "examples pictures" : "examples" }, examples.map(exampleItem));
+// Where a concept's examples come from, by each column that was kept of the corpus.
+const originsOf = (examples) => Object.keys(places.labels)
+  .filter((name) => !["file", "index"].includes(name))
+  .map((name) => {
+    const counts = commonest(examples.map(({ place }) => labelAt(name, place))).slice(0, 3);
+    const shares = counts.map(([value, n]) => `${visible(value)} ${percent(n / examples.length)}`);
+    return note(`By ${name}: ${shares.join(", ")}`);
+  });
+
+function conceptCard({ number, words, examples, share, nDocuments }) {
+  const size = settings.hasConcepts
+    ? `${percent(share)} of strong inputs, in ${counted(nDocuments, settings.kind === "image" ? "image" : "document")}`
+    : counted(examples.length, "input");
+  return element("article", { class: "concept", style: `--colour:${colourOf(number)}` },
+    element("h3", {}, `${settings.hasConcepts ? "Concept" : "Context group"} ${number} `, chips(words)),
+    note(size), originsOf(examples), exampleList(examples, EXAMPLES_SHOWN));
 }
 
-const counted = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
-
-function contextSection(row, examples) {
-  const scored = "context" in columns;
-  const groups = (examples?.groups ?? []).map(({ size, tokens, examples }, number) => [
-    element("h3", {}, `Group ${number + 1} `, element("span", { class: "muted" }, `${counted(size, "input")} `), tokenChips(tokens)),
-    exampleList(examples),
-  ]);
-  const diffuse = scored && columns.n_contexts[row] === 1 && columns.context[row] > 0.6;
-  const command = `skdpmi show DIR ${labelOf(row)}`;
-  return element("section", { id: "contexts" },
-    scored && element("h2", {}, `Context ${columns.context[row].toFixed(2)}: ${counted(columns.n_contexts[row], "group")} among its strongest inputs`),
-    diffuse && element("p", { class: "muted" }, "Its inputs have little in common, but form no separate groups either."),
-    groups,
-    examples?.ungrouped > 0 && element("p", { class: "muted" }, `In no group: ${counted(examples.ungrouped, "input")}.`),
-    examples
-      ? [element("h3", {}, "Strongest of all"), exampleList(examples.strongest)]
-      : [
-          "tokens" in columns && element("p", {}, "Strongest tokens: ", tokenChips(columns.tokens[row])),
-          element("p", { class: "muted" }, "This file has no examples for this neuron. To see them, with DIR as the profile's folder, run ", element("code", {}, command)),
-        ]);
+function endSection(end, { examples, concepts }) {
+  const own = examples.filter((example) => example.end === end);
+  const cards = concepts.filter((concept) => concept.end === end).map(conceptCard);
+  const strays = own.filter(({ concept }) => concept === STRAY);
+  const strongest = end === "positive" ? "Strongest inputs" : "Most negative inputs";
+  const folded = (title, items) => items.length > 0 &&
+    element("details", {}, element("summary", {}, title), exampleList(items, 8));
+  if (!own.length) return note("No input raises it above its resting value.");
+  if (!cards.length) return [element("h3", {}, strongest), exampleList(own, 12)];
+  return [element("div", { class: "concepts" }, cards), folded("Strong inputs that fit none of these", strays), folded(strongest, own)];
 }
 
-function mixtureSection(row, examples) {
-  const fit = fitOf(row);
-  const halves = "dpmi_half_a" in columns && `On two halves of the documents, DPMI is ${columns.dpmi_half_a[row].toFixed(2)} and ${columns.dpmi_half_b[row].toFixed(2)}. `;
-  const section = element("section", { id: "mixture" },
-    element("h2", {}, `DPMI ${columns.dpmi[row].toFixed(2)}: ${counted(columns.n_components[row], "activation level")}`),
-    element("p", { class: "muted" }, halves, `Separation ${columns.separation[row].toFixed(2)}. Against a single Gaussian, q = ${columns.q_value[row]} (skew alone can make q small).`));
-  if (!fit) return section;
-  const logarithmic = element("input", { type: "checkbox", id: "logarithmic" });
-  // One bar that holds most inputs would hide all the others.
-  logarithmic.checked = fit.peak > 0.5;
-  const plot = element("div", {}, histogram(fit, logarithmic.checked));
-  logarithmic.onchange = () => plot.replaceChildren(histogram(fit, logarithmic.checked));
-  const components = fit.components.map(({ weight, mean, deviation, active }, number) => [
-    element("h3", {}, element("span", { class: "swatch", style: `background:${colourOf(number)}` }),
-      `${brief(fit.low + mean * fit.span)} ± ${brief(deviation * fit.span)} `,
-      element("span", { class: "muted" }, `${brief(100 * weight)}% of inputs${active ? "" : ", too few to count"}`)),
-    examples && exampleList(examples.components[number]),
-  ]);
-  return fill(section, {}, [plot, element("label", { class: "muted" }, logarithmic, " Logarithmic counts"), components.reverse()]);
+function otherEnd(row, evidence) {
+  const verdict = hasColumn("other_verdict") && valueOf("other_verdict", row);
+  if (!verdict) return null;
+  const end = valueOf("end", row) === "positive" ? "negative" : "positive";
+  return element("section", { id: "other-end" },
+    element("h3", {}, `Its ${end} end `, verdictBadge(verdict)),
+    note("Later layers read this neuron's negative values as they read its positive ones, so each end has concepts of its own."),
+    endSection(end, evidence));
 }
 
-function showNeuron(row, navigation) {
-  const flags = columns.flags[row].split(",").filter(Boolean);
-  byId("neuron").replaceChildren(element("div", {},
-    navigation,
-    element("h2", { id: "label" }, labelOf(row).split(/(?<=\.)/).map((part) => [part, element("wbr", {})]), element("span", { class: "muted" }, ` layer\u00a0${columns.layer[row]}`)),
-    flags.map((flag) => element("p", { class: "caveat" }, data.flags[flag])),
-    element("div", { class: "halves" }, contextSection(row, data.examples[row]), mixtureSection(row, data.examples[row]))));
-  byId("neuron").hidden = false;
+function promotionsSection({ promotions }) {
+  if (settings.kind !== "text") return null;
+  const tokens = (name) => chips(promotions[name].map((token) => token.replace(/^ /, "␣")));
+  return element("section", { id: "promotions" }, element("h3", {}, "Next tokens"),
+    !promotions ? note(settings.noPromotions) : [
+      note("What it writes when it is positive, read straight through the unembedding. Later layers may change that."),
+      element("p", {}, "Promotes ", tokens("promoted")),
+      element("p", {}, "Suppresses ", tokens("suppressed")),
+    ]);
+}
+
+async function relativesSection({ relatives }) {
+  if (!settings.hasConcepts) return null;
+  const items = await Promise.all(relatives.map(async ({ concept, row }) => {
+    const { concepts } = await evidenceOf(row);
+    return element("li", {}, `Concept ${concept} is also in `, neuronLink(row), " ",
+      concepts.map((own) => conceptTag({ ...own, number: -1 })));
+  }));
+  return element("section", { id: "relatives" }, element("h3", {}, "Relatives"),
+    note(items.length ? "Other neurons of this layer that share one of its concepts." : "No other neuron here shares a concept with it."),
+    element("ul", { class: "plain" }, items));
+}
+
+async function neuronPage(row) {
+  const [evidence, details] = await Promise.all([evidenceOf(row), detailsOf(row)]);
+  const flags = valueOf("flags", row).split(",").filter(Boolean);
+  const context = hasColumn("context") && note(
+    `The context score, an older estimate of the chance that two strong inputs are unrelated, is ${valueOf("context", row).toFixed(2)}.`);
+  const path = labelOf(row).split(/(?<=\.)/).map((part) => [part, element("wbr", {})]);
+  return {
+    evidence,
+    top: [
+      element("h2", { id: "label" }, path, element("span", { class: "muted" }, ` layer\u00a0${siteOf(row).layer}`)),
+      settings.hasConcepts ? verdictLines(row) : context,
+      element("section", { id: "main-end" }, endSection(settings.hasConcepts ? valueOf("end", row) : "positive", evidence)),
+      otherEnd(row, evidence),
+    ],
+    bottom: [
+      element("div", { class: "halves" }, promotionsSection(details), await relativesSection(details)),
+      levelsSection(row, details),
+      settings.hasConcepts && context,
+      flags.map((flag) => element("p", { class: "caveat" }, settings.flags[flag])),
+    ],
+  };
+}
+
+function noSuchNeuron(name, rows) {
+  if (rows.length) return element("p", {}, `Several neurons are called ${name}: `, rows.map((row) => [neuronLink(row), " "]));
+  return element("p", { class: "caveat" }, `No neuron here is called ${visible(name)}. `,
+    settings.nLeftOut > 0 && "It may be among those that this file leaves out; skdpmi serve shows them all.");
 }

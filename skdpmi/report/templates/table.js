@@ -1,89 +1,109 @@
+// The table of neurons: filtering, sorting, paging and downloading.
 const PAGE = 50;
-const allRows = Array.from(columns.index.keys());
 const twoPlaces = (value) => value.toFixed(2);
-const shortLabel = (row) => `${columns.layer[row]}:${columns.index[row]}`;
-const neuronLink = (_, row) => [element("a", { href: linkTo(row), title: labelOf(row) }, shortLabel(row)), row in data.examples && " ●"];
-columns.row = allRows;
-
-// Each column's key, title, classes and format.
+// Each column's name, title, classes and format.
 const HEADERS = [
-  ["row", "Neuron", "text", neuronLink],
-  ["context", "Context", "", twoPlaces],
-  ["n_contexts", "Groups", "wide", String],
-  ["dpmi", "DPMI", "", twoPlaces],
-  ["n_components", "Levels", "wide", String],
-  ["separation", "Separation", "wide", twoPlaces],
-  ["q_value", "q", "wide", (value) => value.toPrecision(1)],
-  ["tokens", "Strongest tokens", "text", tokenChips],
-  ["flags", "Flags", "wide text", (flags) => flags.replaceAll("_", " ").replaceAll(",", ", ")],
-].filter(([key]) => key in columns);
-const view = { key: HEADERS[1][0], descending: true, page: 0, sorted: [], rows: [], scroll: 0 };
+  ["verdict", "Verdict", "text", verdictBadge],
+  ["clarity", "Clarity", "wide", twoPlaces],
+  ["polysemanticity", "Polysemanticity", "wide", twoPlaces],
+  ["context", "Context", "wide", twoPlaces],
+  ["dpmi", "DPMI", "wide", twoPlaces],
+];
+let lastListing = { key: null };
 
-function sortRows() {
-  const values = view.key === "tokens" ? columns.tokens.map(String) : columns[view.key];
-  const sign = view.descending ? -1 : 1;
-  view.sorted = allRows.toSorted((a, b) => sign * ((values[a] > values[b]) - (values[a] < values[b])));
-  filterRows();
+function sortOf(view, hits) {
+  const usual = ["clarity", "context", "dpmi"].find(hasColumn);
+  const name = view.sort === "neuron" || hasColumn(view.sort) ? view.sort : hits ? "" : usual;
+  return { name, ascending: view.order === "ascending", isUsual: !view.sort && !hits };
 }
 
-function matches(row, query) {
-  if (/^\d+:\d+$/.test(query)) return shortLabel(row) === query;
-  const inLabel = /[.:]/.test(query) && query.length > 1 && labelOf(row).toLowerCase().includes(query);
-  return inLabel || String(columns.index[row]) === query || columns.tokens?.[row].some((token) => token.toLowerCase().includes(query));
+function sorted(rows, { name, ascending, isUsual }) {
+  if (!name) return rows;
+  const sign = ascending ? 1 : -1, column = neurons[`column:${name}`];
+  if (!column) return rows.sort((a, b) => sign * (a - b));
+  const names = neurons.categories[name], ranks = names?.map((own) => names.toSorted().indexOf(own));
+  let keys = ranks ? Float32Array.from(column, (code) => ranks[code]) : column;
+  // Until another order is chosen, neurons with several concepts lead.
+  if (isUsual && settings.hasConcepts) keys = keys.map((key, row) => key + (valueOf("verdict", row) === "several"));
+  return rows.sort((a, b) => sign * (keys[a] - keys[b]) || a - b);
 }
 
-function filterRows() {
-  const [site, flag, query] = ["site", "flag", "search"].map((id) => byId(id).value.trim().toLowerCase());
-  const featured = byId("featured").checked;
-  view.rows = view.sorted.filter((row) =>
-    (!site || columns.site[row] === Number(site))
-    && (!flag || (flag === "none" ? !columns.flags[row] : columns.flags[row].includes(flag)))
-    && (!featured || row in data.examples)
-    && (!query || matches(row, query)));
-  showPage(0);
+function passes(view, row) {
+  if (view.site !== "" && neurons.site[row] !== Number(view.site)) return false;
+  if (view.verdict && settings.hasConcepts && valueOf("verdict", row) !== view.verdict) return false;
+  if (!view.flag) return true;
+  return view.flag === "none" ? !valueOf("flags", row) : valueOf("flags", row).includes(view.flag);
 }
 
-function headerCell([key, title, classes]) {
-  const button = element("button", { "data-key": key }, title);
-  button.onclick = () => {
-    view.descending = key === view.key ? !view.descending : !["row", "tokens"].includes(key);
-    view.key = key;
-    sortRows();
-    document.querySelector(`[data-key=${key}]`).focus();
+// All rows of a view, in its order.
+async function listingOf(view) {
+  const key = JSON.stringify([...FILTERS, "at", "sort", "order"].map((name) => view[name]));
+  if (lastListing.key !== key) {
+    const hits = await search(view), sort = sortOf(view, hits);
+    const rows = Array.from(hits ? hits.keys() : neurons.index.keys()).filter((row) => passes(view, row));
+    lastListing = { key, hits, sort, rows: sorted(rows, sort) };
+  }
+  return lastListing;
+}
+
+function headerCell([name, title, classes], sort) {
+  const ascending = name === sort.name ? !sort.ascending : name === "neuron";
+  const button = element("button", { "data-key": name }, title);
+  button.onclick = async () => {
+    await navigate(hashOf({ sort: name, order: ascending ? "ascending" : "", page: "" }));
+    document.querySelector(`[data-key=${name}]`).focus();
   };
-  const order = key !== view.key ? "none" : view.descending ? "descending" : "ascending";
+  const order = name !== sort.name ? "none" : sort.ascending ? "ascending" : "descending";
   return element("th", { class: classes, "aria-sort": order }, button);
 }
 
-function showPage(page) {
-  view.page = page;
-  const start = page * PAGE, rows = view.rows.slice(start, start + PAGE), total = view.rows.length;
-  const cells = (row) => HEADERS.map(([key, , classes, format]) => element("td", { class: classes }, format(columns[key][row], row)));
-  byId("neurons").tHead.replaceChildren(element("tr", {}, HEADERS.map(headerCell)));
-  byId("neurons").tBodies[0].replaceChildren(...rows.map((row) => element("tr", {}, cells(row))));
-  byId("count").textContent = total ? `${start + 1}–${start + rows.length} of ${total.toLocaleString("en")}` : "No neuron matches.";
-  byId("previous").disabled = page === 0;
-  byId("next").disabled = start + PAGE >= total;
+function tableRow(row, hit, headers) {
+  const summary = element("td", { class: "text flowing" });
+  evidenceOf(row).then(({ concepts, examples }) => show(summary,
+    hit && element("div", { class: "hit" }, element("span", { class: "value" }, brief(hit.value)), excerpt(hit.place)),
+    concepts.length ? concepts.map((concept) => conceptTag(concept)) : chips(wordsOf(examples.slice(0, 16)))), reportError);
+  const cells = headers.map(([name, , classes, format]) => element("td", { class: classes }, format(valueOf(name, row))));
+  return element("tr", {}, element("td", { class: "text" }, neuronLink(row)), cells, summary);
 }
 
-function route() {
-  const row = location.hash.length > 1 ? allRows.findIndex((row) => linkTo(row) === location.hash) : -1;
-  if (!byId("overview").hidden) view.scroll = scrollY;
-  byId("overview").hidden = row >= 0;
-  byId("neuron").hidden = row < 0;
-  if (row >= 0) {
-    const at = view.rows.indexOf(row);
-    const step = (offset, text) => at >= 0 && at + offset in view.rows && element("a", { href: linkTo(view.rows[at + offset]) }, text);
-    showNeuron(row, element("nav", {}, element("a", { href: "#" }, "All neurons"), step(-1, "← Previous"), step(1, "Next →")));
-  }
-  scrollTo(0, row >= 0 ? 0 : view.scroll);
+function setStep(control, hash) {
+  // A disabled control would lose the keyboard's focus.
+  control.setAttribute("aria-disabled", !hash);
+  control.onclick = () => hash && navigate(hash);
 }
 
-byId("filters").oninput = filterRows;
-byId("filters").onsubmit = (event) => event.preventDefault();
-byId("previous").onclick = () => showPage(view.page - 1);
-byId("next").onclick = () => showPage(view.page + 1);
-// Following a link to "#" scrolls to the top, so the table's place is restored afterwards.
-addEventListener("hashchange", route);
-sortRows();
-route();
+function drawTable(view, { rows, hits, sort }) {
+  const nPages = Math.max(1, Math.ceil(rows.length / PAGE));
+  const page = Math.min(Math.max(1, Math.floor(Number(view.page)) || 1), nPages);
+  const start = (page - 1) * PAGE, shown = rows.slice(start, start + PAGE);
+  const headers = HEADERS.filter(([name]) => hasColumn(name));
+  const sortable = [["neuron", "Neuron", "text"], ...headers].map((header) => headerCell(header, sort));
+  show(byId("neurons").tHead, element("tr", {}, sortable, element("th", { class: "text" }, "Fires on")));
+  show(byId("neurons").tBodies[0], shown.map((row) => tableRow(row, hits?.get(row), headers)));
+  byId("count").textContent = rows.length
+    ? `${start + 1}–${start + shown.length} of ${rows.length.toLocaleString("en")}` : "No neuron matches.";
+  setStep(byId("previous"), page > 1 && hashOf({ page: page - 1 }));
+  setStep(byId("next"), page < nPages && hashOf({ page: page + 1 }));
+  byId("download").onclick = () => download(rows);
+
+  const place = view.at === "" ? -1 : places.observation.indexOf(Number(view.at));
+  show(byId("at"), view.at !== "" && [
+    element("p", {}, "These neurons have this input among their strongest. ",
+      element("a", { href: hashOf({ at: "", page: "" }) }, "Show all neurons")),
+    place >= 0 && excerpt(place),
+  ]);
+}
+
+// An apostrophe goes before text that a spreadsheet would run as a formula.
+function csvCell(value) {
+  if (typeof value === "number") return Number.isNaN(value) ? "" : String(Number(value.toPrecision(7)));
+  const text = /^\s*[=+\-@]|^[\t\r]/.test(value) ? `'${value}` : value;
+  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+function download(rows) {
+  const names = neurons.columnNames;
+  const lines = [["neuron", ...names], ...rows.map((row) => [labelOf(row), ...names.map((name) => valueOf(name, row))])];
+  const file = new Blob(lines.map((cells) => cells.map(csvCell).join(",") + "\r\n"), { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: "neurons.csv" }).click();
+}

@@ -1,0 +1,123 @@
+"""Run a profile's model on a visitor's own text or image. It is loaded when first needed."""
+
+import base64
+import importlib.util
+import io
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from .._optional import require
+from ..effects import next_tokens, observe
+from ..profiling import Profile, evidence_of
+from ..scorers import NeuronSplitter
+
+MAX_CHARACTERS, MAX_IMAGE_BYTES, MAX_PIXELS = 1000, 10_000_000, 50_000_000
+N_PER_POSITION, N_ANSWERS = 8, 8
+# A neuron is listed where it reaches this share of its strongest activation in the profile.
+FIRING = 0.25
+
+
+class Live:
+    """``options`` go to the extractor. Permissions come from them, and never from the profile."""
+
+    def __init__(self, profile: Profile, model: str | None, options: dict[str, object]) -> None:
+        self.profile, self.evidence = profile, evidence_of(profile)
+        run, recorded = self.evidence.run, profile.manifest["extractor"]
+        self.model, self.options = model or run.model, dict(options)
+        if model is None:
+            self.options.setdefault("revision", run.commit or run.revision)
+        if run.kind == "text":
+            self.options |= {"keep_special": True, "sampling": "uniform"}
+            # A tokenizer that was given as an object is recorded by its class alone.
+            if "Tokenizer" not in (recorded.get("tokenizer") or "Tokenizer"):
+                self.options.setdefault("tokenizer", recorded["tokenizer"])
+        self._lock = threading.Lock()  # hooks belong to the model, so requests take turns
+
+    def obstacle(self) -> str:
+        """Why no input can be read, as far as that is known before the model is loaded."""
+        run = self.evidence.run
+        if self.evidence.concepts is None:
+            return "This profile holds no concepts. Profile the model again."
+        if run.kind == "array" or run.encoded or run.pooling is not None:
+            return "That needs a profile of a model's own neurons, on tokens or image positions."
+        if self.profile.manifest["extractor"].get("preprocess"):
+            return "This profile's images were prepared by Python code, which it does not hold."
+        if importlib.util.find_spec("torch") is None:
+            return 'That needs torch. In your copy of skdpmi, run: pip install ".[models]"'
+        return ""
+
+    def item(self, text: str | None, image: str | None) -> object:
+        """What a request holds, checked. ``image`` is a file's content in base 64."""
+        if self.evidence.run.kind == "text":
+            if not (text and text.strip()):
+                raise ValueError("Type some text first.")
+            if len(text) > MAX_CHARACTERS:
+                raise ValueError(
+                    f"A text may have {MAX_CHARACTERS:,} characters; got {len(text):,}."
+                )
+            return text
+        content, pillow = base64.b64decode(image or ""), require("PIL.Image")
+        if len(content) > MAX_IMAGE_BYTES:
+            raise ValueError(f"An image may have {MAX_IMAGE_BYTES // 10**6} MB.")
+        try:
+            picture = pillow.open(
+                io.BytesIO(content), formats=["JPEG", "PNG", "WEBP", "GIF", "BMP"]
+            )
+            if picture.width * picture.height > MAX_PIXELS:
+                raise ValueError(f"An image may have {MAX_PIXELS // 10**6} million pixels.")
+            picture.load()
+        except (OSError, pillow.DecompressionBombError) as error:
+            raise ValueError(
+                "That is no JPEG, PNG, WebP, GIF or BMP image that can be read."
+            ) from error
+        return picture
+
+    def read(self, item: object, neuron: str | None) -> dict[str, object]:
+        """One neuron at every position or, without one, the neurons that fire most at each."""
+        concepts = self._splitter if neuron is None else self.profile
+        neurons = None if neuron is None else [neuron]
+        with self._lock:
+            reader, plan, found = observe(self.model, concepts, neurons, item, **self.options)
+            answer: dict[str, object] = {}
+            if reader.kind == "text":
+                answer["tokens"] = [
+                    text for piece in plan.pieces for text in piece.data.stretches()
+                ]
+            else:
+                excerpts = reader.sources(list(plan.locate(np.arange(len(plan)))))
+                answer["image"] = base64.b64encode(excerpts.blobs[0]).decode()
+                answer["boxes"] = excerpts.marks.tolist()
+
+        rows = self.evidence.neurons.index.get_indexer(found.labels)
+        points = self.evidence.mixtures.sketch.points[:, [0, -1]][rows]
+        # A negative value counts only where it belongs to a concept.
+        is_negative = (found.values < 0) & (found.concepts >= 0)
+        peaks = np.where(
+            is_negative, np.minimum(points[:, 0], -1e-30), points[:, 1].clip(min=1e-30)
+        )
+        strengths = np.where(is_negative | (points[:, 1] > 0), found.values / peaks, 0).clip(min=0)
+        answer["firings"] = [
+            [
+                {
+                    "row": int(rows[column]),
+                    "value": float(found.values[position, column]),
+                    "strength": float(own[column]),
+                    "concept": int(found.concepts[position, column]),
+                }
+                for column in np.argsort(-own)[:N_PER_POSITION]
+                if neuron is not None or own[column] >= FIRING
+            ]
+            for position, own in enumerate(strengths)
+        ]
+        return answer
+
+    def predict(self, item: object, removed: list[str]) -> list[dict[str, object]]:
+        with self._lock:
+            table = next_tokens(self.model, self.profile, item, removed, N_ANSWERS, **self.options)
+        return table.to_dict("records")
+
+    @cached_property
+    def _splitter(self) -> NeuronSplitter:
+        return self.profile.splitter()
