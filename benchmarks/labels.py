@@ -6,7 +6,7 @@ The recipe was chosen on GPT-2 and SemCor's even-numbered documents. Only the ot
 import numpy as np
 import pandas as pd
 from common import Benchmark
-from label_tests import Sides, judge_layer, peer_scores, with_latents
+from label_tests import Sides, draw_trials, fitted, judge_layer, peer_scores, with_latents
 from labelled_corpora import read_families, read_semcor, stand_in_pictures, stand_in_texts
 from labelled_layers import (
     IMAGE_LAYERS,
@@ -16,6 +16,8 @@ from labelled_layers import (
     text_side,
 )
 from real_layers import PYTHIA, RESNET
+
+from skdpmi.stats import compare_groups
 
 # In full, and with --quick.
 SIZES = {
@@ -50,12 +52,32 @@ def image_sides(run, model, pictures):
     )
 
 
+def neuron_scores(run, sides, layer, peers):
+    """For the paper's comparison of language with vision."""
+    trials, _, _ = draw_trials(sides, layer, run.sizes.n_neurons, run.sizes.n_built)
+    scores = fitted(sides.seen, layer).score_samples(trials.seen)
+    return peers.seen[["dpmi", "context"]].assign(polysemanticity=scores)
+
+
+def modalities(neurons):
+    """``neurons`` has a table for each model and layer."""
+    kinds = dict.fromkeys(TEXT_LAYERS, "language") | dict.fromkeys(IMAGE_LAYERS, "vision")
+    table = pd.concat(neurons, names=["model", "layer"]).query("layer > 0")
+    modality = table.index.get_level_values("model").map(kinds)
+    table, modality = table[modality.notna()], modality.dropna()
+    return pd.concat(
+        {name: compare_groups(table[name], modality) for name in table}, names=["scorer"]
+    )
+
+
 def judge_layers(run, name, sides):
     sizes = run.sizes.n_neurons, run.sizes.n_built
     results = {}
     for layer in sides.seen.neurons:
         peers = run.step(f"peers in {name} {layer}", peer_scores, sides, layer, *sizes)
-        results[name, layer] = run.step(f"{name} {layer}", judge_layer, sides, layer, peers, *sizes)
+        judged = run.step(f"{name} {layer}", judge_layer, sides, layer, peers, *sizes)
+        neurons = run.step(f"scores in {name} {layer}", neuron_scores, run, sides, layer, peers)
+        results[name, layer] = judged, neurons
     return results
 
 
@@ -78,12 +100,13 @@ def main():
         sides = run.step(f"activations of {model}", image_sides, run, model, pictures)
         results |= judge_layers(run, model, sides)
 
-    scores = {key: result.scores for key, result in results.items()}
-    verdicts = pd.DataFrame({key: result.verdicts for key, result in results.items()}).T
+    scores = {key: judged.scores for key, (judged, _) in results.items()}
+    verdicts = pd.DataFrame({key: judged.verdicts for key, (judged, _) in results.items()}).T
     run.save(
         vars(run.sizes) | {"n_texts": len(texts), "n_pictures": len(pictures)},
         scores=pd.concat(scores, names=["model", "layer", "scorer"]),
         verdicts=verdicts.rename_axis(["model", "layer"]),
+        modalities=modalities({key: neurons for key, (_, neurons) in results.items()}),
     )
 
 

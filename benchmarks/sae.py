@@ -1,11 +1,13 @@
 """Table 4: does giving more latents to high-scoring neurons help a sparse autoencoder?"""
 
+import json
+
 import numpy as np
 import pandas as pd
-from common import Benchmark, mean_interval, solvers
+from common import HERE, Benchmark, mean_interval, solvers
 from real_layers import GPT2
 
-from skdpmi import ContextScorer, TextActivationExtractor, neuron_rows
+from skdpmi import ContextScorer, TextActivationExtractor, neuron_rows, profile
 from skdpmi.sae import BudgetedSAE, TopKSAE
 
 ALLOCATIONS = {"uniform": (0.25, 0.25, 0.25, 0.25), "guided": (0.15, 0.20, 0.25, 0.40)}
@@ -29,6 +31,24 @@ def neuron_scores(scorer, training, n_scored):
     return scorer.fit(X).score_samples(X)
 
 
+def polysemanticity(run, parameters):
+    """As a profile gives it. The same seed draws the same neurons."""
+    result = profile(
+        GPT2,
+        run.texts(),
+        site=parameters["site"],
+        layers=[parameters["layer"]],
+        neurons_per_layer=parameters["n_neurons"],
+        max_observations=run.size(parameters["n_scored"]["polysemanticity"], 600),
+        n_jobs=run.jobs,
+    )
+    return result.scores["polysemanticity"].to_numpy()
+
+
+def add_arguments(parser):
+    parser.add_argument("--only", help="run this grouping alone, and keep the others' results")
+
+
 def train_and_judge(run, parameters, training, held_out, scores, shares, seed):
     sae = BudgetedSAE(
         scores,
@@ -44,7 +64,7 @@ def train_and_judge(run, parameters, training, held_out, scores, shares, seed):
 
 
 def main():
-    run = Benchmark("sae", __doc__, corpora=["text", "held-out"])
+    run = Benchmark("sae", __doc__, corpora=["text", "held-out"], add_arguments=add_arguments)
     parameters = {
         "model": GPT2,
         "site": "mlp_post",
@@ -55,7 +75,12 @@ def main():
         "n_latents": run.size(2048, 128),
         "n_steps": run.size(5000, 20),
         "n_seeds": run.size(3, 2),
-        "n_scored": {"dpmi_converged": 200_000, "dpmi_paper": 5000, "context": 20_000},
+        "n_scored": {
+            "dpmi_converged": 200_000,
+            "dpmi_paper": 5000,
+            "context": 20_000,
+            "polysemanticity": 20_000,
+        },
     }
     training = run.step("training", activations, run, parameters, "text", parameters["n_training"])
     held_out = run.step(
@@ -65,8 +90,15 @@ def main():
     groupings = {
         name: run.step(name, neuron_scores, scorer, training, parameters["n_scored"][name])
         for name, scorer in scorers.items()
+        if run.args.only in (None, name)
     }
+    groupings["polysemanticity"] = run.step("polysemanticity", polysemanticity, run, parameters)
     groupings["random"] = np.zeros(training.shape[1])  # ties fall at random, anew for each seed
+    rows = []
+    if run.args.only:
+        groupings = {run.args.only: groupings[run.args.only]}
+        earlier = json.loads((HERE / "results" / "sae.json").read_text())["results"]["table"]
+        rows = [row for row in earlier if row["grouping"] != run.args.only]
     runs = pd.concat(
         {
             (name, seed, allocation): run.step(
@@ -87,7 +119,6 @@ def main():
         names=["grouping", "seed", "allocation"],
     ).unstack("allocation")
 
-    rows = []
     for (grouping, group), seeds in runs.groupby(["grouping", "group"], sort=False):
         means = {
             f"{measure}_{allocation}": value
