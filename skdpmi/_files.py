@@ -1,4 +1,4 @@
-"""Reading text, and writing files so that neither a crash nor a spreadsheet does harm."""
+"""Writing files so that neither a crash nor a spreadsheet does harm."""
 
 import os
 import tempfile
@@ -6,22 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
 
 import pandas as pd
 
 # Ends the name of a file that is being written, so that one left by a kill is known to be ours.
 PARTIAL = ".skdpmi-partial"
-
-
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """A UTF-8 file, with or without a byte-order mark."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error
 
 
 def first_bytes(path: Path, count: int) -> bytes:

@@ -14,7 +14,7 @@ __all__ = ["main"]
 # The library's messages name Python's options; here they are flags.
 _FLAGS = re.compile(
     r"(?<=pass )overwrite|\b(allow_pickle|trust_remote_code|max_observations|neurons_per_layer)\b"
-    r"|\b(device_map|max_memory|offload_folder)\b"
+    r"|\b(device_map|max_memory|offload_folder|max_documents)\b"
 )
 
 

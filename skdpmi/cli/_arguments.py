@@ -1,13 +1,14 @@
 """The command line's flags."""
 
 import argparse
+import ast
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from .._version import __version__
-from ._commands import SCORERS
+from ._commands import MIXTURE_SCORERS, SCORERS
 
 AddArgument = Callable[..., argparse.Action]
 
@@ -43,6 +44,16 @@ def _pairs(text: str) -> list[tuple[str, str]]:
     return [(pair[1], pair[2]) for pair in found if pair]
 
 
+def _parameter(text: str) -> tuple[str, object]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE; got {text!r}")
+    try:
+        return name.strip(), ast.literal_eval(value.strip())
+    except (ValueError, SyntaxError):  # a word
+        return name.strip(), value.strip()
+
+
 def _device(text: str) -> int | str:
     return int(text) if text.isdigit() else text  # a GPU goes by its number
 
@@ -65,6 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
         ("profile", "score every neuron of a model, and write the report", _profile),
         ("layers", "list a model's sites and their widths", _list_layers),
         ("score", "score saved activations", _score),
+        ("rescore", "fit a profile's mixtures again, without the model", _rescore),
         ("report", "rebuild a profile's report, without the model", _report),
         ("show", "show any neuron of a profile, with its examples", _show),
         ("compare", "compare two profiles of the same inputs, neuron by neuron", _compare),
@@ -107,17 +119,43 @@ def _scoring(add: AddArgument) -> None:
     add("--quiet", action="store_true", help="show no progress bars")
 
 
-def _profile(add: AddArgument) -> None:
-    _model(add)
-    add("--out", type=Path, required=True, metavar="DIR", help="the folder of the result")
+def _corpus(add: AddArgument) -> None:
     add(
         "--text",
         type=Path,
-        metavar="FILE",
-        help=".txt, .jsonl, .csv or .parquet (default: a built-in corpus)",
+        action="append",
+        metavar="PATH",
+        help=".txt, .jsonl, .csv or .parquet, also as .gz or .zst; or a folder or a quoted glob. "
+        "Repeat the flag for more (default: a built-in corpus)",
     )
-    add("--column", default="text", help="the column that holds the text (default: text)")
     add("--images", type=Path, metavar="DIR", help="a folder of images, instead of text")
+    add("--dataset", metavar="NAME", help="stream this Hugging Face data set, or read a saved one")
+    add("--split", help="the data set's split, if it has several")
+    add("--dataset-config", metavar="NAME", help="the data set's configuration")
+    add("--generate", action="store_true", help="sample the corpus from the causal model itself")
+    add(
+        "--column",
+        default="text",
+        help="the column that holds the texts, chats, ids or images (default: text)",
+    )
+    add(
+        "--keep",
+        action="append",
+        metavar="COLUMN",
+        help="show this other column with the examples and concepts; repeat the flag for more",
+    )
+    add(
+        "--max-documents",
+        type=int,
+        metavar="N",
+        help="read only the first N (default: all, or 100000 of a stream)",
+    )
+
+
+def _profile(add: AddArgument) -> None:
+    _model(add)
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder of the result")
+    _corpus(add)
     add(
         "--site",
         help="mlp_pre, mlp_post, mlp_in, mlp_out, residual, experts, a module path or a glob "
@@ -191,7 +229,7 @@ def _score(add: AddArgument) -> None:
     add("file", type=Path, help=".npy, .safetensors, .csv or .parquet")
     add("--out", type=Path, required=True, metavar="CSV", help="the file of scores")
     add("--rows", choices=["inputs", "neurons"], help="what the file's rows are (default: inputs)")
-    add("--key", help="the tensor to read, of several in a .safetensors file")
+    add("--key", help="the tensor, or the column of vectors, to read of several")
     add(
         "--header",
         action=argparse.BooleanOptionalAction,
@@ -210,6 +248,27 @@ def _score(add: AddArgument) -> None:
 
 def _report(add: AddArgument) -> None:
     add("folder", type=Path, metavar="DIR", help="a profile")
+
+
+def _rescore(add: AddArgument) -> None:
+    _report(add)
+    add("--out", type=Path, required=True, metavar="DIR", help="the new result's folder")
+    add(
+        "--score",
+        choices=MIXTURE_SCORERS,
+        default="dpmi",
+        metavar="NAME",
+        help=f"one of {', '.join(MIXTURE_SCORERS)} (default: dpmi)",
+    )
+    add(
+        "--set",
+        type=_parameter,
+        action="append",
+        dest="parameters",
+        metavar="NAME=VALUE",
+        help="a parameter of the scorer, such as variance_prior=0.2; repeat the flag for more",
+    )
+    _scoring(add)
 
 
 def _show(add: AddArgument) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from .. import profiling, scorers
 from .._files import check_writable, write_csv
 from .._optional import require
-from ..extraction import list_sites, read_activations
+from ..extraction import list_sites, open_dataset, read_activations
 from ..profiling import REPORT, SCORES, foreign_file, is_our_page, sole_writer
 from ..report import report_notes, show_neuron, write_report
 from ._printing import print_changes, print_summary, print_table
@@ -22,6 +22,9 @@ SCORERS = {
     for kind in _CLASSES
     if kind not in (scorers.DirichletScorer, scorers.FusedScorer)
 }
+MIXTURE_SCORERS = [
+    name for name, kind in SCORERS.items() if issubclass(kind, scorers.DirichletScorer)
+]
 TEXT_OPTIONS = ("tokenizer", "max_length", "sampling")
 
 
@@ -29,8 +32,11 @@ def profile(
     model: str,
     *,
     out: Path,
-    text: Path | None,
+    text: list[Path] | None,
     images: Path | None,
+    dataset: str | None,
+    split: str | None,
+    dataset_config: str | None,
     scheduler: str | None,
     active_only: bool,
     seed: int,
@@ -43,13 +49,15 @@ def profile(
             del options[name]
         elif images:
             raise ValueError(f"--images does not go with --{name.replace('_', '-')}.")
-    if images and text:
-        raise ValueError("--images does not go with --text.")
+    sources = {"images": images, "text": text, "dataset": dataset, "generate": options["generate"]}
+    given = [f"--{name}" for name, value in sources.items() if value]
+    if len(given) > 1:
+        raise ValueError(f"{given[0]} does not go with {given[1]}.")
+    if (split or dataset_config) and not dataset:
+        raise ValueError("--split and --dataset-config need --dataset.")
     if images and not images.is_dir():
         raise ValueError(f"{images} is not a folder of images.")
-    if text and text.is_dir():
-        raise ValueError(f"{text} is a folder; --text takes a file. For images, pass --images.")
-    if not (text or images):
+    if not given:
         print(
             "No --text was given, so the built-in corpus is used: Python's language reference.",
             file=sys.stderr,
@@ -59,7 +67,7 @@ def profile(
     with require("distributed", "dask").Client(scheduler) if scheduler else nullcontext() as client:
         result = profiling.profile(
             model,
-            text or images,
+            open_dataset(dataset, split, dataset_config) if dataset else text or images,
             out=out,
             scorer=scorers.DPMIScorer(observations="active") if active_only else None,
             client=client,
@@ -95,7 +103,9 @@ def score(
     if out.exists() and file.exists() and out.samefile(file):
         raise ValueError(f"--out names the activations themselves ({file}). Choose another file.")
     _check_output(out, overwrite)
-    values, labels, how = read_activations(file, rows=rows, key=key, header=header)
+    values, labels, how = read_activations(
+        file, rows=rows, key=key, header=header, scratch=out.parent, verbose=not quiet
+    )
     print(how)
     X, tables = pd.DataFrame(values, labels, copy=False), []
     for name in dict.fromkeys(scores):
@@ -111,6 +121,31 @@ def score(
     table = pd.concat(tables, axis=1)
     write_csv(table.loc[:, ~table.columns.duplicated()], out)
     print(f"Scores: {out}")
+
+
+def rescore(
+    folder: Path,
+    *,
+    out: Path,
+    score: str,
+    parameters: list[tuple[str, object]] | None,
+    active_only: bool,
+    overwrite: bool,
+    jobs: int,
+    quiet: bool,
+) -> None:
+    profiling.check_target(out, overwrite=overwrite)
+    stored, scorer = profiling.load_profile(folder), SCORERS[score](n_jobs=jobs, verbose=not quiet)
+    # What is not given stays as it was in the profile.
+    settings = {k: v for k, v in stored.manifest["scorer"].items() if k in scorer.get_params()}
+    if active_only:
+        settings["observations"] = "active"
+    result = stored.rescore(scorer, **settings | dict(parameters or []))
+    result.save(out, overwrite=overwrite)
+    columns = dict.fromkeys(["dpmi", "n_components", score])
+    print_table(result.scores.groupby("layer")[list(columns)].mean().reset_index())
+    print(f"Scores: {out / SCORES}")
+    report(out)
 
 
 def report(folder: Path) -> None:

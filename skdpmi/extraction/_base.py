@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
-from itertools import chain, islice
 from pathlib import Path
 from typing import Self, TypeAlias
 from zipfile import BadZipFile
@@ -22,6 +21,7 @@ from .._files import atomic_write
 from .._optional import to_numpy
 from .._validation import BOTH_SIGNS, COPIES, INPUT, OBSERVED, SITES, check_choice, check_integer
 from ._digest import cache_name, first_cache_name, observations_digest
+from ._documents import Corpus, open_corpus
 from ._options import ReadOptions
 from ._plan import MAX_OBSERVATIONS, Plan
 from ._reader import Reader
@@ -30,7 +30,7 @@ from ._records import record_of
 MAX_VALUES = 2**33  # of one frame: 32 GiB
 
 Inputs: TypeAlias = str | os.PathLike | Iterable[object]
-"""A file or a folder; or texts, images or rows."""
+"""Files or a folder; a table or a data set; or texts, chats, token ids, images or rows."""
 
 PARAMETERS = """\
 layers : int or sequence of int, default=None
@@ -44,6 +44,13 @@ rows : {"neurons", "inputs"}, default="neurons"
 pooling : {None, "mean", "max", "first", "last"}, default=None
     ``None`` makes each token or position an observation. Otherwise there is exactly one for
     each input, in order, and ``max_observations`` does not apply.
+column : str, default=None
+    The column that holds the inputs, in a table, a file or a data set. By default ``"text"``, or
+    else ``"messages"``, ``"input_ids"``, ``"image"`` or another usual name.
+keep : str or list of str, default=None
+    Other columns of the corpus, which ``origins`` then gives for each observation.
+max_documents : int, default=None
+    Read no more inputs than these. By default all, but 100,000 of a streamed data set.
 neurons_per_layer : int, default=None
     Keep a random sample of each site's neurons.
 batch_size : int, default=32
@@ -110,7 +117,8 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         -------
         DataFrame
             One row per observation, with the index of its input as ``source``. Without pooling
-            there is also its ``position`` there and the ``token``, or the image's ``file``.
+            there is also its ``position`` there and the ``token``, or the image's ``file``, and in
+            a chat the ``role``. The columns named by ``keep`` follow, and a frame's own ``index``.
         """
         reader, plan = self._plan(X)
         return self._origins(reader, plan)
@@ -132,33 +140,33 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     def _first_input(self, X: Inputs) -> list[object] | None:
         if isinstance(X, Iterator):  # looking would use it up
             return None
-        return list(islice(self._iterate(X), 1))
+        return self._corpus(X, verbose=False).head
 
-    def _iterate(self, X: Inputs) -> Iterator[object]:
-        raise NotImplementedError
+    def _corpus(self, X: Inputs, *, verbose: bool) -> Corpus:
+        options = {"column": self.column, "keep": self.keep, "max_documents": self.max_documents}
+        return open_corpus(X, self._reader_type.kind, verbose=verbose, **options)
 
     def _reader(self, example: object = None) -> Reader:
         check_choice("rows", self.rows, ("neurons", "inputs"))
         check_integer("max_observations", self.max_observations, 1, MAX_OBSERVATIONS, optional=True)
         return self._reader_type(ReadOptions.among(self.get_params(deep=False)), example)
 
-    def _open(self, X: Inputs) -> tuple[Reader, Iterator[object]]:
-        items = self._iterate(X)
-        head = list(islice(items, 1))
-        return self._reader(*head), chain(head, items)
-
     def _plan(self, X: Inputs) -> tuple[Reader, Plan]:
-        (reader, items), pooled = self._open(X), self.pooling is not None
-        limit = None if pooled else self.max_observations
-        return reader, reader.plan(items, limit, aligned=pooled)
+        corpus, pooled = self._corpus(X, verbose=self.verbose), self.pooling is not None
+        reader = self._reader(*corpus.head)
+        plan = reader.plan(corpus.items, None if pooled else self.max_observations, aligned=pooled)
+        plan.index = corpus.index
+        return reader, plan
 
     def _origins(self, reader: Reader, plan: Plan) -> pd.DataFrame:
-        origins = pd.DataFrame({"source": plan.inputs}, index=pd.Index(plan.inputs, name=INPUT))
+        origins = pd.DataFrame({"source": plan.inputs})
         if plan.pooled or not reader.taps[0].grid:
-            return origins
-        origins = origins.assign(**reader.origins(list(plan.locate(np.arange(len(plan))))))
-        labels = [f"{i}:{position}" for i, position in zip(plan.inputs, origins["position"])]
-        return origins.set_axis(pd.Index(labels, name=INPUT))
+            labels = _input_labels(plan, plan.inputs)
+        else:
+            origins = origins.assign(**reader.origins(list(plan.locate(np.arange(len(plan))))))
+            places = zip(plan.inputs, origins["position"])
+            labels = pd.Index([f"{i}:{position}" for i, position in places], name=INPUT)
+        return origins.join(plan.kept_columns(), on="source", rsuffix="_kept").set_axis(labels)
 
     def _extract(self, X: Inputs, *, remember: bool) -> pd.DataFrame:
         reader, plan = self._plan(X)
@@ -182,7 +190,11 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             self._remembered = name, values.copy()
         frame = pd.DataFrame(values, labels, self._origins(reader, plan).index, copy=False)
         frame.attrs[OBSERVED] = observed
-        frame.attrs[COPIES] = list(plan.copies().items())
+        copies = np.array(list(plan.copies().items()), int).reshape(-1, 2)
+        if plan.pooled:  # the observations go by their inputs' own labels
+            frame.attrs[COPIES] = list(zip(*(_input_labels(plan, side) for side in copies.T)))
+        else:
+            frame.attrs[COPIES] = list(map(tuple, copies.tolist()))
         frame.attrs[SITES] = [record_of(reader, tap) for tap in reader.taps]
         sites = zip(reader.sites, reader.takes_both_signs())
         frame.attrs[BOTH_SIGNS] = [site.label for site, both in sites if both]
@@ -244,3 +256,11 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         tags.input_tags.two_d_array = False  # only what the model takes will do
         tags.requires_fit = False
         return tags
+
+
+def _input_labels(plan: Plan, inputs: np.ndarray) -> pd.Index:
+    """A frame's own index is kept, because scikit-learn joins a transformer's output on it."""
+    if plan.index is None:
+        return pd.Index(inputs, name=INPUT)
+    labels = plan.index[inputs]
+    return labels if labels.nlevels > 1 else labels.rename(INPUT)

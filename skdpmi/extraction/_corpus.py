@@ -1,25 +1,31 @@
-"""Read users' texts and images, lazily."""
+"""Read the documents in users' files, lazily."""
 
 from __future__ import annotations
 
-import csv
 import json
 import os
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
+from tqdm.auto import tqdm
 
-from .._files import open_text
-from .._optional import require
-from ._separator import sniff_separator, split_cells
+from ._folders import expanded, visible_files, warn_left_out
+from ._items import Chat, Picker, TokenIds, is_id_row, unpacked
+from ._spreadsheets import csv_records
+from ._streams import CODECS, format_suffix, open_text
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
+FORMATS = {
+    **dict.fromkeys([".jsonl", ".ndjson", ".jl", ".jsonlines", ".json"], "JSON"),
+    **dict.fromkeys([".csv", ".tsv", ".tab"], "CSV"),
+    **dict.fromkeys([".parquet", ".pq"], "Parquet"),
+    **dict.fromkeys([".txt", ".text", ".md"], "text"),
+}
+FILE_COLUMN = "file"  # it can be kept from any file that has no such column of its own
+_NOT_DATA = ("readme", "license", "licence", "dataset_info")
+
+Count = Callable[[int], object]
 
 
 def builtin_texts() -> list[str]:
@@ -33,13 +39,14 @@ def builtin_texts() -> list[str]:
 
 
 def read_texts(path: str | os.PathLike, *, column: str = "text") -> Iterator[str]:
-    """Yield the texts in a UTF-8 file, without holding it in memory.
+    """Yield the texts in UTF-8 files, without holding them in memory.
 
     Parameters
     ----------
     path : path
         A .jsonl, .csv, .tsv or .parquet file with one text to a record, or any other file with
-        one text to a line.
+        one text to a line; or a folder or a glob of such files. They may be compressed as .gz,
+        .zst, .bz2 or .xz.
     column : str, default="text"
         The column or key that holds the text, in any letter case. A missing value is empty.
 
@@ -53,154 +60,145 @@ def read_texts(path: str | os.PathLike, *, column: str = "text") -> Iterator[str
     ...     list(read_texts(Path(folder, "corpus.csv"), column="body"))
     ['Hello, world']
     """
-    path = Path(path)
-    if not path.exists() or path.is_dir():
+
+    def checked(item: object) -> str:
+        if not isinstance(item, str):
+            raise ValueError(f"{path} holds chats, ids or images, not text. Give profile the path.")
+        return item
+
+    return map(checked, read_files(corpus_files(expanded([path])), Picker(column), verbose=False))
+
+
+def is_corpus_name(path: str | os.PathLike) -> bool:
+    return format_suffix(Path(path)) in FORMATS or Path(path).suffix.lower() in CODECS
+
+
+def corpus_files(paths: Iterable[Path]) -> list[Path]:
+    """The files themselves, and those within each folder."""
+    return [file for path in paths for file in (_within(path) if path.is_dir() else [path])]
+
+
+def _within(folder: Path) -> list[Path]:
+    files = [path for path in visible_files(folder) if not path.name.lower().startswith(_NOT_DATA)]
+    found = [path for path in files if is_corpus_name(path)]
+    if not found:
+        raise ValueError(f"There are no files of text in {folder}, such as .txt or .jsonl.")
+    examples = {FORMATS.get(format_suffix(path)): path.name for path in found}
+    if len(examples) > 1:
         raise ValueError(
-            f"{path} is {'a folder, not a file of texts' if path.exists() else 'missing'}."
+            f"{folder} holds files of several formats, such as {' and '.join(examples.values())}. "
+            "Name those to read, or give a glob."
         )
-    readers = {
-        ".jsonl": _jsonl,
-        ".ndjson": _jsonl,
-        ".json": _jsonl,
-        ".csv": _csv,
-        ".tsv": _csv,
-        ".parquet": _parquet,
-    }
-    return readers.get(path.suffix.lower(), _lines)(path, column)
+    warn_left_out([path for path in files if not is_corpus_name(path)], "files of text")
+    return found
 
 
-def _lines(path: Path, _: str) -> Iterator[str]:
-    with open_text(path) as lines:
-        yield from (line.rstrip("\r\n") for line in lines)
+def read_files(files: list[Path], picker: Picker, *, verbose: bool) -> Iterator[object]:
+    """Each document, one file after another."""
+    total = sum(path.stat().st_size for path in files)
+    with tqdm(desc="corpus", total=total, unit="B", unit_scale=True, disable=not verbose) as bar:
+        for path in files:
+            reader = _Reader(path, picker, bar.update)
+            yield from reader.documents()
 
 
-def _matches(names: Iterable[str], column: str) -> list[str]:
-    names = list(names)
-    alike = [name for name in names if name.strip().casefold() == column.strip().casefold()]
-    return [name for name in names if name == column] or alike
+class _Reader:
+    def __init__(self, path: Path, picker: Picker, count: Count) -> None:
+        self.path, self.picker, self.count = path, picker, count
+        self.name: str | None = None  # of the column, once a record has shown it
 
+    def documents(self) -> Iterator[object]:
+        kind = FORMATS.get(format_suffix(self.path))
+        if kind == "Parquet":
+            yield from self._parquet()
+            return
+        with open_text(self.path, self.count) as file:
+            head = list(islice(file, 1))
+            lines = chain(head, file)
+            if kind == "CSV":
+                for number, record in csv_records(lines, self.picker, self.path):
+                    yield self._item(record, f"Line {number}")
+            elif kind == "JSON" or (kind is None and _is_json_object("".join(head))):
+                yield from self._json(lines, "".join(head))
+            elif self.picker.keep:
+                for number, line in enumerate(lines, 1):
+                    yield self._item({self.picker.column: line.rstrip("\r\n")}, f"Line {number}")
+            else:
+                yield from (line.rstrip("\r\n") for line in lines)
 
-def _find(names: Iterable[str], column: str, where: str | Path) -> str:
-    found = _matches(names, column)
-    if len(found) != 1:
-        raise ValueError(
-            f"{where} has {len(found) or 'no'} columns {column!r} among {list(names)[:20]}. "
-            "Choose one with --column."
-        )
-    return found[0]
+    def _item(self, record: object, place: str) -> object:
+        where = f"{place} of {self.path}"
+        if not isinstance(record, Mapping):
+            record = {self.picker.column: record}
+        if self.picker.keep:
+            record = {FILE_COLUMN: self.path.name, **record}
+        if self.name is None:
+            self.picker.check_kept(record, where)
+        if self.name is None or self.name not in record:
+            self.name = self.picker.name(record, where)
+        item = self.picker.item(record, self.name, where)
+        content, _ = unpacked(item)
+        if not (isinstance(content, str | bytes | Chat | TokenIds) or is_id_row(content)):
+            raise ValueError(
+                f"{where} holds a {type(content).__name__}, not text. Choose another --column."
+            )
+        return item
 
-
-def _as_text(value: object, where: str) -> str:
-    if not isinstance(value, str | None):
-        raise ValueError(
-            f"{where} holds a {type(value).__name__}, not text. Choose another --column."
-        )
-    return value or ""
-
-
-def _jsonl(path: Path, column: str) -> Iterator[str]:
-    for number, line in enumerate(_lines(path, column), 1):
-        where = f"Line {number} of {path}"
-        if line.strip():
+    def _json(self, lines: Iterator[str], first: str) -> Iterator[object]:
+        if format_suffix(self.path) == ".json" and not _is_json_object(first):
+            whole = list(lines)
+            lines = iter(whole)
+            records = self._json_array("".join(whole))
+            if records is not None:
+                yield from (self._item(r, f"Record {n}") for n, r in enumerate(records, 1))
+                return
+        is_plain, decode = not self.picker.keep, json.JSONDecoder().decode
+        for number, line in enumerate(lines, 1):
+            if line.isspace():
+                continue
             try:
-                record = json.loads(line)
+                record = decode(line)
             except json.JSONDecodeError as error:
                 raise ValueError(
-                    f"{where} is cut short, or not one JSON object ({error.msg})."
+                    f"Line {number} of {self.path} is cut short, or not one JSON object "
+                    f"({error.msg})."
                 ) from error
-            yield _as_text(
-                record[_find(record, column, where)] if isinstance(record, dict) else record, where
-            )
+            # Nearly every record of a large corpus takes this short way.
+            if is_plain and type(record) is dict and type(text := record.get(self.name)) is str:
+                yield text
+            else:
+                yield self._item(record, f"Line {number}")
 
-
-def _header(head: list[str], column: str, path: Path) -> tuple[int, str, list[str]]:
-    """The first line that names the column: its index, its separator and its cells."""
-    for number, line in enumerate(head):
-        if column.strip().casefold() not in line.casefold():
-            continue
-        separator = sniff_separator([line])
-        cells = split_cells(line, separator)
-        if _matches(cells, column):
-            return number, separator, cells
-    raise ValueError(
-        f"No header in {path} names a column {column!r}; "
-        f"it begins {''.join(head[:1])[:200]!r}. Choose one with --column."
-    )
-
-
-def _csv(path: Path, column: str) -> Iterator[str]:
-    with open_text(path) as lines:
-        head = list(islice(lines, 50))
-        skipped, separator, header = _header(head, column, path)
-        index = header.index(_find(header, column, path))
-        body = chain(head[skipped + 1 :], lines)
-        rows = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
+    def _json_array(self, text: str) -> list | None:
+        """The records of a file that is one JSON array; None if it has a value on each line."""
         try:
-            for row in rows:
-                if any(cell.strip() for cell in row):
-                    if len(row) <= index or any(row[len(header) :]):
-                        raise csv.Error(f"{len(row)} fields under a header of {len(header)}")
-                    yield row[index]
-        except csv.Error as error:
-            line = skipped + 1 + rows.line_num
+            records = json.loads(text)
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data" or not text.strip():
+                return None
             raise ValueError(
-                f"Line {line} of {path} is cut short or badly quoted: {error}."
+                f"Line {error.lineno} of {self.path} is cut short, or not JSON ({error.msg})."
             ) from error
+        return records if isinstance(records, list) else [records]
+
+    def _parquet(self) -> Iterator[object]:
+        from pyarrow import ArrowException, parquet
+
+        try:
+            with parquet.ParquetFile(self.path) as file:
+                stored = file.schema_arrow.names
+                needed = self.picker.needed([*stored, *{FILE_COLUMN} - set(stored)], str(self.path))
+                names = [name for name in needed if name in stored]
+                batches = file.iter_batches(1024, columns=names)
+                records = chain.from_iterable(batch.to_pylist() for batch in batches)
+                for number, record in enumerate(records, 1):
+                    yield self._item(record, f"Row {number}")
+        except ArrowException as error:
+            raise ValueError(f"{self.path} is truncated or not a Parquet file: {error}") from error
+        self.count(self.path.stat().st_size)
 
 
-def _parquet(path: Path, column: str) -> Iterator[str]:
-    from pyarrow import ArrowException, parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            name = _find(file.schema_arrow.names, column, path)
-            for batch in file.iter_batches(1024, columns=[name]):
-                yield from (_as_text(value, f"Column {name!r}") for value in batch[0].to_pylist())
-    except ArrowException as error:
-        raise ValueError(f"{path} is truncated or not a Parquet file: {error}") from error
-
-
-def is_image_name(path: str | os.PathLike) -> bool:
-    pillow = require("PIL.Image")
-    return pillow.registered_extensions().get(Path(path).suffix.lower()) in pillow.OPEN
-
-
-def list_images(folder: str | os.PathLike) -> list[Path]:
-    """The images below ``folder``, sorted. Other visible files are named in a warning."""
-    folder = Path(folder)
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder of images.")
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-    others = [path.name for path in files if not is_image_name(path)]
-    if others:
-        more = f" and {len(others) - 5} more" if len(others) > 5 else ""
-        warnings.warn(f"Not images, so left out: {', '.join(others[:5])}{more}.", stacklevel=2)
-    if len(others) == len(files):
-        raise ValueError(f"There are no images in {folder}.")
-    return [path for path in files if is_image_name(path)]
-
-
-def read_image(source: object) -> Image:
-    """An RGB image as a viewer shows it: upright, and on white where it is transparent."""
-    pillow, upright = require("PIL.Image"), require("PIL.ImageOps").exif_transpose
-    if not isinstance(source, str | os.PathLike | pillow.Image):
-        raise TypeError(f"Expected a path or a PIL image; got a {type(source).__name__}.")
-    try:
-        with (
-            nullcontext(source) if isinstance(source, pillow.Image) else pillow.open(source) as file
-        ):
-            image = upright(file)
-    except (OSError, SyntaxError, pillow.DecompressionBombError) as error:
-        raise ValueError(f"{source} is corrupt or not an image ({error}).") from error
-    if image.mode.startswith("I;16"):  # converting would clip at 255
-        image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = pillow.alpha_composite(
-            pillow.new("RGBA", image.size, "white"), image.convert("RGBA")
-        )
-    return image.convert("RGB")
+def _is_json_object(line: str) -> bool:
+    with suppress(json.JSONDecodeError):
+        return isinstance(json.loads(line), dict)
+    return False

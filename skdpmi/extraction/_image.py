@@ -19,10 +19,11 @@ from .._docstrings import documented
 from .._optional import require, to_numpy
 from .._typing import Device, DType, Layers, Model
 from ._anatomy import Probe
-from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
-from ._corpus import list_images, read_image
+from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
+from ._image_files import read_image
+from ._items import unpacked
 from ._loading import first_weight, is_name
-from ._module import GridReader
+from ._module import NO_POSITIONS, GridReader
 from ._options import DeviceMap, MaxMemory, Preprocess
 from ._pixels import Preprocessing
 from ._places import Seen, arrangement, lattice
@@ -49,7 +50,7 @@ class ImageReader(GridReader):
         if not hasattr(self, "_probe_shape"):
             image = require("PIL.Image").new("RGB", (224, 224))
             with suppress(ValueError):  # the plan names a corrupt one
-                image = image if self.example is None else read_image(self.example)
+                image = image if self.example is None else read_image(unpacked(self.example)[0])
             self._probe_shape, self.example = tuple(self._pixels(image).shape), None
         noise = np.random.default_rng(0).normal(size=(self._probe_size, *self._probe_shape))
         weight = first_weight(self.model)
@@ -70,15 +71,15 @@ class ImageReader(GridReader):
             config.mask_ratio = ratio
 
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
-        numbered = enumerate(inputs)
-        first = next(self._usable(numbered, aligned), None)
-        if first is not None and self._pixels(first[1]).shape != self._probe_shape:
-            del self._probe_shape, self.anatomy  # the example was corrupt, or none was given
-            self.example = first[1]
-        plan = self._plan(first, numbered, limit, aligned)
+        plan = super().plan(inputs, limit, aligned=aligned)
         for piece in plan.pieces:
             piece.content = hashlib.sha256(self.identity(piece)).digest()
         return plan
+
+    def _begin_with(self, first: object) -> None:
+        if self._pixels(first).shape != self._probe_shape:  # the example was corrupt
+            del self._probe_shape, self.anatomy
+            self.example = first
 
     def anchor_site(self) -> Site | None:
         """Pixels say little: it is the last block that knows what a patch shows."""
@@ -90,6 +91,8 @@ class ImageReader(GridReader):
     def identity(self, piece: Piece) -> bytes:
         if is_name(piece.data):
             return Path(piece.data).read_bytes()
+        if isinstance(piece.data, bytes):
+            return piece.data
         return repr(piece.data.size).encode() + read_image(piece.data).tobytes()
 
     def variant(self) -> str:
@@ -118,13 +121,12 @@ class ImageReader(GridReader):
         image.resize((THUMBNAIL, THUMBNAIL)).save(buffer, "JPEG", quality=70)
         return buffer.getvalue()
 
-    def _usable(
-        self, numbered: Iterable[tuple[int, object]], aligned: bool
-    ) -> Iterator[tuple[int, object]]:
+    def _usable(self, numbered: Iterable[tuple[int, object]], aligned: bool) -> Iterator[Piece]:
         """Decode each image once beforehand, so that a bad one cannot end a long run."""
-        for index, source in numbered:
+        for index, item in numbered:
+            source, columns = unpacked(item)
             try:
-                read_image(source)
+                read_image(source, f"Input {index}")
             except ValueError as error:
                 if aligned:
                     raise ValueError(
@@ -132,7 +134,7 @@ class ImageReader(GridReader):
                     ) from error
                 warnings.warn(f"{error} It is left out.", stacklevel=2)
             else:
-                yield index, source
+                yield Piece(index, source, NO_POSITIONS, columns=columns)
 
     def _pixels(self, source: object) -> Tensor:
         return self.preprocessing(read_image(source))
@@ -174,7 +176,7 @@ class ImageReader(GridReader):
 class ImageActivationExtractor(BaseExtractor):
     """Activations of a vision model on images.
 
-    Inputs are an iterable of paths or PIL images, or a folder, which is read in sorted order.
+    Inputs are paths or PIL images, a data set of them, or a folder, which is read in sorted order.
     Observations are labelled ``<image index>:<position>``, with positions counted row by row on
     the coarsest grid among the sites. Class tokens are left out, except by ``pooling="first"``.
     Of CLIP the vision tower runs.
@@ -236,15 +238,9 @@ class ImageActivationExtractor(BaseExtractor):
         device_map: DeviceMap = None,
         max_memory: MaxMemory = None,
         offload_folder: str | os.PathLike | None = None,
+        column: str | None = None,
+        keep: str | Sequence[str] | None = None,
+        max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
-
-    def _iterate(self, X: Inputs) -> Iterator[object]:
-        if is_name(X):
-            return iter(list_images(X))
-        if not np.iterable(X):
-            raise ValueError(
-                f"Expected a folder, or paths or PIL images; got a {type(X).__name__}."
-            )
-        return iter(X)

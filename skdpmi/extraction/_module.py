@@ -5,18 +5,19 @@ from __future__ import annotations
 import heapq
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from .._docstrings import documented
 from .._optional import is_tensor, like, require, to_numpy
 from .._typing import Device, DType, Layers
 from ._anatomy import Probe
 from ._base import PARAMETERS, BaseExtractor, Inputs
+from ._items import TokenIds, unpacked
 from ._loading import first_weight
 from ._places import Seen, arrangement
 from ._plan import Piece, Plan, Tap, check_size
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 # A limit on observations is spread over as many inputs as can give this many positions each.
 POSITIONS_PER_INPUT = 5
+NO_POSITIONS = np.zeros(0, np.int32)
 
 
 class GridReader(Reader):
@@ -38,18 +40,10 @@ class GridReader(Reader):
 
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
         numbered = enumerate(inputs)
-        first = next(self._usable(numbered, aligned), None)
-        return self._plan(first, numbered, limit, aligned)
-
-    def _plan(
-        self,
-        first: tuple[int, object] | None,
-        numbered: Iterator[tuple[int, object]],
-        limit: int | None,
-        aligned: bool,
-    ) -> Plan:
+        first = next((item for item in numbered if list(self._usable([item], aligned))), None)
         if first is None:
             raise ValueError("There are no inputs.")
+        self._begin_with(unpacked(first[1])[0])
         self.measure()
         pooled = self.options.pooling is not None
         n_positions = 1 if pooled else math.prod(self.grid())
@@ -60,18 +54,19 @@ class GridReader(Reader):
             n_inputs = math.ceil(limit / min(POSITIONS_PER_INPUT, n_positions))
             sample = heapq.nsmallest(n_inputs, candidates, key=lambda _: rng.random())
             candidates = sorted(sample, key=lambda item: item[0])
-        chosen = list(self._usable(candidates, aligned)) or [first]
+        chosen = list(self._usable(candidates, aligned)) or list(self._usable([first], aligned))
         total = min(len(chosen) * n_positions, limit or math.inf)
         check_size(int(total))
         counts = total // len(chosen) + (rng.permutation(len(chosen)) < total % len(chosen))
         everywhere = np.arange(n_positions, dtype=np.int32)
-        pieces = []
-        for (index, item), count in zip(chosen, counts):
-            positions = everywhere
+        for piece, count in zip(chosen, counts):
+            piece.positions = everywhere
             if count < n_positions:
-                positions = np.sort(rng.choice(everywhere, count, replace=False))
-            pieces.append(Piece(index, item, positions))
-        return Plan(pieces, pooled=pooled)
+                piece.positions = np.sort(rng.choice(everywhere, count, replace=False))
+        return Plan(chosen, pooled=pooled)
+
+    def _begin_with(self, first: object) -> None:
+        """Called with the first input that can be used."""
 
     def grid(self) -> tuple[int, ...]:
         taps = self.taps_without_anchor()
@@ -83,19 +78,21 @@ class GridReader(Reader):
     def identity(self, piece: Piece) -> bytes:
         return f"{piece.data.shape}{piece.data.dtype}".encode() + piece.data.tobytes()
 
-    def _usable(
-        self, numbered: Iterable[tuple[int, object]], aligned: bool
-    ) -> Iterator[tuple[int, object]]:
+    def _usable(self, numbered: Iterable[tuple[int, object]], aligned: bool) -> Iterator[Piece]:
+        """Pieces whose positions are still to be chosen."""
         shape = None
         for index, item in numbered:
-            row = to_numpy(item)
+            content, columns = unpacked(item)
+            if isinstance(content, TokenIds) and content.is_masked:
+                raise ValueError("Token ids with an attention mask need TextActivationExtractor.")
+            row = to_numpy(content.ids if isinstance(content, TokenIds) else content)
             shape = row.shape if shape is None else shape
             if row.dtype.kind not in "biuf" or row.shape != shape:
                 raise ValueError(
                     f"Inputs must be numeric and all of one shape; input {index} has the shape "
                     f"{row.shape} and the type {row.dtype}."
                 )
-            yield index, row
+            yield Piece(index, row, NO_POSITIONS, columns=columns)
 
     def _batch(self, pieces: list[Piece]) -> Tensor:
         return require("torch").from_numpy(np.stack([piece.data for piece in pieces]))
@@ -113,8 +110,8 @@ class GridReader(Reader):
     def _probe(self) -> Probe:
         if self.example is None:
             raise ValueError("There are no inputs.")
-        ((_, self.example),) = self._usable([(0, self.example)], aligned=True)
-        piece = Piece(0, self.example, np.zeros(1, np.int32))
+        (piece,) = self._usable([(0, self.example)], aligned=True)
+        self.example = piece.data
         return Probe(self._placed([piece] * self._probe_size), None, self._run)
 
     def _measure(self, site: Site, seen: Seen) -> Tap:
@@ -170,8 +167,8 @@ class ActivationExtractor(BaseExtractor):
     """Activations of any torch module that takes one batch-first tensor.
 
     Inputs are an array, a frame or a tensor with one input to a row, an iterable of such rows,
-    or a ``DataLoader``. Observations are labelled ``<input index>:<position>``, or by the index
-    alone where a site has no positions.
+    a ``DataLoader``, or a ``column`` of a data set. Observations are labelled
+    ``<input index>:<position>``, or by the index alone where a site has no positions.
 
     Parameters
     ----------
@@ -219,16 +216,12 @@ class ActivationExtractor(BaseExtractor):
         dtype: DType = None,
         cache_dir: str | os.PathLike | None = None,
         random_state: int = 0,
+        column: str | None = None,
+        keep: str | Sequence[str] | None = None,
+        max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
-
-    def _iterate(self, X: Inputs) -> Iterator[object]:
-        if isinstance(X, require("torch").utils.data.DataLoader):
-            return chain.from_iterable(batch if is_tensor(batch) else batch[0] for batch in X)
-        if isinstance(X, str) or not np.iterable(X):
-            raise ValueError(f"Expected an array or a tensor of inputs; got a {type(X).__name__}.")
-        return iter(X.to_numpy() if isinstance(X, pd.DataFrame) else X)
 
     def _site_labels(self, example: list[object] | None) -> list[str]:
         if example is None:  # finding the sites would use up the first input
@@ -238,4 +231,6 @@ class ActivationExtractor(BaseExtractor):
     def _first_input(self, X: Inputs) -> list[object] | None:
         # A copy, because a view would keep all inputs alive.
         first = super()._first_input(X)
-        return first and [to_numpy(first[0]).copy()]
+        return first and [
+            to_numpy(item).copy() if is_tensor(item) else deepcopy(item) for item in first
+        ]

@@ -1,6 +1,7 @@
 """Cut texts into passages that fit a model's context."""
 
 import warnings
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,8 +10,10 @@ import numpy as np
 
 from .._validation import check_integer
 from ._checkpoints import adapter_settings, has_file, pretrained
+from ._items import Chat, TokenIds
 from ._loading import is_name, model_name
 from ._plan import Piece
+from ._spans import NO_ROLE, Tokenized, decode, detokenized, rendered, tokenized
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -28,6 +31,7 @@ class Passage:
     text: str
     spans: np.ndarray  # (n_tokens, 2): each token's characters in ``text``
     offset: int  # tokens of the same text in earlier passages
+    roles: np.ndarray | None = None  # in a chat, that of each token's message
 
     def stretches(self) -> list[str]:
         """The text, cut after each token. A character of several tokens goes to the first."""
@@ -92,31 +96,76 @@ class Splitter:
                 stacklevel=2,
             )
 
-    def pieces(self, index: int, text: str) -> list[Piece]:
-        text, tokens, spans = self._tokenize(text)
-        if max(tokens, default=0) >= self.n_embeddings:
+    def text_of(self, index: int, document: str | Chat | TokenIds) -> str:
+        """A document's words, found without tokenising it."""
+        if isinstance(document, Chat):
+            return "\n".join(message["content"] for message in document.messages)
+        if isinstance(document, TokenIds):
+            tokens = self._unpadded(index, document)
+            return decode(self.tokenizer, tokens[self._inner(tokens)])
+        return document
+
+    def _inner(self, tokens: list[int]) -> slice:
+        """What lies between the tokenizer's own first and last tokens, where a text has them."""
+        start = len(self.prefix) if tokens[: len(self.prefix)] == self.prefix else 0
+        stop = len(tokens) - len(self.suffix)
+        return slice(start, stop if stop >= start and tokens[stop:] == self.suffix else len(tokens))
+
+    def _unpadded(self, index: int, document: TokenIds) -> list[int]:
+        ids, pad = document.ids, self.tokenizer.pad_token_id
+        self._check_ids(index, ids)
+        real = np.flatnonzero(ids != pad)
+        if document.is_masked or pad is None:
+            return ids.tolist()
+        if not len(real):
+            return []
+        # The padding token may also be the one that begins or ends a text.
+        start, stop = real[0], real[-1] + 1
+        if self.prefix == [pad] or (start == 1 and pad == self.tokenizer.bos_token_id):
+            start = max(start - 1, 0)
+        return ids[start : stop + (self.suffix == [pad])].tolist()
+
+    def _check_ids(self, index: int, ids: np.ndarray) -> None:
+        lacking = ids[(ids < 0) | (ids >= self.n_embeddings)]
+        if len(lacking):
             raise ValueError(
-                f"The tokenizer gives id {max(tokens)}, which this model lacks. "
-                "Use its own tokenizer."
+                f"Input {index} has the token id {lacking[0]}, which this model lacks. Use its own "
+                "tokenizer."
             )
-        # A text that has the tokenizer's first or last tokens already does not get them twice.
-        if self.prefix and tokens[: len(self.prefix)] == self.prefix:
-            tokens, spans = tokens[len(self.prefix) :], spans[len(self.prefix) :]
-        if self.suffix and tokens[-len(self.suffix) :] == self.suffix:
-            tokens, spans = tokens[: -len(self.suffix)], spans[: -len(self.suffix)]
-        pieces = []
-        for offset in range(0, max(len(tokens), 1), self.room):
-            stretch = slice(offset, offset + self.room)
+
+    def _tokenized(self, index: int, document: str | Chat | TokenIds) -> Tokenized:
+        if isinstance(document, TokenIds):
+            return detokenized(self.tokenizer, self._unpadded(index, document))
+        if isinstance(document, Chat):
+            return rendered(self.tokenizer, document, index)
+        return tokenized(self.tokenizer, document)
+
+    def _passages(self, index: int, document: str | Chat | TokenIds) -> Iterator[Passage]:
+        text, tokens, spans, roles = self._tokenized(index, document)
+        self._check_ids(index, np.array(tokens))
+        inner, prefix, suffix = self._inner(tokens), self.prefix, self.suffix
+        if not isinstance(document, str):  # a template, or the user, has added what is needed
+            prefix, suffix = tokens[: inner.start], tokens[inner.stop :]
+        for start in range(inner.start, max(inner.stop, inner.start + 1), self.room):
+            stretch = slice(start, min(start + self.room, inner.stop))
             # A pooled empty text still needs a row: the model's response to its end-of-text token.
-            ids = [*self.prefix, *tokens[stretch], *self.suffix] or [
-                self.tokenizer.eos_token_id or 0
-            ]
+            ids = [*prefix, *tokens[stretch], *suffix] or [self.tokenizer.eos_token_id or 0]
             own = spans[stretch]
+            placed = slice(len(prefix), len(prefix) + len(own))
             begin, end = (own[0, 0], own[:, 1].max()) if len(own) else (0, 0)
             local = np.zeros((len(ids), 2), np.int32)
-            local[len(self.prefix) :][: len(own)] = own - begin
-            passage = Passage(np.array(ids, np.int32), text[begin:end], local, offset)
-            pieces.append(Piece(index, passage, self._positions(passage.tokens), len(ids)))
+            local[placed] = own - begin
+            passage = Passage(np.array(ids, np.int32), text[begin:end], local, start - inner.start)
+            if roles is not None:
+                passage.roles = np.full(len(ids), NO_ROLE, object)
+                passage.roles[placed] = roles[stretch]
+            yield passage
+
+    def pieces(self, index: int, document: str | Chat | TokenIds) -> list[Piece]:
+        pieces = [
+            Piece(index, passage, self._positions(passage), len(passage.tokens))
+            for passage in self._passages(index, document)
+        ]
         observed = [piece for piece in pieces if len(piece.positions)]
         if self.options.pooling is None:
             return observed
@@ -130,19 +179,11 @@ class Splitter:
             return observed[-1:]
         return observed
 
-    def _tokenize(self, text: str) -> tuple[str, list[int], np.ndarray]:
-        offsets = self.tokenizer.is_fast
-        encoded = self.tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=offsets, verbose=False
-        )
-        tokens = encoded["input_ids"]
-        if offsets:  # a token that is part of a character spans that whole character
-            return text, tokens, np.array(encoded["offset_mapping"], np.int32).reshape(-1, 2)
-        words = [self.tokenizer.decode([token]) for token in tokens]
-        ends = np.cumsum([0, *map(len, words)])
-        return "".join(words), tokens, np.column_stack([ends[:-1], ends[1:]])
-
-    def _positions(self, tokens: np.ndarray) -> np.ndarray:
+    def _positions(self, passage: Passage) -> np.ndarray:
         if self.options.keep_special:
-            return np.arange(len(tokens), dtype=np.int32)
-        return np.flatnonzero(~np.isin(tokens[1:], self.special)).astype(np.int32) + 1
+            return np.arange(len(passage.tokens), dtype=np.int32)
+        is_observed = ~np.isin(passage.tokens, self.special)
+        is_observed[0] = False
+        if passage.roles is not None:  # a template's own words are the same in every chat
+            is_observed &= passage.roles != NO_ROLE
+        return np.flatnonzero(is_observed).astype(np.int32)

@@ -6,10 +6,19 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ._sites import Site
 
 MAX_OBSERVATIONS = 100_000_000
+# The columns of origins, of a profile's examples and of its concepts.
+# fmt: off
+RESERVED = frozenset({
+    "activation", "after", "before", "blob", "cohesion", "component", "concept", "end", "group",
+    "height", "index", "left", "n_documents", "observation", "position", "role", "sampled", "share",
+    "size", "source", "thumbnail", "token", "tokens", "top", "width",
+})
+# fmt: on
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Piece:
     length: int = 1  # in tokens, for batching
     observation: int = 0  # the index of its first observation
     content: bytes = b""  # a digest of its whole input, which copies share; empty if unknown
+    columns: dict[str, object] | None = None  # that are kept of its input's record
 
 
 class Located(NamedTuple):
@@ -58,6 +68,7 @@ class Plan:
 
     def __init__(self, pieces: list[Piece], *, pooled: bool) -> None:
         self.pieces, self.pooled = pieces, pooled
+        self.index: pd.Index | None = None  # the user's own labels of all inputs
         inputs = np.array([piece.input for piece in pieces])
         if pooled:
             self.inputs, self.starts = np.unique(inputs, return_inverse=True)
@@ -83,6 +94,18 @@ class Plan:
         inputs, owners = np.unique(self.inputs, return_inverse=True)
         documents = np.array([copies.get(index, index) for index in inputs.tolist()])[owners]
         return documents if len(np.unique(documents)) < len(documents) else None
+
+    def kept_columns(self) -> pd.DataFrame:
+        """One row for each input that is observed, with the user's ``index`` if there is one.
+
+        A column whose name skdpmi uses for something else gets the prefix ``corpus_``.
+        """
+        records = {piece.input: piece.columns or {} for piece in self.pieces}
+        table = pd.DataFrame(list(records.values()), pd.Index(records, name="source"))
+        table.columns = [f"corpus_{name}" if name in RESERVED else name for name in table]
+        if self.index is not None:
+            table["index"] = self.index[table.index].to_flat_index()
+        return table
 
     def locate(self, observations: np.ndarray) -> Iterator[Located]:
         """Each observation's piece, and its position there."""

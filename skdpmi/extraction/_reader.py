@@ -142,6 +142,10 @@ class Reader:
         """What a piece's activations depend on."""
         raise NotImplementedError
 
+    def repeats(self, plan: Plan) -> np.ndarray:
+        """Which observations show again what another shows, such as those of a copy."""
+        return np.isin(plan.inputs, list(plan.copies()))
+
     def variant(self) -> str:
         """What else all activations depend on, such as the preprocessing."""
         return ""

@@ -6,24 +6,27 @@ import hashlib
 import heapq
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import Tags
 
 from .._docstrings import documented
+from .._optional import to_numpy
 from .._typing import Device, DType, Layers, Model
-from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor, Inputs
-from ._corpus import read_texts
+from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
+from ._items import Chat, TokenIds, is_id_row, unpacked
 from ._options import DeviceMap, MaxMemory, Tokenizer
 from ._passages import Splitter
 from ._plan import Excerpts, Located, Piece, Plan, check_size, distinct_pieces
 from ._sites import Site, mlp_input
+from ._spans import NO_ROLE
 from ._tokens import TokenReader
 
 MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
 COPIES_LAST = 10**9  # added to a key, it puts a passage after those of every original text
+MIN_SHARED_OPENING = 16  # tokens; passages that begin alike for so long repeat each other there
 
 
 class _Drawn(NamedTuple):
@@ -42,28 +45,32 @@ class TextReader(TokenReader):
         splitter = Splitter(self)
         self.measure()
         pooled = self.options.pooling is not None
-        rng = np.random.default_rng(self.options.random_state)
+        uniform = _uniform(self.options.random_state)
         kept: list[_Drawn] = []
         seen: set[bytes] = set()
         total = 0
         for index, item in enumerate(inputs):
-            text = _checked_text(item, index)
-            if not (aligned or text.strip()):
+            document, columns = (item, None) if type(item) is str else _checked(item, index)
+            text = document if type(document) is str else splitter.text_of(index, document)
+            if len(text) > MAX_CHARACTERS:
+                raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
+            if not aligned and (not text or text.isspace()):
                 continue
             # A token has at least a byte, so most of a large corpus is never tokenised.
-            keys = rng.random(1 if pooled else len(text.encode()) // splitter.room + 1)
-            if limit and total >= limit and keys.min() > -kept[0].priority:
+            n_bytes = len(text) if text.isascii() else len(_bytes(text))
+            draws = list(islice(uniform, 1 if pooled else n_bytes // splitter.room + 1))
+            if limit and total >= limit and min(draws) > -kept[0].priority:
                 continue
-            pieces = splitter.pieces(index, text)
+            pieces = splitter.pieces(index, document)
             units = [pieces] if pooled else [[piece] for piece in pieces]
-            content = hashlib.sha256(" ".join(text.split()).encode()).digest()
-            keys = np.resize(keys, len(units))
+            content = hashlib.sha256(_bytes(" ".join(text.split()))).digest()
+            keys = np.resize(draws, len(units))
             if self.options.sampling == "diverse":
                 # Every text gives a passage before any gives a second.
                 keys = keys + keys.argsort().argsort() + COPIES_LAST * (content in seen)
                 seen.add(content)
             for piece in pieces:
-                piece.content = content
+                piece.content, piece.columns = content, columns
             for number, (key, unit) in enumerate(zip(keys, units)):
                 size = 1 if pooled else len(unit[0].positions)
                 heapq.heappush(kept, _Drawn(-key, index, number, size, unit))
@@ -94,10 +101,29 @@ class TextReader(TokenReader):
         return piece.data.tokens.tobytes()
 
     def origins(self, located: list[Located]) -> dict[str, Sequence[object]]:
-        return {
+        columns: dict[str, Sequence[object]] = {
             "position": [piece.data.offset + position for piece, position in located],
             "token": [piece.data.text[slice(*piece.data.spans[at])] for piece, at in located],
         }
+        if any(piece.data.roles is not None for piece, _ in located):
+            roles = ((piece.data.roles, position) for piece, position in located)
+            columns["role"] = [NO_ROLE if own is None else own[at] for own, at in roles]
+        return columns
+
+    def repeats(self, plan: Plan) -> np.ndarray:
+        """A copy's passage, and an opening that passages share, such as a system prompt."""
+        if plan.pooled:
+            return super().repeats(plan)
+        repeats = np.zeros(len(plan), bool)
+        for earlier, piece in pairwise(sorted(plan.pieces, key=self.identity)):
+            ours, theirs = piece.data.tokens, earlier.data.tokens
+            n_compared = min(len(ours), len(theirs))
+            differing = np.flatnonzero(ours[:n_compared] != theirs[:n_compared])
+            n_shared = differing[0] if len(differing) else n_compared
+            if n_shared >= MIN_SHARED_OPENING or n_shared == len(ours):
+                shared = np.isin(piece.positions, earlier.positions[earlier.positions < n_shared])
+                repeats[piece.observation + np.flatnonzero(shared)] = True
+        return repeats
 
     def sources(self, located: list[Located]) -> Excerpts:
         pieces, index = distinct_pieces(located)
@@ -107,19 +133,34 @@ class TextReader(TokenReader):
         return Excerpts([piece.data.text.encode() for piece in pieces], index, marks)
 
 
-def _checked_text(text: object, index: int) -> str:
-    if not isinstance(text, str):
-        raise ValueError(f"Input {index} is a {type(text).__name__}; expected a string.")
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
-    return text
+def _uniform(seed: int) -> Iterator[float]:
+    """Random numbers, drawn in blocks: a call for each text would cost more than its parsing."""
+    rng = np.random.default_rng(seed)
+    while True:
+        yield from rng.random(4096).tolist()
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _checked(item: object, index: int) -> tuple[str | Chat | TokenIds, dict[str, object] | None]:
+    document, columns = unpacked(item)
+    if is_id_row(document):
+        document = TokenIds(to_numpy(document).astype(np.int64), is_masked=False)
+    if not isinstance(document, str | Chat | TokenIds):
+        raise ValueError(
+            f"Input {index} is a {type(document).__name__}; expected a string, a list of messages, "
+            "or a row of token ids."
+        )
+    return document, columns
 
 
 @documented(shared=PARAMETERS, hub=HUB_PARAMETERS)
 class TextActivationExtractor(BaseExtractor):
     """Activations of a Hugging Face language model on texts.
 
-    Inputs are an iterable of strings, or a ``Path`` to a .txt, .jsonl, .csv or .parquet file.
+    Inputs are strings, chats or token ids: in a list, a frame, a data set, or files.
     Observations are labelled ``<text index>:<position>``. Long texts are cut into passages, and
     empty ones skipped. Of CLIP the text tower runs, and of an encoder-decoder the encoder.
 
@@ -192,19 +233,12 @@ class TextActivationExtractor(BaseExtractor):
         device_map: DeviceMap = None,
         max_memory: MaxMemory = None,
         offload_folder: str | os.PathLike | None = None,
+        column: str | None = None,
+        keep: str | Sequence[str] | None = None,
+        max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
         self._store(locals())
-
-    def _iterate(self, X: Inputs) -> Iterator[object]:
-        if isinstance(X, os.PathLike):
-            return read_texts(X)
-        if isinstance(X, str | pd.DataFrame) or not np.iterable(X):
-            raise ValueError(
-                "Expected an iterable of texts, or a pathlib.Path to a file; "
-                f"got a {type(X).__name__}."
-            )
-        return iter(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

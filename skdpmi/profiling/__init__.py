@@ -5,7 +5,7 @@
 
 from ..extraction import BUILTIN_CORPUS
 from ._evidence import Evidence
-from ._folder import REPORT, SCORES, foreign_file, is_our_page, sole_writer
+from ._folder import REPORT, SCORES, check_target, foreign_file, is_our_page, sole_writer
 from ._function import profile
 from ._measurement import Batch, Findings, Finished, Measurement
 from ._measurements import MEASUREMENTS
@@ -31,6 +31,7 @@ __all__ = [
     "Part",
     "Profile",
     "check_is_profile",
+    "check_target",
     "evidence_of",
     "foreign_file",
     "is_our_page",

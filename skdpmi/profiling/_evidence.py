@@ -90,6 +90,10 @@ class Evidence:
         table = concepts.of(row).drop(columns="floor").set_index("concept")
         if self.run.kind == "text" and self.run.pooling is None:
             table["tokens"] = [self.typical_tokens(row, number) for number in table.index]
+        examples = concepts.examples
+        members = [examples.observations[row, examples.concepts[row] == n] for n in table.index]
+        for name in self.excerpts.groupings():
+            table[name] = [self.excerpts.commonest(own, name) for own in members]
         return table
 
     def typical_tokens(self, row: int, concept: int) -> list[str]:
@@ -123,6 +127,8 @@ class Evidence:
             values.append(self.concepts.examples.values[row])
             concepts = dict(zip(observations[-1], self.concepts.examples.concepts[row]))
         kept, activations = _distinct(np.concatenate(observations), np.concatenate(values))
+        is_distinct = self.excerpts.are_distinct(kept)
+        kept, activations = kept[is_distinct], activations[is_distinct]
         columns = {
             "observation": kept,
             "activation": activations,

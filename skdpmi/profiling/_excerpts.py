@@ -13,6 +13,7 @@ from ._storage import Contents
 MARK = ["mark0", "mark1", "mark2", "mark3"]
 # Characters shown on either side of a token. What comes before matters more to a causal model.
 BEFORE, AFTER = 120, 50
+N_VALUES = 5  # that are listed of a kept column
 
 
 def excerpt_tables(reader: Reader, plan: Plan, shown: list[np.ndarray]) -> dict[str, pd.DataFrame]:
@@ -28,7 +29,17 @@ def excerpt_tables(reader: Reader, plan: Plan, shown: list[np.ndarray]) -> dict[
     if plan.pooled or not reader.taps[0].grid:
         del columns["position"]
     table = pd.DataFrame(columns | dict(zip(MARK, marks.T)), pd.Index(numbers, name="observation"))
-    return {"observations": table, "sources": pd.DataFrame({"blob": blobs})}
+    tables = {"observations": table, "sources": pd.DataFrame({"blob": blobs})}
+    kept = plan.kept_columns()
+    if len(kept.columns):
+        tables["documents"] = kept.apply(_of_one_type)
+    return tables
+
+
+def _of_one_type(column: pd.Series) -> pd.Series:
+    """Parquet needs that, and a corpus's column may mix numbers and text."""
+    is_mixed = pd.api.types.infer_dtype(column).startswith("mixed")
+    return column.map(str, na_action="ignore") if is_mixed else column
 
 
 class Snippet(NamedTuple):
@@ -42,11 +53,35 @@ class StoredExcerpts:
     kind: str
     places: pd.DataFrame  # one row for each observation that is shown, by its number
     blobs: np.ndarray  # of bytes
+    documents: pd.DataFrame  # the corpus's columns that were kept, by input; it may have none
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
         blobs = contents.tables["sources"]["blob"].to_numpy()
-        return cls(contents.manifest["kind"], contents.tables["observations"], blobs)
+        documents = contents.tables.get("documents", pd.DataFrame())
+        return cls(contents.manifest["kind"], contents.tables["observations"], blobs, documents)
+
+    def groupings(self) -> list[str]:
+        """The columns of ``describe`` that say where an input comes from: a role, or a kept one."""
+        kept = [name for name in self.documents if name != "index"]
+        return ["role", *kept] if "role" in self.places else kept
+
+    def commonest(self, observations: np.ndarray, column: str) -> dict[object, float]:
+        """The values that some observations have in one of the ``groupings``, with their shares."""
+        values = self._columns[column][self.places.index.searchsorted(observations)]
+        return pd.Series(values).value_counts(normalize=True, dropna=False).head(N_VALUES).to_dict()
+
+    def are_distinct(self, observations: np.ndarray) -> np.ndarray:
+        """False for each that shows the same characters of the same text as an earlier one.
+
+        The bytes of one character are several tokens, but would look alike.
+        """
+        if self.kind != "text":
+            return np.ones(len(observations), bool)
+        rows = self.places.index.searchsorted(observations)
+        is_first = np.zeros(len(rows), bool)
+        is_first[np.unique(self._appearances[rows], return_index=True)[1]] = True
+        return is_first
 
     def describe(self, observations: np.ndarray) -> dict[str, np.ndarray]:
         """Where the observations lie, with their text or thumbnails."""
@@ -69,7 +104,21 @@ class StoredExcerpts:
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:
-        return {name: self.places[name].to_numpy() for name in self.places}
+        places = self.places
+        if len(self.documents.columns):
+            places = places.join(self.documents, on="source", rsuffix="_kept")
+        return {name: places[name].to_numpy() for name in places}
+
+    @cached_property
+    def _appearances(self) -> np.ndarray:
+        """A number for each observation, which those share that look alike."""
+        texts = pd.factorize(self.blobs)[0][self.places["blob"]]
+        spans = self.places[MARK[:2]].to_numpy(np.int64)
+        # Without a span, it is a pooled text or a special token: only its input tells it apart.
+        own = np.where(spans[:, 1] == 0, self.places.index, -1)
+        return np.unique(np.column_stack([texts, spans, own]), axis=0, return_inverse=True)[
+            1
+        ].ravel()
 
     @cached_property
     def _texts(self) -> list[str]:

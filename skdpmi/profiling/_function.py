@@ -38,6 +38,7 @@ def profile(
     layers: Layers = None,
     max_observations: int | None = 20_000,
     column: str = "text",
+    generate: bool = False,
     scorer: Scorer | Sequence[Scorer] | None = None,
     context_observations: int = 20_000,
     halves: bool = False,
@@ -58,8 +59,9 @@ def profile(
     model : str, path or torch.nn.Module
         A name on the hub, ``"torchvision:NAME"``, a folder, or a loaded model.
     inputs : path or iterable, default=None
-        A file of texts or a folder of images; or texts, images or rows of an array. By default,
-        the language reference that ships with Python.
+        Texts, chats, token ids, images or rows of an array: in a list, a frame, a data set or a
+        ``DataLoader``, or in files or a folder. By default, the
+        language reference that ships with Python.
     site : str or list of str, default=None
         As for the extractors. By default ``"mlp_pre"`` or, without MLPs, ``"residual"``.
     layers : int or sequence of int, default=None
@@ -67,7 +69,9 @@ def profile(
     max_observations : int or None, default=20000
         The most tokens, positions or pooled inputs, drawn at random from the whole corpus.
     column : str, default="text"
-        The column that holds the text, in a .jsonl, .csv or .parquet file.
+        The column that holds the inputs, in a table, a file or a data set.
+    generate : bool, default=False
+        In place of ``inputs``, sample ``max_observations`` tokens from a causal model itself.
     scorer : scorer or list of scorers, default=None
         A configured :class:`ConceptScorer`; or the mixture's parameters, as in
         ``DPMIScorer(observations="active")``; or a list with one of each. See
@@ -102,9 +106,10 @@ def profile(
         Show progress bars.
     **options
         For the extractor, such as ``revision``, ``tokenizer``, ``pooling``, ``neurons_per_layer``,
-        ``device``, ``dtype``, ``batch_size`` or ``random_state``. Texts are read with
-        ``sampling="diverse"``: a passage of 128 tokens, or ``max_length``, from each in turn.
-        ``sampling="uniform"`` gives the sample of a profile in format 1.
+        ``device``, ``dtype``, ``batch_size`` or ``random_state``. ``keep`` names other columns of
+        the corpus for the examples and concepts, and ``max_documents`` bounds a stream. Texts are
+        read with ``sampling="diverse"``: a passage of 128 tokens, or ``max_length``, from each in
+        turn. ``sampling="uniform"`` gives the sample of a profile in format 1.
 
     Returns
     -------
@@ -137,7 +142,7 @@ def profile(
         if capture == "input":  # a transcoder
             options["capture"] = capture
     options |= {"site": site, "layers": layers, "max_observations": max_observations}
-    source = open_source(model, inputs, column, options)
+    source = open_source(model, inputs, column, options, generate=generate, verbose=verbose)
     request = Request(
         max_observations, context_observations, encode, *scorers, halves, n_jobs, verbose
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import numpy as np
 from sklearn.base import clone
 from tqdm.auto import tqdm
 
@@ -58,7 +59,7 @@ class Job:
         taps = Taps(describing=[], anchor=None)
         if request.context_observations > 1:
             taps = Taps(reader.add_context_sites()[: len(encoders)], reader.add_anchor_site())
-        self.plan = plan = reader.plan(source.items, request.max_observations, aligned=False)
+        self.plan = plan = source.plan(request.max_observations)
         if len(plan) < 2:
             raise ValueError("The corpus gives one observation; a score needs two or more.")
 
@@ -94,6 +95,7 @@ class Job:
             is_encoded=request.encode is not None,
             inputs=self.plan.inputs,
             documents=self.plan.documents(),
+            repeats=np.flatnonzero(reader.repeats(self.plan)),
             takes_both_signs=[both and request.encode is None for both in both_signs],
             seed=seed,
             scorer=scorer,

@@ -26,7 +26,9 @@ def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity)
         "revision": options.revision,
         "commit": hub_commit(name, options.revision) if is_name(options.model) else None,
         "kind": reader.kind,
-        "corpus": source.corpus,
+        "corpus": source.corpus.name,
+        "generated": source.generation and source.generation._asdict(),
+        "stopped_at": source.corpus.stopped_at,
         "observed": identity.observed,
         "site": plain(reader.site_names()),
         "encoded": bool(identity.encoders),
@@ -49,6 +51,8 @@ class Run:
     commit: str | None
     kind: str
     corpus: str | None
+    generated: dict[str, int] | None  # how the model itself sampled the corpus, if it did
+    stopped_at: int | None  # the number of documents read, if the corpus has more
     observed: str
     site: str | list[str]
     call: int | None
@@ -71,6 +75,8 @@ class Run:
             commit=manifest["commit"],
             kind=manifest["kind"],
             corpus=manifest["corpus"],
+            generated=manifest.get("generated"),
+            stopped_at=manifest.get("stopped_at"),
             observed=manifest["observed"],
             site=manifest["site"],
             call=manifest["extractor"]["call"],

@@ -26,6 +26,7 @@ class Setup:
     is_encoded: bool
     inputs: np.ndarray  # (n_observations,): the index of each one's text, image or row
     documents: np.ndarray | None  # likewise, with copies as one; None if each is its own
+    repeats: np.ndarray  # the observations that show again what another shows, ascending
     takes_both_signs: list[bool]  # for each site
     seed: int
     scorer: DirichletScorer

@@ -91,7 +91,9 @@ class Profile:
         DataFrame
             One row per concept, by its number: the ``end`` of the neuron at which it lies, its
             ``share`` of that end's strong inputs, their ``cohesion`` (the mean cosine of two of
-            them), ``n_documents`` and, for text, its commonest ``tokens``.
+            them), ``n_documents`` and, for text, its commonest ``tokens``. Each column of the
+            corpus that was kept, and a chat's ``role``, gives its commonest values among the
+            concept's examples, with their shares.
         """
         return self._evidence.concepts_of(self._evidence.row(neuron))
 
@@ -112,6 +114,7 @@ class Profile:
             kept for its strength; and the input's index, ``source``, with any ``position``. Text
             adds ``before``, ``token`` and ``after``. Images add ``file``, a JPEG ``thumbnail``,
             and the position's ``left``, ``top``, ``width`` and ``height`` as shares of it.
+            Chats add the ``role``. The columns named by ``keep`` follow, and a frame's ``index``.
         """
         columns = self._evidence.examples_of(self._evidence.row(neuron))
         return pd.DataFrame(columns).set_index("observation")

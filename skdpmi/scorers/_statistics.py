@@ -13,6 +13,8 @@ from ..mixture import Prior, Sketch, split_gain
 from ._base import HistogramScorer
 
 _CELLS = 256
+# Fewer levels are real modes. So are fewer than _MANY_LEVELS, unless they are evenly spaced.
+_FEW_LEVELS, _MANY_LEVELS = 7, 17
 
 
 def split_gains(X: Matrix, n_jobs: int | None) -> np.ndarray:
@@ -66,12 +68,26 @@ class _DitheredDip(HistogramScorer):
 
     @staticmethod
     def _dip(x: np.ndarray, dither: np.ndarray) -> float:
-        # Zeros are a rectifier's doing, unless they are one of two levels of a switch.
-        if len(np.unique(x)) > 2:
-            x = x[x != 0]
+        levels, counts = np.unique(x, return_counts=True)
+        grid = _grid(levels)
+        # Zeros are a rectifier's doing, unless they are one of two levels of a switch. But a value
+        # also rounds to 0 as often as to the levels beside it, and without those there is a hole.
+        if len(levels) > 2:
+            beside = counts[(levels != 0) & (abs(levels) < 1.5 * grid)]
+            n_rounded = min(counts[levels == 0].sum(), beside.max()) if len(beside) == 2 else 0
+            x = np.concatenate([x[x < 0], np.zeros(n_rounded), x[x > 0]])
         if len(x) < 4:
             return 0.0
-        return np.sqrt(len(x)) * dipstat(x + dither[: len(x)] * _rounding_step(x))
+        return np.sqrt(len(x)) * dipstat(x + dither[: len(x)] * np.maximum(_rounding_step(x), grid))
+
+
+def _grid(levels: np.ndarray) -> float:
+    """The step to which values were rounded or quantised; 0 if they were not."""
+    if len(levels) < _FEW_LEVELS:
+        return 0.0
+    gaps = np.diff(levels)
+    is_even = np.median(gaps) < 1.01 * gaps.min()
+    return gaps.min() if is_even or len(levels) >= _MANY_LEVELS else 0.0
 
 
 def _rounding_step(x: np.ndarray) -> np.ndarray:
@@ -79,7 +95,4 @@ def _rounding_step(x: np.ndarray) -> np.ndarray:
     fractions, exponents = np.frexp(x)
     # Significant bits of bfloat16, float16 and float32.
     bits = next((b for b in (8, 11, 24) if not np.any(np.ldexp(fractions, b) % 1)), 53)
-    gaps = np.diff(np.unique(x))
-    # Many levels may also be an even grid, as from quantisation. A few are real modes.
-    grid = gaps.min() if len(gaps) >= 16 else 0.0
-    return np.maximum(np.ldexp(1.0, exponents - bits), grid)
+    return np.ldexp(1.0, exponents - bits)

@@ -109,7 +109,7 @@ def test_score(run):
     [
         ("profile {gpt2} --text absent.txt --out a", 1, "absent.txt is missing"),
         ("profile {gpt2} --text empty.txt --out a", 1, "corpus is empty"),
-        ("profile {gpt2} --text . --out a", 1, "--text takes a file"),
+        ("profile {gpt2} --text none*.txt --out a", 1, "matches no file"),
         ("profile {gpt2} --text a.txt --layers 7 --out a", 1, "from 0 to 2"),
         ("profile {gpt2} --text a.txt --site mlp --out a", 1, "nearest names"),
         ("profile {gpt2} --text a.txt --max-observations 1 --out a", 1, "--max-observations must"),

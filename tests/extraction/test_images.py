@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from skdpmi import ImageActivationExtractor, TextActivationExtractor
-from skdpmi.extraction._corpus import read_image
+from skdpmi.extraction._image_files import list_images, read_image
 
 
 @pytest.mark.parametrize(
@@ -11,6 +11,8 @@ from skdpmi.extraction._corpus import read_image
     [
         (Image.new("L", (4, 4), 90), "a.png", (90, 90, 90)),
         (Image.new("I;16", (4, 4), 90 * 256), "a.png", (90, 90, 90)),
+        (Image.new("I", (4, 4), 90 * 256), "a.tif", (90, 90, 90)),
+        (Image.new("F", (4, 4), 90 / 255), "a.tif", (90, 90, 90)),
         (Image.new("RGB", (4, 4), "red").convert("P"), "a.gif", (255, 0, 0)),
         (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), "a.png", (255, 255, 255)),
         (Image.new("CMYK", (4, 4), (255, 0, 0, 0)), "a.jpg", (0, 255, 255)),
@@ -19,6 +21,20 @@ from skdpmi.extraction._corpus import read_image
 def test_images_are_read_as_a_viewer_shows_them(image, name, shown, tmp_path):
     image.save(tmp_path / name)
     assert read_image(tmp_path / name).getpixel((1, 1)) == pytest.approx(shown, abs=2)
+
+
+def test_an_image_without_a_known_white_is_not_made_blank():
+    with pytest.raises(ValueError, match="float32 from -3 to -3"):
+        read_image(Image.new("F", (4, 4), -3))
+    with pytest.warns(UserWarning, match="lowest 12 bits"):
+        read_image(Image.new("I;16", (4, 4), 900))
+
+
+def test_links_are_followed_once(image_folder, tmp_path):
+    (tmp_path / "links").mkdir()
+    for name, target in {"a": image_folder, "b": image_folder, "loop": tmp_path / "links"}.items():
+        (tmp_path / "links" / name).symlink_to(target)
+    assert list_images(tmp_path / "links") == [tmp_path / f"links/a/{n}.png" for n in range(8)]
 
 
 def test_a_photo_is_turned_upright(tmp_path):

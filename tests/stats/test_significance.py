@@ -53,3 +53,13 @@ def test_extreme_neurons(null):
         1e-4,
         1,
     ]
+
+
+@pytest.mark.parametrize("step", [0.02, 0.3, 0.7])
+def test_rounding_makes_no_modes_and_hides_none(step):
+    gaussian = np.random.default_rng(1).normal(size=(6, 4000))
+    rectified = gaussian.clip(min=0) * 3
+    two_modes = gaussian + 5 * (np.arange(4000) % 2)
+    rounded = np.round(np.concatenate([gaussian, rectified, two_modes]) / step) * step
+    found = mixture_test(rounded, null="unimodal", n_simulations=999)["significant"]
+    assert found.tolist() == [False] * 12 + [True] * 6

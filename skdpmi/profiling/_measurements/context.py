@@ -22,16 +22,20 @@ class ContextMeasurement(Measurement[Top]):
 
     def __init__(self, setup: Setup) -> None:
         self.compared = setup.compared
+        # Copies of one input would be a tight group, but are no context.
+        self.distinct = np.setdiff1d(setup.compared, setup.repeats)
+        if len(self.distinct) < 2:
+            self.distinct = setup.compared
 
     @classmethod
     def is_wanted(cls, setup: Setup) -> bool:
         return len(setup.compared) > 0
 
     def keep(self, batch: Batch) -> Top | None:
-        compared = batch.where(among(batch.observations, self.compared))
+        compared = batch.where(among(batch.observations, self.distinct))
         if compared is None:
             return None
-        return compared.top(ContextSpace.n_strongest(len(self.compared)))
+        return compared.top(ContextSpace.n_strongest(len(self.distinct)))
 
     def finish(self, run: Finished) -> Findings:
         n_sites, quiet = len(run.setup.layout.sites), not run.setup.verbose

@@ -17,8 +17,12 @@ class StrongestExamples(Measurement[Top]):
     name = "strongest"
     part_type = Top
 
-    def keep(self, batch: Batch) -> Top:
-        return batch.top(N_STRONGEST)
+    def __init__(self, setup: Setup) -> None:
+        self.repeats = setup.repeats
+
+    def keep(self, batch: Batch) -> Top | None:
+        distinct = batch.where(~among(batch.observations, self.repeats))
+        return None if distinct is None else distinct.top(N_STRONGEST)
 
     def finish(self, run: Finished) -> Findings:
         observations, values = Ranked.of(run.parts(StrongestExamples))
