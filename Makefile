@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-BENCHMARKS := accuracy calibration coverage toy circuit architectures ablation sae robustness context labels splitting speed whole_model
+BENCHMARKS := accuracy calibration coverage corpora toy circuit architectures ablation sae robustness context labels splitting speed whole_model
 
 .PHONY: demo test lint docs quick-benchmarks oldest-transformers
 
