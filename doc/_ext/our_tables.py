@@ -42,6 +42,57 @@ def other_timings():
     return pd.DataFrame(rows.items(), columns=["on one core", "measured"])
 
 
+def coverage():
+    table = frame("coverage", "architectures")
+    aliases = ["mlp_in", "mlp_pre", "mlp_post", "mlp_out", "residual"]
+
+    def verdict(row):
+        faults = [f"{name} is {row[name]}" for name in aliases if row[name] in ("refused", "wrong")]
+        read = [name for name in aliases if row[name] == "read"]
+        return ", ".join(faults) or ("all five" if read == aliases else ", ".join(read))
+
+    table["aliases that match"] = table.apply(verdict, axis=1)
+    groups = table.groupby(["library", "kind", "aliases that match"], sort=False)["name"]
+    return groups.agg(count="size", architectures=", ".join).reset_index()
+
+
+def shards():
+    table = frame("corpora", "shards")
+    extra = table["seconds"] - table["small_seconds"]
+    columns = {
+        "shards": table["compression"],
+        "seconds from a small file": table["small_seconds"],
+        "extra seconds": extra,
+        "seconds to parse": table["parsing_seconds"],
+        "ratio": extra / table["parsing_seconds"],
+        "extra MB": table["extra_mb"],
+    }
+    return pd.DataFrame(columns)
+
+
+def orientation():
+    table = frame("corpora", "orientation")
+    columns = {
+        "file GB": table["file_gb"],
+        "memory GB": table["memory_gb"],
+        "seconds with neurons as rows": table["neurons_seconds"],
+        "with inputs as rows": table["inputs_seconds"],
+        "ratio": table["inputs_seconds"] / table["neurons_seconds"],
+    }
+    return pd.DataFrame(columns)
+
+
+def limits():
+    table = frame("corpora", "limits")
+    columns = {
+        "each": table["each"],
+        "bytes of memory": table["memory"].map("{:z,.0f}".format),
+        "bytes on disk": table["disk"].map("{:z,.0f}".format, na_action="ignore"),
+        "measured between": [f"{a:,} and {b:,}" for a, b in zip(table["from"], table["to"])],
+    }
+    return pd.DataFrame(columns)
+
+
 def whole_model():
     table = frame("whole_model", "profiles")
     columns = {

@@ -145,7 +145,8 @@ class _Reader:
         return item
 
     def _json(self, lines: Iterator[str], first: str) -> Iterator[object]:
-        if format_suffix(self.path) == ".json" and not _is_json_object(first):
+        is_whole = format_suffix(self.path) == ".json" and not _is_json_object(first)
+        if is_whole or first.strip() == "[":
             whole = list(lines)
             lines = iter(whole)
             records = self._json_array("".join(whole))

@@ -149,15 +149,18 @@ def _open(inputs: object, kind: str | None, picker: Picker, verbose: bool) -> Co
 def _from_pandas(table: pd.Series | pd.DataFrame, kind: str | None, picker: Picker) -> Corpus:
     index = None if table.index.equals(pd.RangeIndex(len(table))) else table.index
     if isinstance(table, pd.Series):
+        if table.dtype.kind in "biuf" and kind != "text":
+            return Corpus(iter(table.to_numpy()), index=index)
         table = table.to_frame(picker.column)
-    elif picker.column == DEFAULT_COLUMN and not picker.candidates(table.columns):
+    elif picker.column == DEFAULT_COLUMN:
         rows = table.drop(columns=list(picker.keep), errors="ignore")
         is_numeric = all(dtype.kind in "biuf" for dtype in rows.dtypes)
-        if kind == "array" or (is_numeric and (kind is None or len(rows.columns) > 1)):
+        has_column = bool(picker.candidates(table.columns))
+        if is_numeric or (kind == "array" and not has_column):  # each row is one input
             if not picker.keep:
                 return Corpus(iter(rows.to_numpy()), index=index)
             table = table.assign(**{picker.column: list(rows.to_numpy())})
-        elif len(rows.columns) == 1:  # as a ColumnTransformer gives it
+        elif len(rows.columns) == 1 and not has_column:  # as a ColumnTransformer gives it
             table = table.rename(columns={rows.columns[0]: picker.column})
     items = picked(records_of(table, picker, "The frame"), picker, "The frame")
     return Corpus(items, index=index)
@@ -174,7 +177,9 @@ def _from_iterable(inputs: Iterable, kind: str | None, picker: Picker, verbose: 
     if head and kind in (None, "text") and _is_corpus_path(head[0]):
         head += islice(items, N_LOOKED_AT - 1)
         if all(map(_is_corpus_path, head)):
-            return _from_paths([*head, *items], kind, picker, verbose)
+            # A folder in such a list may hold a stray picture beside its texts.
+            has_texts = any(map(is_corpus_name, _files_at(Path(head[0]))))
+            return _from_paths([*head, *items], "text" if has_texts else kind, picker, verbose)
     items, first = chain(head, items), head[0] if head else None
     if isinstance(first, Mapping):
         items = picked(items, picker, "The first record")
@@ -241,6 +246,9 @@ def _from_paths(given: list, kind: str | None, picker: Picker, verbose: bool) ->
     return Corpus(items, name, has_progress_bar=True)
 
 
+def _files_at(path: Path) -> list[Path]:
+    return visible_files(path) if path.is_dir() else [path]
+
+
 def _holds_images(path: Path) -> bool:
-    files = visible_files(path) if path.is_dir() else [path]
-    return any(not is_corpus_name(file) and is_image_name(file) for file in files)
+    return any(not is_corpus_name(file) and is_image_name(file) for file in _files_at(path))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 # Hooks are the model's, so threads that share a model take turns.
 _LOCKS: WeakKeyDictionary[Module, threading.RLock] = WeakKeyDictionary()
 _MEMBERS = ("_modules", "_parameters", "_buffers")
+_HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
 
 class _Finished(Exception):
@@ -52,6 +53,7 @@ def _restoring(model: Module) -> Iterator[None]:
     """Undo what a pass does to the modules, as when a short text switches sparse attention off."""
     attributes = [vars(module) for module in model.modules()]
     members = [own[name] for own in attributes for name in _MEMBERS if type(own.get(name)) is dict]
+    hooks = [(own[name], set(own[name])) for own in attributes for name in _HOOKS if name in own]
     saved = [(table, dict(table)) for table in attributes + members]
     weights = [weight for weight in model.parameters() if not weight.is_inference()]
     versions = list(map(attrgetter("_version"), weights))
@@ -64,6 +66,10 @@ def _restoring(model: Module) -> Iterator[None]:
                 for name in table.keys() - before.keys():
                     del table[name]
                 table.update(before)
+            # A hook that the model gave itself goes with the flag that recorded it.
+            for table, known in hooks:
+                for handle in table.keys() - known:
+                    del table[handle]
 
 
 def _attach(

@@ -74,7 +74,8 @@ class TokenReader(Reader):
         options: dict[str, object] = {}
         if "attention_mask" in arguments or takes_any:
             options["attention_mask"] = tokens.new_ones(tokens.shape) if mask is None else mask
-        if getattr(getattr(tower, "config", None), "use_cache", False) and takes_any:
+        caches = getattr(getattr(tower, "config", None), "use_cache", False)
+        if caches and ("use_cache" in arguments or takes_any):
             options["use_cache"] = False
         if "input_ids" in arguments or next(iter(arguments), "") in ("args", "kwargs"):
             tower(input_ids=tokens, **options)

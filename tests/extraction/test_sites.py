@@ -214,6 +214,12 @@ def test_a_model_that_rewires_itself_is_put_back():
     assert (list(model.modules()), model.attention_type) == (modules, "block_sparse")
 
 
+def test_a_model_that_hooks_itself_still_gives_each_hidden_state_once():
+    model = tiny("llama", output_hidden_states=True)
+    read(model)
+    assert len(model(ids_of(TEXTS[0])).hidden_states) == 3
+
+
 def test_a_model_that_rescales_its_weights_does_so_once():
     model, twin = (tiny("rwkv", TEXT, rescale_every=1) for _ in range(2))
     read(model)
