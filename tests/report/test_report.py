@@ -1,170 +1,330 @@
-"""The report, driven in headless Chromium."""
+"""The report as one file, driven in a headless browser."""
 
-import os
-import shutil
+import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from topics import Topics
 
-from skdpmi import DPMIScorer, profile
+from skdpmi import ConceptScorer, DPMIScorer, load_profile, profile
+from skdpmi.effects import promoted_tokens, relatives
 from skdpmi.profiling import evidence_of
-from skdpmi.report import _data, report_notes, show_neuron, write_report
+from skdpmi.report import _html, report_notes, show_neuron
+from skdpmi.report._examples import level_examples
 
-HOSTILE = [
+IDENTITY = torch.nn.Sequential(torch.nn.Identity())
+ARABIC = "a مرحبا بالعالم الجميل يا صديقي"
+AWKWARD = [
     "a </script><img src=x onerror=alert(1)>",
-    "a שלום עולם \u202e مرحبا",
-    "a 🦀🦀 文字\x1b[31m",
+    ARABIC,
+    "مرحبا is how they greet you \u202e there",
+    "a 👩\u200d🚀 🇯🇵 文字\x1b[31m   three\tspaces",
 ]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
+def listed(page):
+    return page.locator("#neurons tbody a[title]").evaluate_all("links => links.map(a => a.title)")
+
+
+def all_rows(page):
+    return page.evaluate("async () => (await listingOf(currentView())).rows.map(labelOf)")
+
+
+def clearest(result):
+    return result.scores.query("verdict == 'several'")["clarity"].idxmax()
+
+
+def test_it_opens_on_the_answer(page, open_report, wordy_report, wordy_profile):
+    open_report(wordy_report)
+    neuron, card = clearest(wordy_profile), page.locator("#clearest li").first
+    expect(card.locator("a")).to_have_attribute("title", neuron)
+    words = [token for own in wordy_profile.concepts(neuron)["tokens"] for token in own[:3]]
+    assert card.locator(".chip").all_text_contents() == [word.replace("\n", "↵") for word in words]
+    share = wordy_profile.summary()["several"].iloc[1]
+    expect(page.locator("#layers tbody tr").nth(1)).to_contain_text(f"{share:.0%} ±")
+    assert listed(page)[0] == neuron
+
+
+def test_a_neurons_page_agrees_with_python(page, open_report, wordy_report, wordy_profile):
+    neuron = clearest(wordy_profile)
+    open_report(wordy_report, f"#{neuron}")
+    scores, concepts = wordy_profile.scores.loc[neuron], wordy_profile.concepts(neuron)
+    score = f"{scores['polysemanticity']:.2f} ± {scores['polysemanticity_error']:.2f}"
+    expect(page.locator("#score")).to_contain_text(score)
+    assert score in str(show_neuron(wordy_profile, neuron))
+    expect(page.locator(".concept")).to_have_count(len(concepts))
+    card, second = page.locator(".concept").nth(1), concepts.loc[1]
+    expect(card).to_contain_text(
+        f"{second['share']:.0%} of strong inputs, in {second['n_documents']}"
     )
-    if not path:
-        (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)(
-            "Chromium is not on the PATH"
-        )
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def page(browser):
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("dialog", lambda dialog: problems.append(dialog))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on(
-        "request", lambda request: request.url.endswith(".html") or problems.append(request.url)
+    expect(card.locator("h3")).to_contain_text("Concept 1")
+    examples = wordy_profile.examples(neuron).query("concept == 1")
+    shown = examples.drop_duplicates("source")[:5]
+    assert (
+        card.locator("mark").all_text_contents() == shown["token"].str.replace("\n", "↵").tolist()
     )
-    yield page
-    page.close()
-    assert problems == []
+    values = list(map(float, card.locator(".value").all_text_contents()))
+    assert values == pytest.approx(shown["activation"].tolist(), rel=0.01)
+    card.locator(".more").click()
+    expect(card.locator("li")).to_have_count(len(examples))
 
-
-def open_report(page, result, folder, neuron=None):
-    page.goto(
-        write_report(result, folder / "report.html").as_uri() + (f"#{neuron}" if neuron else "")
-    )
-
-
-def test_sort_filter_search_and_open_a_neuron(page, tiny_profile, tmp_path):
-    scores, first = tiny_profile.scores, page.locator("#neurons tbody a").first
-    open_report(page, tiny_profile, tmp_path)
-    expect(page.locator("#layers tbody tr")).to_have_count(3)
-    expect(first).to_have_attribute("title", scores["context"].round(3).idxmax())
-    page.click("[data-key=dpmi]")
-    expect(first).to_have_attribute("title", scores["dpmi"].round(3).idxmax())
-    page.click("[data-key=dpmi]")
-    expect(first).to_have_attribute("title", scores["dpmi"].round(3).idxmin())
-    page.click("#next")
-    expect(page.locator("#count")).to_have_text("51–100 of 192")
-    page.select_option("#site", "2")
-    expect(page.locator("#count")).to_have_text("1–50 of 64")
-    page.select_option("#flag", "dead")
-    expect(page.locator("#count")).to_have_text("No neuron matches.")
-    page.select_option("#flag", "")
-    page.fill("#search", "2:7")
-    first.click()
-    expect(page.locator("#label")).to_contain_text("transformer.h.2.mlp.c_fc:7")
+    promoted = promoted_tokens(wordy_profile, neuron)["promoted"][0]
+    expect(page.locator("#promotions .chip").first).to_contain_text(promoted.strip())
+    related = page.locator("#relatives a").evaluate_all("links => links.map(a => a.title)")
+    assert related == relatives(wordy_profile, neuron, k=3)["neuron"].tolist()
     expect(page.locator(".histogram path")).to_have_count(
-        len(tiny_profile.components.loc[["transformer.h.2.mlp.c_fc:7"]])
+        len(wordy_profile.components.loc[[neuron]])
     )
-    page.check("#logarithmic")
+
+
+def test_every_neuron_has_its_strongest_examples(page, open_report, wordy_report, wordy_profile):
+    open_report(wordy_report)
+    found = page.evaluate(
+        """() => Promise.all(Array.from(neurons.index, async (_, row) =>
+            (await evidenceOf(row)).examples.map(({ place }) => places.observation[place])))"""
+    )
+    for neuron, observations in zip(wordy_profile.scores.index, found, strict=True):
+        assert set(wordy_profile.examples(neuron).query("~sampled").index) <= set(observations)
+
+
+def test_the_address_holds_the_whole_view(page, open_report, wordy_report, wordy_profile):
+    open_report(wordy_report)
+    page.select_option("#site", "1")
+    page.click("[data-key=dpmi]")
+    expect(page.locator("[data-key=dpmi]")).to_be_focused()
+    page.click("#next")
+    expect(page.locator("#count")).to_have_text("51–64 of 64")
+    expected = wordy_profile.scores.query("layer == 1")["dpmi"].astype(np.float32)
+    expected = expected.sort_values(ascending=False, kind="stable").index.tolist()
+    assert listed(page) == expected[50:]
+    page.reload()
+    expect(page.locator("#count")).to_have_text("51–64 of 64")
+    page.locator("#neurons tbody a").first.click()
+    page.reload()
+    page.wait_for_selector("body[data-ready]")
+    page.click("#next-neuron")
+    expect(page.locator("#label")).to_contain_text(expected[51])
+    page.click("#back")
+    page.goto("about:blank")
     page.go_back()
-    expect(page.locator("#count")).to_have_text("1–1 of 1")
+    expect(page.locator("#count")).to_have_text("51–64 of 64")
+    expect(page.locator("#site")).to_have_value("1")
+    with page.expect_download() as download:
+        page.click("#download")
+    table = pd.read_csv(download.value.path(), index_col=0, keep_default_na=False)
+    pd.testing.assert_frame_equal(table, wordy_profile.scores.loc[expected], check_dtype=False)
 
 
-def test_a_neuron_has_a_link_and_fits_a_phone(page, tiny_profile, tmp_path):
-    neuron = tiny_profile.scores["context"].idxmax()
-    page.set_viewport_size({"width": 360, "height": 700})
-    open_report(page, tiny_profile, tmp_path, neuron)
-    strongest = page.locator("#contexts ul").last.locator("mark").all_text_contents()
-    assert strongest == tiny_profile.examples(neuron)["token"][:8].tolist()
-    assert page.locator("#mixture mark").count() > 0
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.click("text=All neurons")
-    expect(page.locator("#overview")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_an_address_names_a_neuron_or_gets_a_message(page, open_report, wordy_report):
+    open_report(wordy_report, "#1:7")
+    expect(page.locator("#label")).to_contain_text("transformer.h.1.mlp.c_fc:7")
+    for name in ("1:999", "nothing%zz"):
+        open_report(wordy_report, f"#{name}")
+        expect(page.locator("#neuron")).to_contain_text(f"No neuron here is called {name}")
 
 
-def test_corpus_text_stays_text(page, gpt2_folder, tmp_path):
-    (corpus := tmp_path / "<b onclick=x>.txt").write_text("\n".join(HOSTILE * 4), encoding="utf-8")
-    result = profile(gpt2_folder, corpus, layers=[0], neurons_per_layer=8)
-    open_report(page, result, tmp_path)
-    expect(page.locator("header")).to_contain_text("<b onclick=x>.txt")
-    seen = ""
+def test_the_keyboard_keeps_its_place(page, open_report, wordy_report, wordy_profile):
+    open_report(wordy_report, "#0:0?sort=neuron&order=ascending")
+    page.focus("#next-neuron")
+    box = page.locator("#next-neuron").bounding_box()
+    for index in (1, 2, 3):
+        page.keyboard.press("Enter")
+        expect(page.locator("#label")).to_contain_text(f"c_fc:{index} ")
+    assert page.locator("#next-neuron").bounding_box() == box
+    page.locator("#main-end button.value").first.focus()
+    page.keyboard.press("Enter")
+    expect(page.locator("#main-end li").first).to_contain_text(re.compile(r"Input \d+, position"))
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#at")).to_contain_text("These neurons have this input")
+
+
+def fired_within(result, word):
+    """The neurons with a strong example whose token lies in a whole ``word``, by their peak there."""
+    peaks = {}
     for neuron in result.scores.index:
-        page.evaluate("neuron => { location.hash = neuron }", neuron)
-        expect(page.locator("#label")).to_contain_text(neuron)
-        seen += page.inner_text("#neuron")
-        assert page.locator("img").count() == 0
-        assert "\x1b" not in str(show_neuron(result, neuron))
-    assert all(part in seen for part in ("</script><img", "שלום", "🦀"))
-    assert "\ufffd" not in seen
+        for row in result.examples(neuron).query("~sampled").itertuples():
+            start, end = len(row.before), len(row.before + row.token)
+            found = re.finditer(rf"\b{word}\b", row.before + row.token + row.after, re.IGNORECASE)
+            if any(start < match.end() and end > match.start() for match in found):
+                peaks.setdefault(neuron, abs(row.activation))
+    return peaks
 
 
-def test_images_have_thumbnails_with_the_position_marked(
-    page, resnet_folder, image_folder, tmp_path
+def test_search_finds_whole_words_first_and_the_strongest(
+    page, open_report, wordy_report, wordy_profile
+):
+    peaks = {word: fired_within(wordy_profile, word) for word in ("attribute", "in")}
+    for word, expected in peaks.items():
+        open_report(wordy_report, f"#?q={word.upper()}")
+        found = [neuron for neuron in all_rows(page)[: len(expected) + 3] if neuron in expected]
+        assert len(found) == len(expected) > 5
+        assert expected[found[0]] == pytest.approx(max(expected.values()), rel=0.01)
+    page.fill("#q", "in attribute")
+    both = peaks["in"].keys() & peaks["attribute"].keys()
+    expect(page.locator("#neurons a[title]").first).to_have_attribute(
+        "title", re.compile("|".join(both))
+    )
+    page.fill("#q", '"of the"')
+    expect(page.locator(".hit").first).to_contain_text(re.compile(r"of[ ↵]+the"))
+    page.fill("#q", "zzz (*")
+    expect(page.locator("#count")).to_have_text("No neuron matches.")
+
+
+def test_a_token_lists_the_neurons_that_it_fires(page, open_report, wordy_report, wordy_profile):
+    open_report(wordy_report, "#0:3")
+    token = page.locator("#main-end .token").nth(2)
+    observation = int(token.get_attribute("href").rpartition("at=")[2])
+    token.click()
+    expect(page.locator("#at mark")).to_be_visible()
+    examples = {n: wordy_profile.examples(n) for n in wordy_profile.scores.index}
+    expected = {n for n, own in examples.items() if observation in own.query("~sampled").index}
+    assert expected <= set(all_rows(page)) != set(examples)
+
+
+def test_it_fits_a_phone(page, open_report, wordy_report, wordy_profile):
+    page.set_viewport_size({"width": 360, "height": 700})
+    for address in ("", "#?q=the", f"#{clearest(wordy_profile)}"):
+        open_report(wordy_report, address)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.locator(".concept button.value").first.click()
+    expect(page.locator(".concept li").first).to_contain_text("Input")
+
+
+def test_corpus_text_stays_as_typed(page, open_report, gpt2_folder, tmp_path):
+    (corpus := tmp_path / "<b onclick=x>.txt").write_text("\n".join(AWKWARD), encoding="utf-8")
+    result = profile(gpt2_folder, corpus, layers=[0], neurons_per_layer=8)
+    open_report(result)
+    expect(page.locator("header")).to_contain_text("<b onclick=x>.txt")
+    passages = page.evaluate(
+        """() => Array.from(places.blob, (_, place) => {
+            const node = document.body.appendChild(passage(place, { whole: true }));
+            return [node.innerText, node.dir, node.querySelector("mark").textContent];
+        })"""
+    )
+    typed = [re.sub("[\u202e\x1b]", "·", text) for text in AWKWARD]
+    assert {(text, way) for text, way, _ in passages} == set(
+        zip(typed, ["ltr", "rtl", "ltr", "ltr"])
+    )
+    marks = {mark.strip() for _, _, mark in passages}
+    assert {"👩\u200d🚀", "🇯🇵"} <= marks
+    assert not marks & {"👩", "🚀", "🇯", "🇵"}
+    # Letters that were set apart would lose their joined forms, and the line would widen.
+    widths = page.evaluate(
+        """() => Array.from(document.querySelectorAll("body > [dir=rtl]"), (node) => {
+            const range = new Range();
+            range.selectNodeContents(node);
+            return range.getBoundingClientRect().width;
+        })"""
+    )
+    assert np.ptp(widths) < 3
+    assert page.locator("img").count() == 0
+    assert not any("\x1b" in str(show_neuron(result, neuron)) for neuron in result.scores.index)
+
+
+def test_images_differ_enlarge_and_are_found_by_name(
+    page, open_report, resnet_folder, image_folder
 ):
     result = profile(resnet_folder, image_folder)
-    neuron = result.scores["context"].idxmax()
-    open_report(page, result, tmp_path, neuron)
-    picture, position = (
-        page.locator("#contexts ul").last.locator(".picture").first,
-        result.examples(neuron)["position"].iloc[0],
-    )
-    assert (
-        picture.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)")
-        == 112
-    )
-    whole, mark = picture.bounding_box(), picture.locator(".place").bounding_box()
-    cell = [round(4 * (mark[axis] - whole[axis]) / whole["width"]) for axis in "yx"]
+    neuron = result.scores.query("verdict != 'rare' and end == 'positive'")["dpmi"].idxmax()
+    open_report(result, f"#{neuron}")
+    pictures = page.locator("#main-end .examples").first.locator("img")
+    names = pictures.evaluate_all("all => all.map(image => image.alt.split('file ')[1])")
+    assert len(set(names[:3])) == 3
+    assert pictures.first.bounding_box()["width"] >= 128
+    pictures.first.locator("xpath=ancestor::button").click()
+    whole = page.locator("dialog img")
+    expect(whole).to_have_js_property("naturalWidth", 224)
+    position = int(re.search(r"position (\d+)", whole.get_attribute("alt"))[1])
+    frame, mark = whole.bounding_box(), page.locator("dialog .place").bounding_box()
+    cell = [round(4 * (mark[axis] - frame[axis]) / frame["width"]) for axis in "yx"]
     assert cell == list(divmod(position, 4))
+    page.keyboard.press("Escape")
+    open_report(result, "#?q=3.png")
+    expect(page.locator(".hit img").first).to_have_attribute("alt", re.compile(r"3\.png"))
 
 
-def test_a_notebook_shows_any_neuron(page, tiny_profile):
-    page.set_content(show_neuron(tiny_profile, "1:9")._repr_html_())
-    expect(page.frame_locator("iframe").locator("#label")).to_contain_text(
-        "transformer.h.1.mlp.c_fc:9"
+def test_a_notebook_shows_any_neuron_and_follows_links(page, wordy_profile):
+    neuron = clearest(wordy_profile)
+    page.set_content(show_neuron(wordy_profile, neuron)._repr_html_())
+    frame = page.frame_locator("iframe")
+    expect(frame.locator("#label")).to_contain_text(neuron)
+    expect(frame.locator(".concept mark").first).to_be_visible()
+    frame.locator("#relatives a").first.click()
+    expect(frame.locator("#label")).to_contain_text(relatives(wordy_profile, neuron)["neuron"][0])
+
+
+def test_both_ends_and_two_sites_of_one_layer(page, open_report, wordy_gpt2, tokenizer, texts):
+    options = {"site": ["mlp_pre", "residual"], "layers": [1], "neurons_per_layer": 64}
+    result = profile(wordy_gpt2, texts, tokenizer=tokenizer, **options)
+    neuron = result.scores.query("end == 'negative' and other_n_concepts > 0").index[0]
+    open_report(result, f"#{neuron}")
+    assert all(float(v) < 0 for v in page.locator("#main-end .value").all_text_contents())
+    expect(page.locator("#other-end .concept h3").first).to_contain_text(
+        f"Concept {result.scores['n_concepts'][neuron]}"
     )
-    expect(page.frame_locator("iframe").locator("mark").first).to_be_visible()
+    open_report(result, f"#1:{neuron.rpartition(':')[2]}")
+    names = page.evaluate("Array.from(neurons.index, (_, row) => shortLabelOf(row))")
+    assert len(set(names)) == 128
+
+
+def test_kept_columns_show_where_a_concept_comes_from(
+    page, open_report, wordy_gpt2, tokenizer, texts
+):
+    corpus = pd.DataFrame({"text": texts, "shelf": ["upper", "<i>lower</i>"] * 60})
+    result = profile(wordy_gpt2, corpus, tokenizer=tokenizer, layers=[0], keep=["shelf"])
+    open_report(result, f"#{clearest(result)}")
+    expect(page.locator(".concept").first).to_contain_text(
+        re.compile(r"By shelf: .*<i>lower</i> \d+%")
+    )
+
+
+def test_a_file_says_what_it_left_out(page, open_report, wordy_profile, monkeypatch):
+    monkeypatch.setattr(_html, "MAX_FILE_NEURONS", 40)
+    rows = _html.rows_in_file(evidence_of(wordy_profile))
+    open_report(wordy_profile)
+    expect(page.locator("#left-out")).to_contain_text(f"holds {len(rows)} of the profile's 128")
+    assert listed(page)[0] == clearest(wordy_profile)
+    open_report(wordy_profile, f"#{wordy_profile.scores.index.delete(rows)[0]}")
+    expect(page.locator("#neuron")).to_contain_text("skdpmi serve")
+
+
+@pytest.mark.parametrize("name", ["text", "image", "latent"])
+def test_a_profile_in_format_1_has_a_report(page, open_report, name):
+    result = load_profile(Path(__file__).parents[1] / "released" / "version-1" / name)
+    open_report(result)
+    expect(page.locator("#answers")).to_contain_text("holds no concepts")
+    page.locator("#neurons tbody a").first.click()
+    expect(page.locator(".concept h3").first).to_contain_text("Context group 0")
+    assert "Context group 0" in str(show_neuron(result, result.scores["context"].idxmax()))
 
 
 @pytest.mark.parametrize("observations", ["all", "active"])
-def test_a_large_model_with_dead_neurons_and_no_context(page, tmp_path, monkeypatch, observations):
-    monkeypatch.setattr(_data, "MAX_HISTOGRAMS", 50)
-    A = np.random.default_rng(0).normal(size=(300, 200)).clip(min=0) * (np.arange(200) % 2)
-    scorer = DPMIScorer(observations=observations)
-    result = profile(
-        torch.nn.Sequential(torch.nn.Identity()), A, site="0", context_observations=0, scorer=scorer
-    )
-    featured = _data.featured_rows(evidence_of(result))
-    assert {result.scores["dpmi"].argmax()} < set(featured) < set(range(200))
-    open_report(page, result, tmp_path, f"0:{featured[featured % 2 == 0][0]}")
-    expect(page.locator("#neuron .caveat")).to_contain_text(["Dead"])
-    expect(page.locator(".histogram")).to_be_visible()
-    open_report(page, result, tmp_path, f"0:{min(set(range(200)) - set(featured))}")
-    expect(page.locator("#neuron code")).to_contain_text("skdpmi show")
-
-
-def test_a_neuron_that_hardly_fires_is_marked_and_readable(page, tmp_path):
+def test_dead_and_rare_neurons_are_marked_and_readable(page, open_report, observations):
     A = np.random.default_rng(0).normal(size=(2000, 3))
     A[:, 1], A[:, 2] = (np.arange(2000) < 5) * abs(A[:, 1]), 0
-    result = profile(torch.nn.Sequential(torch.nn.Identity()), A, site="0")
-    for scores in (result.scores, result.rescore().scores):
-        assert scores["flags"].tolist() == ["", "sparse,thin_context", "dead"]
-    open_report(page, result, tmp_path, "0:1")
-    expect(page.locator("#neuron .caveat")).to_contain_text(["Sparse", "Thin context"])
-    expect(page.locator("#logarithmic")).to_be_checked()
-    expect(page.locator("#contexts ul").last.locator("li")).to_have_count(5)
+    scorers = [DPMIScorer(observations=observations), ConceptScorer()]
+    result = profile(IDENTITY, A, site="0", scorer=scorers)
+    assert all("thin_context" in own.scores["flags"]["0:1"] for own in (result, result.rescore()))
+    open_report(result, "#0:1")
+    expect(page.locator("#judgement")).to_contain_text("rare")
+    expect(page.locator("#main-end li")).to_have_count(5)
+    open_report(profile(IDENTITY, A, site="0", scorer=scorers, context_observations=0), "#0:2")
+    expect(page.locator("#neuron .caveat")).to_contain_text(["Dead"])
+    expect(page.locator(".histogram")).to_be_visible()
+
+
+def test_a_level_beneath_another_has_examples(tiny_profile):
+    world = Topics(0)
+    wide = world.rng.normal(size=4000) * np.where(world.topics < 12, 2.5, 1)
+    for result in (tiny_profile, profile(IDENTITY, wide[:, None], site="0")):
+        found = level_examples(evidence_of(result), np.arange(len(result.scores)))
+        is_large = result.components["weight"].to_numpy() > 0.1
+        assert (found.observations[is_large] >= 0).all()
 
 
 def test_caveats_follow_the_data(tiny_profile, gpt2_folder):
