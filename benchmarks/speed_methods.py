@@ -12,7 +12,8 @@ from scipy.stats import zscore
 from sklearn.mixture import BayesianGaussianMixture
 from threadpoolctl import threadpool_limits
 
-from skdpmi import DPMIScorer, TextActivationExtractor
+from skdpmi import DPMIScorer
+from skdpmi.extraction import open_source
 
 PAPER_RECIPE = {
     "mean_prior": [0],
@@ -83,18 +84,54 @@ def time_method(name, X, cores):
     return seconds, peak_bytes()
 
 
-def forward_seconds(model, texts, n_observations, cores):
+def _planned(model, inputs, n_observations):
+    """The reader of a profile, and the batches that it would run."""
+    source = open_source(model, inputs, "text", {"site": "residual"})
+    reader = source.reader
+    plan = reader.plan(source.items, n_observations, aligned=False)
+    return reader, [batch for step in plan.steps(2048) for batch in reader.batches(step)]
+
+
+def _timed(function, batches):
+    import torch
+
+    with torch.no_grad():
+        function(batches[0])
+        start = time.perf_counter()
+        for batch in batches:
+            function(batch)
+        return time.perf_counter() - start
+
+
+def forward_seconds(model, inputs, n_observations, cores=None):
     """The blocks alone, on the batches that a profile runs: no loading, hooks or output layer."""
     import torch
 
     torch.set_num_threads(cores or torch.get_num_threads())
-    extractor = TextActivationExtractor(model, max_observations=n_observations, sampling="diverse")
-    reader, plan = extractor._plan(texts)
+    reader, batches = _planned(model, inputs, n_observations)
     reader.root = reader.model.base_model_prefix
-    batches = [batch for step in plan.steps(reader.step_size()) for batch in reader.batches(step)]
-    with torch.no_grad():
-        reader._forward(batches[0])
-        start = time.perf_counter()
-        for batch in batches:
-            reader._forward(batch)
-        return time.perf_counter() - start
+    return _timed(reader._forward, batches)
+
+
+def lens_seconds(model, inputs, n_observations):
+    """TransformerLens's ``run_with_cache``, which only collects what a profile reads."""
+    import torch
+
+    _, batches = _planned(model, inputs, n_observations)
+    lens = open_source(f"transformer_lens:{model}", ["a text"], "text", {"site": "mlp_pre"}).reader
+    lens.add_context_sites()
+    names = [
+        name
+        for name, path in lens.anatomy.hook_paths.items()
+        if path in {s.path for s in lens.sites}
+    ]
+
+    def collect(batch):
+        rows = [torch.as_tensor(piece.data.tokens).long() for piece in batch]
+        tokens = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)
+        _, cache = lens.model.run_with_cache(
+            tokens, names_filter=names, stop_at_layer=lens.model.cfg.n_layers
+        )
+        assert len(cache) >= lens.model.cfg.n_layers
+
+    return _timed(collect, batches)

@@ -154,7 +154,7 @@ def measure(run, model, texts):
     fitted, processor_seconds = time.perf_counter(), time.process_time() - processor_start
     parts = splitter.transform(X_new)
     timings = {"fit_seconds": fitted - start, "transform_seconds": time.perf_counter() - fitted}
-    timings["forward_seconds"] = forward_seconds(model, [t.text for t in texts], len(X), None)
+    timings["forward_seconds"] = forward_seconds(model, [t.text for t in texts], len(X))
 
     (split,) = splitting_of(splitter).splits
     error = abs(splitter.inverse_transform(parts) - X_new.iloc[:, split.neurons]).max(axis=None)

@@ -178,7 +178,7 @@ def _from_iterable(inputs: Iterable, kind: str | None, picker: Picker, verbose: 
         head += islice(items, N_LOOKED_AT - 1)
         if all(map(_is_corpus_path, head)):
             # A folder in such a list may hold a stray picture beside its texts.
-            has_texts = any(map(is_corpus_name, _files_at(Path(head[0]))))
+            has_texts = any(map(is_corpus_name, _files_at(Path(str(head[0])))))
             return _from_paths([*head, *items], "text" if has_texts else kind, picker, verbose)
     items, first = chain(head, items), head[0] if head else None
     if isinstance(first, Mapping):

@@ -144,7 +144,7 @@ def test_the_keyboard_keeps_its_place(page, open_report, wordy_report, wordy_pro
 
 
 def fired_within(result, word):
-    """The neurons with a strong example whose token lies in a whole ``word``, by their peak there."""
+    """The peak, within a whole ``word``, of each neuron that has a strong example there."""
     peaks = {}
     for neuron in result.scores.index:
         for row in result.examples(neuron).query("~sampled").itertuples():

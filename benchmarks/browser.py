@@ -1,0 +1,120 @@
+"""How quickly the neuron browser opens and searches, and whether its search is complete."""
+
+import re
+import shutil
+import socket
+import threading
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import uvicorn
+from playwright.sync_api import sync_playwright
+
+from skdpmi import Profile, load_profile
+from skdpmi.profiling import evidence_of
+from skdpmi.report._server import create_app
+
+SEARCH = """async (word) => {
+  const start = performance.now();
+  await navigate(hashOf({ q: word }), { replace: true });
+  await new Promise(requestAnimationFrame);
+  return [performance.now() - start, lastListing.rows];
+}"""
+
+
+@contextmanager
+def opened(address):
+    """The page, and the seconds until its table and its clearest neurons showed."""
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        start = time.perf_counter()
+        page.goto(address)
+        page.wait_for_selector("#neurons td")
+        page.wait_for_selector("#clearest li")
+        yield page, time.perf_counter() - start
+
+
+def observations_by_word(evidence):
+    """From the profile's own tables: the observations whose token lies in each word."""
+    found = defaultdict(list)
+    for blob, places in evidence.excerpts.places.groupby("blob"):
+        starts, ends = places["mark0"].to_numpy(), places["mark1"].to_numpy()
+        for word in re.finditer(r"[^\W_]+", evidence.excerpts.blobs[blob].decode()):
+            found[word[0].lower()] += [*places.index[(starts < word.end()) & (ends > word.start())]]
+    return found
+
+
+def measure_file(folder, n_words):
+    evidence = evidence_of(load_profile(folder))
+    by_word = observations_by_word(evidence)
+    kept = evidence.examples.strongest, evidence.contexts, evidence.concepts.examples
+    stored = np.hstack([own.observations for own in kept])
+    milliseconds, n_found, n_expected = [], 0, 0
+    with opened((folder / "report.html").as_uri()) as (page, seconds):
+        page.wait_for_selector("body[data-ready]")
+        for word in np.random.default_rng(0).choice(sorted(by_word), n_words, replace=False):
+            taken, rows = page.evaluate(SEARCH, word)
+            expected = np.flatnonzero(np.isin(stored, by_word[word]).any(axis=1))
+            milliseconds.append(taken)
+            n_found += np.isin(expected, rows).sum()
+            n_expected += len(expected)
+    return {
+        "n_neurons": len(stored),
+        "file_mb": (folder / "report.html").stat().st_size / 1e6,
+        "open_seconds": seconds,
+        "median_search_ms": np.median(milliseconds),
+        "slowest_search_ms": max(milliseconds),
+        "share_found": n_found / n_expected,
+    }
+
+
+def repeated(profile, n_copies):
+    """A profile with every site ``n_copies`` times, which is as large as that of a large model."""
+    contents = profile._contents
+    manifest, n_sites = profile.manifest, len(profile.manifest["sites"])
+    tables, arrays = dict(contents.tables), {}
+    for name in ("scores", "components", "concepts"):
+        copies = [tables[name].set_axis(f"copy{n}." + tables[name].index) for n in range(n_copies)]
+        tables[name] = pd.concat(copies)
+    directions = tables["random_directions"]
+    copies = [directions.assign(site=directions["site"] + n * n_sites) for n in range(n_copies)]
+    tables["random_directions"] = pd.concat(copies, ignore_index=True)
+    for name, array in contents.arrays.items():
+        if found := re.fullmatch(r"site(\d+)(_.*)", name):
+            sites = range(int(found[1]), n_copies * n_sites, n_sites)
+            arrays |= {f"site{site}{found[2]}": array for site in sites}
+        else:
+            arrays[name] = array if array.ndim == 1 else np.concatenate([array] * n_copies)
+    manifest["sites"] = [
+        site | {"path": f"copy{n}.{site['path']}", "layer": n * n_sites + number}
+        for n in range(n_copies)
+        for number, site in enumerate(manifest["sites"])
+    ]
+    return Profile(replace(contents, manifest=manifest, tables=tables, arrays=arrays))
+
+
+def measure_server(folder, n_copies):
+    large = repeated(load_profile(folder), n_copies)
+    start = time.perf_counter()
+    server = uvicorn.Server(uvicorn.Config(create_app(large), log_level="warning"))
+    start_seconds = time.perf_counter() - start
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            with opened(f"http://127.0.0.1:{listener.getsockname()[1]}/") as (page, seconds):
+                first, second = (page.evaluate(SEARCH, word)[0] for word in ("river", "king"))
+        finally:
+            server.should_exit = True
+            thread.join()
+    return {
+        "n_neurons": len(large.scores),
+        "start_seconds": start_seconds,
+        "open_seconds": seconds,
+        "first_search_ms": first,
+        "later_search_ms": second,
+    }
