@@ -78,7 +78,8 @@ def model_digest(model: Module) -> str:
             side = 509  # a prime, so that rows and columns of weights do not line up with it
             whole = len(chunk) - len(chunk) % side
             table = chunk[:whole].view(-1, side)
-            for part in (table.sum(0), table.sum(1), chunk[whole:]):
+            sums = [table.sum(axis, dtype=table.dtype) for axis in (0, 1)]
+            for part in (*sums, chunk[whole:]):
                 digest.update(part.cpu().numpy().tobytes())
     return digest.hexdigest()
 
