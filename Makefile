@@ -3,20 +3,28 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BENCHMARKS := accuracy calibration coverage corpora toy circuit architectures ablation sae robustness context labels splitting speed whole_model
 
-.PHONY: demo test lint docs quick-benchmarks oldest-transformers
+.PHONY: demo test lint tables outputs docs quick-benchmarks oldest-transformers
 
 demo: $(INSTALLED)
 	$(BIN)/skdpmi profile distilbert/distilgpt2 --max-observations 10000 --out demo --overwrite
 
 test: $(INSTALLED)
-	$(BIN)/pytest --cov
+	OMP_NUM_THREADS=1 $(BIN)/pytest --cov --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+tables: $(INSTALLED)
+	$(BIN)/python doc/_ext/refresh.py
+
+outputs: $(INSTALLED)
+	$(BIN)/python doc/_ext/run_examples.py --write
+
 docs: $(INSTALLED)
+	$(BIN)/python doc/_ext/refresh.py --check
+	$(BIN)/python doc/_ext/run_examples.py
 	$(BIN)/sphinx-build -W --keep-going -q doc doc/_build
 
 # gmm-gpu pins numpy below 2, and semanticlens brings much that its score does not use. Both work

@@ -1,10 +1,7 @@
 import logging
-import sys
-from pathlib import Path
+import re
 
 import skdpmi
-
-sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 # Importing the theme turns on INFO messages for every library.
 logging.basicConfig(level=logging.WARNING)
@@ -13,19 +10,10 @@ project = "skdpmi"
 release = skdpmi.__version__
 html_theme = "furo"
 html_show_copyright = False
-extensions = [
-    "sphinx.ext.autosummary",
-    "numpydoc",
-    "sphinx_gallery.gen_gallery",
-    "results",
-    "command_help",
-]
+extensions = ["myst_parser", "sphinx_gallery.gen_gallery"]
 exclude_patterns = ["_build"]
-templates_path = ["_templates"]
-# Profile and profile would share a file where letter case does not count.
-autosummary_filename_map = {"skdpmi.Profile": "skdpmi.Profile-class"}
-autodoc_typehints = "none"
-numpydoc_show_class_members = False
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "auto_examples",
@@ -34,3 +22,21 @@ sphinx_gallery_conf = {
     "capture_repr": (),
     "within_subsection_order": "FileNameSortKey",
 }
+
+
+def add_navigation(app, name, source):
+    """The sidebar follows the first page's links, so that page needs no markup of Sphinx's."""
+    if name != "index":
+        return
+    for section in source[0].split("\n## ")[1:]:
+        caption = section.partition("\n")[0]
+        pages = re.findall(r"\]\(([\w/]+)\.md\)", section) + ["auto_examples/index"] * (
+            caption == "Guide"
+        )
+        source[0] += "\n".join(
+            ["", "```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```", ""]
+        )
+
+
+def setup(app):
+    app.connect("source-read", add_navigation)

@@ -28,7 +28,7 @@ def memory_by_size():
 
 
 def other_timings():
-    found, compilation = results("speed"), results("whole_model")["compilation_seconds"]
+    found = results("speed")
     context = found["context_ms"]
     rows = {
         "Time for ten times the neurons": f"{found['scaling']['neurons']:.1f} times",
@@ -36,8 +36,6 @@ def other_timings():
         "ContextScorer with its fit, at N = 20,000": f"{context['score_samples']:.2f} ms a neuron",
         "The same with groups": f"{context['describe']:.2f} ms a neuron",
         "Seven values of alpha, five folds, 500 neurons": f"{found['grid_seconds']:.1f} s",
-        "Compilation on first use": f"{compilation['first']:.1f} s",
-        "Loading the compiled kernels": f"{compilation['cached']:.1f} s",
     }
     return pd.DataFrame(rows.items(), columns=["on one core", "measured"])
 
@@ -94,18 +92,48 @@ def limits():
 
 
 def whole_model():
-    table = frame("whole_model", "profiles")
+    table = _short(frame("whole_model", "profiles"))
     columns = {
-        "tokens": table["n_observations"].map("{:,}".format),
-        "seconds": table["seconds"],
-        "bare forward pass": table["forward_seconds"],
-        "ratio": table["seconds"] / table["forward_seconds"],
+        "model": table["model"],
+        "neurons": table["n_neurons"].map("{:,}".format),
+        "observations": table["n_observations"].map("{:,}".format),
+        "cores": table["cores"],
+        "forward pass, s": table["forward_seconds"],
+        "profile, s": table["profile_seconds"],
+        "ratio": fixed(table["profile_seconds"] / table["forward_seconds"], 1),
+        "whole command, s": table["command_seconds"],
+        "its ratio": fixed(table["command_seconds"] / table["forward_seconds"], 1),
         "peak GB": table["peak_gb"],
         "folder MB": table["folder_mb"],
-        "report MB": table["report_mb"],
-        "seconds to open it": table["report_seconds"],
     }
     return pd.DataFrame(columns)
+
+
+def other_costs():
+    found = results("whole_model")
+    rows = {
+        "TransformerLens's run_with_cache on the same 20,000 tokens": f"{found['lens_seconds']:.0f} s",
+        "Compiling DPMI's kernels, once": f"{found['compilation_seconds']['first']:.0f} s",
+        "Loading them afterwards": f"{found['compilation_seconds']['cached']:.1f} s",
+        "Torch calls to fit one block of levels on a device": f"{found['device_calls']:,}",
+    }
+    return pd.DataFrame(rows.items(), columns=["", "measured"])
+
+
+def browser():
+    file, server = (results("whole_model")[key] for key in ("file", "server"))
+    rows = {
+        f"Size of the report of {file['n_neurons']:,} neurons": f"{file['file_mb']:.1f} MB",
+        "Time to open it": f"{file['open_seconds']:.1f} s",
+        "A search, at the median": f"{file['median_search_ms']:.0f} ms",
+        "The slowest search": f"{file['slowest_search_ms']:.0f} ms",
+        "Neurons found, of those that have the word": f"{file['share_found']:.1%}",
+        f"Starting a server for {server['n_neurons']:,} neurons": f"{server['start_seconds']:.0f} s",
+        "Time to open its page": f"{server['open_seconds']:.1f} s",
+        "Its first search, which loads every example": f"{server['first_search_ms'] / 1000:.0f} s",
+        "A later search": f"{server['later_search_ms']:.0f} ms",
+    }
+    return pd.DataFrame(rows.items(), columns=["", "measured"])
 
 
 def known_mixtures():

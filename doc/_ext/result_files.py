@@ -6,11 +6,19 @@ from pathlib import Path
 import pandas as pd
 
 FOLDER = Path(__file__).parents[2] / "benchmarks" / "results"
-NAMES = {"dpmi_converged": "DPMI", "dpmi_paper": "DPMI, paper's solver", "context": "Context"}
+NAMES = {
+    "dpmi_converged": "DPMI",
+    "dpmi_paper": "DPMI, paper's solver",
+    "context": "Context",
+    "polysemanticity": "Polysemanticity",
+}
+READ = set()  # the files that have been read
 
 
 def results(benchmark):
-    return json.loads((FOLDER / f"{benchmark}.json").read_text())["results"]
+    path = FOLDER / f"{benchmark}.json"
+    READ.add(path)
+    return json.loads(path.read_text())["results"]
 
 
 def frame(benchmark, key):

@@ -12,7 +12,7 @@ from ._identity import Identity
 from ._layout import Layout
 
 Manifest: TypeAlias = dict[str, Any]
-"""As read from JSON. ``doc/format.rst`` lists its keys."""
+"""As read from JSON. ``doc/format.md`` lists its keys."""
 ONLY_LANGUAGE_MODELS = "They are stored for a language model's own neurons, from format 2 on."
 
 

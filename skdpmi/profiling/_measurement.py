@@ -1,4 +1,4 @@
-"""What a measurement is given, and what it must give. ``doc/contributing.rst`` has an example."""
+"""What a measurement is given, and what it must give. ``doc/contributing.md`` has an example."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Write a profile to its folder, and read it back. ``doc/format.rst`` specifies the files."""
+"""Write a profile to its folder, and read it back. ``doc/format.md`` specifies the files."""
 
 import hashlib
 import json

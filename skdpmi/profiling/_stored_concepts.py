@@ -1,4 +1,4 @@
-"""How a profile holds its concepts. ``doc/format.rst`` lists the tables and arrays."""
+"""How a profile holds its concepts. ``doc/format.md`` lists the tables and arrays."""
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property

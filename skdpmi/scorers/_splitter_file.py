@@ -1,4 +1,4 @@
-"""A fitted splitter as plain data, and as a file. ``doc/format.rst`` specifies it."""
+"""A fitted splitter as plain data, and as a file. ``doc/format.md`` specifies it."""
 
 import json
 from dataclasses import dataclass

@@ -13,17 +13,16 @@ from pathlib import Path
 import skdpmi
 from skdpmi.cli._arguments import build_parser
 
-REFERENCE = Path(skdpmi.__file__).parents[1] / "doc" / "api.rst"
+REFERENCE = Path(skdpmi.__file__).parents[1] / "doc" / "api.md"
 
 
 def public_objects():
     """What the API reference lists, by full name."""
-    objects, module = {}, skdpmi
-    for line in REFERENCE.read_text(encoding="utf-8").splitlines():
-        if line.startswith(".. currentmodule::"):
-            module = importlib.import_module(line.split()[-1])
-        elif re.fullmatch(r"   \w+", line):
-            objects[f"{module.__name__}.{line.strip()}"] = getattr(module, line.strip())
+    objects = {}
+    for listed in re.findall(r"<!-- api: (.*) -->", REFERENCE.read_text(encoding="utf-8")):
+        module, *names = listed.split()
+        for name in names:
+            objects[f"{module}.{name}"] = getattr(importlib.import_module(module), name)
     return objects
 
 
