@@ -112,7 +112,7 @@ def whole_model():
 def other_costs():
     found = results("whole_model")
     rows = {
-        "TransformerLens's run_with_cache on the same 20,000 tokens": f"{found['lens_seconds']:.0f} s",
+        "TransformerLens's run_with_cache on 20,000 tokens": f"{found['lens_seconds']:.0f} s",
         "Compiling DPMI's kernels, once": f"{found['compilation_seconds']['first']:.0f} s",
         "Loading them afterwards": f"{found['compilation_seconds']['cached']:.1f} s",
         "Torch calls to fit one block of levels on a device": f"{found['device_calls']:,}",
@@ -130,7 +130,7 @@ def browser():
         "Neurons found, of those that have the word": f"{file['share_found']:.1%}",
         f"Starting a server for {server['n_neurons']:,} neurons": f"{server['start_seconds']:.0f} s",
         "Time to open its page": f"{server['open_seconds']:.1f} s",
-        "Its first search, which loads every example": f"{server['first_search_ms'] / 1000:.0f} s",
+        "Its first search, which loads all examples": f"{server['first_search_ms'] / 1000:.0f} s",
         "A later search": f"{server['later_search_ms']:.0f} ms",
     }
     return pd.DataFrame(rows.items(), columns=["", "measured"])

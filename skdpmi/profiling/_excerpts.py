@@ -112,7 +112,8 @@ class StoredExcerpts:
     def _columns(self) -> dict[str, np.ndarray]:
         places = self.places
         if len(self.documents.columns):
-            places = places.join(self.documents, on="source", rsuffix="_kept")
+            clashes = {name: f"{name}_kept" for name in places}
+            places = places.join(self.documents.rename(columns=clashes), on="source")
         return {name: places[name].to_numpy() for name in places}
 
     @cached_property

@@ -158,14 +158,14 @@ def fired_within(result, word):
 def test_search_finds_whole_words_first_and_the_strongest(
     page, open_report, wordy_report, wordy_profile
 ):
-    peaks = {word: fired_within(wordy_profile, word) for word in ("attribute", "in")}
+    peaks = {word: fired_within(wordy_profile, word) for word in ("attribute", "in", "the")}
     for word, expected in peaks.items():
         open_report(wordy_report, f"#?q={word.upper()}")
         found = [neuron for neuron in all_rows(page)[: len(expected) + 3] if neuron in expected]
         assert len(found) == len(expected) > 5
         assert expected[found[0]] == pytest.approx(max(expected.values()), rel=0.01)
-    page.fill("#q", "in attribute")
-    both = peaks["in"].keys() & peaks["attribute"].keys()
+    page.fill("#q", "in the")
+    both = peaks["in"].keys() & peaks["the"].keys()
     expect(page.locator("#neurons a[title]").first).to_have_attribute(
         "title", re.compile("|".join(both))
     )

@@ -63,7 +63,7 @@ def test_switching_a_concept_off_moves_the_predictions(page, address, folder):
         "\n", " "
     )
     page.goto(f"{address}#{neuron}")
-    expect(page.locator(".concept")).to_have_count(result.scores["n_concepts"][neuron])
+    expect(page.locator(".concept")).to_have_count(len(result.concepts(neuron)))
     page.fill("#prompt", text)
     page.keyboard.press("Enter")
     expect(page.locator(".prompt")).to_have_text(text, **SLOW)
