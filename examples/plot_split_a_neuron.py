@@ -16,7 +16,9 @@ name = "distilbert/distilgpt2"
 model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
 # Without inputs, the corpus is the language reference that ships with Python.
 result = profile(model, site="mlp_post", layers=[1], neurons_per_layer=800, max_observations=10_000)
-neuron = result.scores.query("verdict == 'several'")["clarity"].idxmax()
+# Many concepts are punctuation. Take the clearest neuron whose concepts are words.
+clearest = result.scores.query("verdict == 'several'").nlargest(30, "clarity").index
+neuron = next(n for n in clearest if all(t[0].isalpha() for t in result.concepts(n)["tokens"]))
 print(neuron, result.scores.loc[neuron, ["verdict", "n_concepts", "clarity"]].to_dict())
 
 # %%

@@ -128,7 +128,7 @@ def browser():
         "A search, at the median": f"{file['median_search_ms']:.0f} ms",
         "The slowest search": f"{file['slowest_search_ms']:.0f} ms",
         "Neurons found, of those that have the word": f"{file['share_found']:.1%}",
-        f"Starting a server for {server['n_neurons']:,} neurons": f"{server['start_seconds']:.0f} s",
+        f"Start of a server, {server['n_neurons']:,} neurons": f"{server['start_seconds']:.0f} s",
         "Time to open its page": f"{server['open_seconds']:.1f} s",
         "Its first search, which loads all examples": f"{server['first_search_ms'] / 1000:.0f} s",
         "A later search": f"{server['later_search_ms']:.0f} ms",

@@ -13,7 +13,7 @@ from ._packs import N_RELATIVES, Packs
 from ._page import N_CLEAREST, render
 from ._text_view import describe
 
-MAX_FILE_NEURONS = 50_000  # which make a file of about 40 MB
+MAX_FILE_NEURONS = 50_000  # which make a file of about 36 MB
 
 
 def rows_in_file(evidence: Evidence) -> np.ndarray:

@@ -30,7 +30,7 @@ class Packs:
         names = [f"{kind}-{n}" for kind in ("examples", "details") for n in range(n_chunks)]
         if self.evidence.run.kind == "image":
             names += [f"images-{n}" for n in range(math.ceil(len(self._blobs) / IMAGES_PER_PACK))]
-        return ["neurons", "places", *names]
+        return ["neurons", "places", "vocabulary", *names]
 
     def get(self, name: str) -> bytes:
         """One of ``names``."""
@@ -39,6 +39,8 @@ class Packs:
             return pack(self._neurons())
         if kind == "places":
             return pack(self._places())
+        if kind == "vocabulary":
+            return pack({"tokens": self._vocabulary.tolist()})
         if kind == "images":
             blobs = self._blobs[int(number) * IMAGES_PER_PACK :][:IMAGES_PER_PACK]
             images = self.evidence.excerpts.blobs[blobs]
@@ -62,6 +64,15 @@ class Packs:
     @cached_property
     def _blobs(self) -> np.ndarray:
         return np.unique(self.evidence.excerpts.places.loc[self._shown, "blob"])
+
+    @cached_property
+    def _vocabulary(self) -> pd.Series:
+        """The tokens that some neuron here promotes or suppresses, by id. That of -1 is None."""
+        promotions = self.evidence.promotions
+        if promotions is None:
+            return pd.Series()
+        tokens = promotions.vocabulary.reindex(np.unique(promotions.ids[self.rows]))
+        return tokens.astype(object).where(tokens.notna(), None)
 
     def _neurons(self) -> dict[str, object]:
         table = self.evidence.neurons.iloc[self.rows]
@@ -150,12 +161,10 @@ class Packs:
         }
 
     def _promotions(self, rows: np.ndarray) -> dict[str, object]:
-        promotions = self.evidence.promotions
-        if promotions is None:
+        if self.evidence.promotions is None:
             return {}
-        ids, codes = np.unique(promotions.ids[rows], return_inverse=True)
-        tokens = [None if text is np.nan else text for text in promotions.vocabulary.reindex(ids)]
-        return {"vocabulary": tokens, "promoted": narrow(codes)}
+        ids = self.evidence.promotions.ids[rows]
+        return {"promoted": narrow(self._vocabulary.index.searchsorted(ids.ravel()))}
 
     def _relatives(self, rows: np.ndarray) -> dict[str, object]:
         """A row for each: the neuron and its concept, and the relative and its concept."""

@@ -35,7 +35,7 @@ def render(packs: Packs, mode: Mode, *, row: int | None = None, no_model: str = 
         "chunk": packs.chunk,
         "imagesPerPack": IMAGES_PER_PACK,
         "hasConcepts": evidence.concepts is not None,
-        "clear": CLEAR,
+        "leastClarity": CLEAR,
         "clearest": rows.searchsorted(clearest[np.isin(clearest, rows)]).tolist(),
         "nLeftOut": len(evidence.neurons) - len(rows),
         "first": None if row is None else evidence.neurons.index[row],

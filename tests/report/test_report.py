@@ -44,6 +44,7 @@ def test_it_opens_on_the_answer(page, open_report, wordy_report, wordy_profile):
     expect(card.locator("a")).to_have_attribute("title", neuron)
     words = [token for own in wordy_profile.concepts(neuron)["tokens"] for token in own[:3]]
     assert card.locator(".chip").all_text_contents() == [word.replace("\n", "↵") for word in words]
+    expect(page.locator("#answers")).to_contain_text("from 0.1 on, they are clear")
     share = wordy_profile.summary()["several"].iloc[1]
     expect(page.locator("#layers tbody tr").nth(1)).to_contain_text(f"{share:.0%} ±")
     assert listed(page)[0] == neuron

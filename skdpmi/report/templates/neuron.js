@@ -12,7 +12,7 @@ function verdictLines(row) {
   const verdict = valueOf("verdict", row), clarity = valueOf("clarity", row);
   const score = (name) => valueOf(name, row).toFixed(2);
   const end = hasColumn("other_verdict") && `At its ${valueOf("end", row)} end, which reaches further: `;
-  const isFaint = valueOf("n_concepts", row) > 0 && clarity < settings.clear;
+  const isFaint = valueOf("n_concepts", row) > 0 && clarity < settings.leastClarity;
   return [
     element("p", { id: "judgement" }, end, verdictBadge(verdict), " ", VERDICT_TEXTS[verdict],
       isFaint && " The evidence is faint, so read the examples before you rely on it."),

@@ -96,7 +96,8 @@ async function detailsOf(row) {
     const [neuron, concept, other, itsConcept] = pack.relatives.subarray(i, i + 4);
     if (neuron === at) relatives.push({ concept, row: other, itsConcept });
   }
-  const tokens = pack.promoted ? own(pack.promoted).map((code) => pack.vocabulary[code]) : [null];
+  const vocabulary = await loadPack("vocabulary");
+  const tokens = pack.promoted ? own(pack.promoted).map((code) => vocabulary.tokens[code]) : [null];
   const [low, span] = own(pack.range), half = tokens.length / 2;
   return {
     low, span, relatives,
