@@ -3,7 +3,7 @@
 ``profile``, ``load_profile`` and ``Profile`` are public. The other names serve skdpmi itself.
 """
 
-from ..extraction import BUILTIN_CORPUS
+from ..extraction import BUILTIN_CORPUS, model_digest
 from ._evidence import Evidence
 from ._folder import REPORT, SCORES, check_target, foreign_file, is_our_page, sole_writer
 from ._function import profile
@@ -36,6 +36,7 @@ __all__ = [
     "foreign_file",
     "is_our_page",
     "load_profile",
+    "model_digest",
     "profile",
     "promotions_table",
     "sole_writer",

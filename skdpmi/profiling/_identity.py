@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from .._typing import Json
 from ._encoding import Signature, same_encoder
 
+MODEL_FACT = "model or its weights"
+
 
 @dataclass(frozen=True)
 class Identity:

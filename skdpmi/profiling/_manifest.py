@@ -8,7 +8,7 @@ from .._typing import Json
 from .._version import __version__
 from ..extraction import Plan, Source, hub_commit, is_name, model_name
 from ._encoding import Signature
-from ._identity import Identity
+from ._identity import MODEL_FACT, Identity
 from ._layout import Layout
 
 Manifest: TypeAlias = dict[str, Any]
@@ -25,6 +25,7 @@ def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity)
         "model": name or type(options.model).__name__,
         "revision": options.revision,
         "commit": hub_commit(name, options.revision) if is_name(options.model) else None,
+        "model_digest": identity.facts[MODEL_FACT],
         "kind": reader.kind,
         "corpus": source.corpus.name,
         "generated": source.generation and source.generation._asdict(),

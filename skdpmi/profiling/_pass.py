@@ -14,7 +14,7 @@ from .._typing import Array, Json
 from .._validation import Neurons
 from ..extraction import Piece, Reader, Tap, first_weight, model_digest
 from ._encoding import Encoder, Signature, encoded, signature
-from ._identity import Identity
+from ._identity import MODEL_FACT, Identity
 from ._layout import Layout
 from ._measurement import Batch, Measurement, PartKey
 from ._parts import Part, transposed
@@ -85,7 +85,7 @@ class Pass:
         """As this process finds it, which on a worker may differ from the caller's."""
         reader, options = self.reader, self.reader.options
         own: dict[str, Json] = {
-            "model or its weights": model_digest(reader.model),
+            MODEL_FACT: model_digest(reader.model),
             "site or layers": [
                 [tap.site.label, tap.site.capture, tap.site.call, tap.channel_axis]
                 for tap in reader.taps[: len(self.layout.sites)]

@@ -10,13 +10,17 @@ import numpy as np
 
 from .._optional import require
 from ..effects import next_tokens, observe
-from ..profiling import Profile, evidence_of
+from ..profiling import Profile, evidence_of, model_digest
 from ..scorers import NeuronSplitter
 
 MAX_CHARACTERS, MAX_IMAGE_BYTES, MAX_PIXELS = 1000, 10_000_000, 50_000_000
 N_PER_POSITION, N_ANSWERS = 8, 8
 # A neuron is listed where it reaches this share of its strongest activation in the profile.
 FIRING = 0.25
+OTHER_MODEL = (
+    "This model differs from the one that was profiled, in its weights, its dtype or its library's "
+    "version. If it is the weights, the concepts do not apply to it."
+)
 
 
 class Live:
@@ -33,6 +37,7 @@ class Live:
             # A tokenizer that was given as an object is recorded by its class alone.
             if "Tokenizer" not in (recorded.get("tokenizer") or "Tokenizer"):
                 self.options.setdefault("tokenizer", recorded["tokenizer"])
+        self._digest: str | None = None
         self._lock = threading.Lock()  # hooks belong to the model, so requests take turns
 
     def obstacle(self) -> str:
@@ -80,7 +85,11 @@ class Live:
         neurons = None if neuron is None else [neuron]
         with self._lock:
             reader, plan, found = observe(self.model, concepts, neurons, item, **self.options)
+            if self._digest is None:
+                self._digest = model_digest(reader.model)
             answer: dict[str, object] = {}
+            if self._digest != self.profile.manifest["model_digest"]:
+                answer["warning"] = OTHER_MODEL
             if reader.kind == "text":
                 answer["tokens"] = [
                     text for piece in plan.pieces for text in piece.data.stretches()

@@ -49,7 +49,7 @@ def test_profile_report_show_and_compare(run, tmp_path):
     (tmp_path / "a/report.html").unlink()
     run("report a")
     assert (tmp_path / "a/report.html").read_bytes() == page
-    assert "Context group 1" in run("show a 2:5").out
+    assert "\nverdict " in run("show a 2:5").out
     assert (tmp_path / "a/neuron-transformer.h.2.mlp.c_fc-5.html").exists()
     run("profile {gpt2} --layers 1-2 --max-observations 500 --out b --quiet")
     run("compare a b --out changes.csv")
@@ -152,7 +152,7 @@ def test_commands_keep_files_that_are_not_theirs(run, tiny_profile, tmp_path):
     assert "activations themselves" in run("score rows.npy --out rows.npy --overwrite", 1).err
     assert [(tmp_path / name).read_text() for name in own] == ["mine"] * 3
     run("show a 0:0 --out notes.html --overwrite")
-    assert "showNeuron" in (tmp_path / "notes.html").read_text()
+    assert "neuronPage" in (tmp_path / "notes.html").read_text()
     assert run("show a 0:1").out == run("show a 0:1").out
 
 

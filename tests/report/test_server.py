@@ -72,6 +72,7 @@ def test_switching_a_concept_off_moves_the_predictions(page, address, folder):
     assert last["concept"] == 0
     expect(page.locator("#firings")).to_contain_text(f"{last['activation']:.3g}".rstrip("."))
     expect(page.locator("#firings")).to_contain_text("concept 0")
+    expect(page.locator("#answer .caveat")).to_have_count(0)
 
     page.check("#switches input[value='0']")
     page.reload()
@@ -124,9 +125,13 @@ def test_an_image_is_read_and_a_lost_model_is_named(page, resnet_folder, image_f
         page.set_input_files("#prompt", image_folder / "1.png")
         expect(page.locator("#answer")).to_contain_text("--model", **SLOW)
         (tmp_path / "elsewhere").rename(model)
+        transformers.ResNetModel(transformers.AutoConfig.from_pretrained(model)).save_pretrained(
+            model
+        )
         page.set_input_files("#prompt", text)
         expect(page.locator("#answer")).to_contain_text("That is no JPEG")
         page.set_input_files("#prompt", image_folder / "2.png")
         expect(page.locator(".position")).to_have_count(64, **SLOW)
+        expect(page.locator("#answer")).to_contain_text("differs from the one that was profiled")
         page.check("#switches input[value=rest]")
         expect(page.locator("#answer")).to_contain_text("no output head")

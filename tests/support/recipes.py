@@ -129,6 +129,14 @@ def golden_scores(name):
     return getattr(skdpmi, name)().fit(units).score_samples(neurons).tolist()
 
 
+def splitter_run():
+    """A fitted splitter, and inputs for it."""
+    rng, topic = np.random.RandomState(5), np.arange(1200) % 12
+    units = rng.normal(size=(12, 60))[topic] + rng.normal(size=(1200, 60))
+    X = np.column_stack([units, (topic < 2) * rng.uniform(1, 2, 1200)])
+    return skdpmi.NeuronSplitter(context=slice(60), neurons=60).fit(X), X[:24]
+
+
 def write_fixtures(folder):
     for name, run in RUNS.items():
         result = skdpmi.profile(**run(), out=folder / name)
@@ -136,6 +144,9 @@ def write_fixtures(folder):
             columns="thumbnail", errors="ignore"
         )
         examples.to_csv(folder / f"{name}-examples.csv")
+    splitter, X = splitter_run()
+    splitter.save(folder / "splitter.npz")
+    np.save(folder / "parts.npy", splitter.transform(X))
     stop_midway(long_run(), folder / "unfinished")
     cached_extraction(folder / "cache")
     scores = {name: golden_scores(name) for name in SCORERS}

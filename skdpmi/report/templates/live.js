@@ -81,6 +81,7 @@ async function drawLive(view, row) {
       show(list, items.length ? items : element("li", {}, "No neuron fires strongly here."));
     };
     const tints = row < 0 ? [] : reading.firings.map(([own]) => own);
+    nodes.push(reading.warning && element("p", { class: "caveat" }, reading.warning));
     nodes.push(positions(reading, tints, choose), note(`Choose a ${reading.tokens ? "token" : "position"} to see what fires there.`), list);
     const removed = row < 0 ? [] : view.off.split(",").filter(Boolean).map((part) => `${labelOf(row)}/${part}`);
     if (removed.length) nodes.push(predictionsTable(await ask("predict", { ...question, removed })));
