@@ -143,25 +143,37 @@ def removals(run, name, splitter, X, origins, texts):
     return pd.DataFrame(rows, columns=["removed", "own", "other"]).groupby("removed").mean()
 
 
-def measure(run, model, texts):
-    (X, seen), (X_new, unseen) = (
-        run.step(f"activations of {model} {half}", side, run, model, texts[half::2])
-        for half in (0, 1)
-    )
+def unfitted(X, n_jobs):
+    """The frame has the MLP's input first, and its neurons last."""
     context, neurons = (f"{label.rpartition(':')[0]}:*" for label in X.columns[[0, -1]])
-    start, processor_start = time.perf_counter(), time.process_time()
-    splitter = NeuronSplitter(context=context, neurons=neurons, n_jobs=run.jobs).fit(X)
-    fitted, processor_seconds = time.perf_counter(), time.process_time() - processor_start
-    parts = splitter.transform(X_new)
-    timings = {"fit_seconds": fitted - start, "transform_seconds": time.perf_counter() - fitted}
-    timings["forward_seconds"] = forward_seconds(model, [t.text for t in texts], len(X))
+    return NeuronSplitter(context=context, neurons=neurons, n_jobs=n_jobs)
 
+
+def timings(run, model, texts, X, X_new):
+    unfitted(X, 1).set_params(neurons=[-1]).fit(X[:1000])  # loads the kernels
+    start = time.perf_counter()
+    splitter = unfitted(X, run.jobs).fit(X)
+    fitted = time.perf_counter()
+    splitter.transform(X_new)
+    return {
+        "fit_seconds": fitted - start,
+        "transform_seconds": time.perf_counter() - fitted,
+        "forward_seconds": forward_seconds(model, [text.text for text in texts], len(X_new)),
+    }
+
+
+def measure(run, model, texts, first, second):
+    (X, seen), (X_new, unseen) = first, second
+    start = time.process_time()
+    splitter = unfitted(X, run.jobs).fit(X)
+    processor_seconds = time.process_time() - start
+    parts = splitter.transform(X_new)
     (split,) = splitting_of(splitter).splits
     error = abs(splitter.inverse_transform(parts) - X_new.iloc[:, split.neurons]).max(axis=None)
     labels = [origins["label"].to_numpy() for origins in (seen, unseen)]
     classes = common_labels(run, seen, unseen)
     supersenses = [label for label in classes if "." in label] or classes
-    return timings | {
+    return {
         "model": model,
         "n_neurons": len(split.neurons),
         "n_parts": parts.shape[1],
@@ -181,7 +193,15 @@ def main():
     run = Benchmark("splitting", __doc__, corpora=["semcor"], sizes=SIZES)
     semcor = run.corpora["semcor"]
     texts = read_semcor(semcor)[1::2] if semcor else stand_in_texts()
-    models = [run.step(model, measure, run, model, texts) for model in run.size(LAYERS, [PYTHIA])]
+    models = []
+    for model in run.size(LAYERS, [PYTHIA]):
+        first, second = (
+            run.step(f"activations of {model} {half}", side, run, model, texts[half::2])
+            for half in (0, 1)
+        )
+        found = run.step(f"parts of {model}", measure, run, model, texts, first, second)
+        timed = run.step(f"timing of {model}", timings, run, model, texts, first[0], second[0])
+        models.append(found | timed)
     run.save(vars(run.sizes) | {"layers": LAYERS}, models=models)
 
 
