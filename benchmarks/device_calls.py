@@ -18,7 +18,7 @@ class CallCounter(TorchFunctionMode):
 
 def calls_for_a_block(X):
     """The device's code runs on CPU tensors, so this needs no GPU."""
-    tensor = torch.as_tensor(X)
+    tensor = torch.tensor(X)
     with CallCounter() as counter:
         DPMIScorer(device="cpu:0").score_samples(tensor)
     return counter.count
