@@ -53,12 +53,19 @@ def measured(code, *arguments):
     return time.perf_counter() - start, float(done.stdout.split()[-1]), done.stderr
 
 
-def write_shard(path, n_documents):
+def shard_lines(n_documents):
     """Documents of 400 words, which are drawn as often as Python's reference uses them."""
     rng, words = np.random.default_rng(0), np.array(" ".join(builtin_texts()).split(), object)
     records = ({"id": n, "text": " ".join(rng.choice(words, 400))} for n in range(n_documents))
-    with pyarrow.output_stream(path) as file:
-        file.write("".join(json.dumps(record) + "\n" for record in records).encode())
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def write_shard(path, lines):
+    """Each text begins with the file's name, so that no two documents are copies."""
+    lines = lines.replace(b'"text": "', b'"text": "%s ' % path.name.encode())
+    if path.suffix == ".gz":
+        return path.write_bytes(gzip.compress(lines, compresslevel=1))
+    return path.write_bytes(pyarrow.compress(lines, "zstd"))
 
 
 def parsing_seconds(paths):
@@ -72,16 +79,15 @@ def parsing_seconds(paths):
 
 
 def shards(run, suffix):
-    """The same command on a small file and on many shards, which are links to one."""
+    """The same command on a small file and on many shards."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "shards").mkdir()
-        write_shard(small := folder / f"small.jsonl{suffix}", 400)
-        write_shard(shard := folder / f"shard.jsonl{suffix}", run.size(30_000, 500))
-        n_shards = run.size(2 * 10**9 // shard.stat().st_size + 1, 2)
-        paths = [folder / "shards" / f"{number:03}.jsonl{suffix}" for number in range(n_shards)]
-        for path in paths:
-            os.link(shard, path)
+        write_shard(small := folder / f"small.jsonl{suffix}", shard_lines(400))
+        lines, paths, n_bytes = shard_lines(run.size(30_000, 500)), [], 0
+        while n_bytes < run.size(2 * 10**9, 10**6):
+            paths.append(folder / "shards" / f"{len(paths):03}.jsonl{suffix}")
+            n_bytes += write_shard(paths[-1], lines)
         flags = ["--layers", 0, "--neurons-per-layer", 64, "--out", folder / "out", "--overwrite"]
         flags += ["--max-observations", run.size(20_000, 200), "--jobs", 1]
         small_seconds, small_peak, _ = measured(COMMAND, "profile", MODEL, "--text", small, *flags)
@@ -90,7 +96,7 @@ def shards(run, suffix):
             raise RuntimeError("No progress bar followed the shards.")
         return {
             "compression": suffix,
-            "compressed_gb": n_shards * shard.stat().st_size / 1e9,
+            "compressed_gb": n_bytes / 1e9,
             "parsing_seconds": parsing_seconds(paths),
             "seconds": seconds,
             "small_seconds": small_seconds,

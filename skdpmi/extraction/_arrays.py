@@ -1,18 +1,22 @@
 """Bring a mapped array of activations into the order in which scorers read it."""
 
 import math
+import mmap
+import os
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from tqdm.auto import tqdm
 
 # A larger array is never held whole. A band of its rows is transposed in tiles that fit the cache.
-IN_MEMORY_BYTES, BAND_BYTES, TILE_ROWS = 2**29, 2**27, 128
+IN_MEMORY_BYTES, BAND_BYTES, TILE_ROWS = 2**29, 2**29, 128
+STRIP_NEURONS = 256
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Stored:
 
     def bands(self) -> Iterator[tuple[slice, np.ndarray]]:
         height = max(1, BAND_BYTES // (self.rows.shape[1] * self.dtype.itemsize))
+        if height > mmap.PAGESIZE:  # a neuron's share of a band then fills whole pages
+            height -= height % mmap.PAGESIZE
         for start in range(0, len(self.rows), height):
             band = slice(start, start + height)
             yield band, self.numbers(self.rows[band])
@@ -79,23 +85,38 @@ def neuron_major(
             raise ValueError(f"{problem}. Choose an --out on another disk.")
         warnings.warn(f"{problem}, so scoring is slower.", stacklevel=2)
         return stored.rows.T
-    bar = tqdm(desc="transpose", total=n_kept, unit=" inputs", disable=not verbose)
-    with tempfile.TemporaryFile(dir=folder, buffering=0) as file, bar:
-        file.truncate(n_bytes)
-        done = 0
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        return _transposed_into(file, stored, kept, n_kept, verbose)
+
+
+def _transposed_into(
+    file: BinaryIO, stored: Stored, kept: np.ndarray | None, n_kept: int, verbose: bool
+) -> np.ndarray:
+    """The map that is returned outlives the file's name."""
+    n_neurons, size = stored.rows.shape[1], stored.dtype.itemsize
+    stride = math.ceil(n_kept * size / mmap.PAGESIZE) * mmap.PAGESIZE  # each neuron begins a page
+    file.truncate(n_neurons * stride)
+    if hasattr(os, "posix_fallocate"):  # or else each neuron would be scattered over the disk
+        os.posix_fallocate(file.fileno(), 0, n_neurons * stride)
+    done = 0
+    with tqdm(desc="transpose", total=n_kept, unit=" inputs", disable=not verbose) as bar:
         for band, values in stored.bands():
-            turned = _transposed(values if kept is None else values[kept[band]])
-            for neuron, row in enumerate(turned):
-                file.seek((neuron * n_kept + done) * row.itemsize)
-                if file.write(row) != row.nbytes:
-                    raise OSError(f"The disk of {folder} is full. Choose an --out on another.")
-            done += turned.shape[1]
-            bar.update(turned.shape[1])
-        return np.memmap(file, stored.dtype, "r", shape=shape)  # the map outlives the file's name
+            rows = np.asarray(values if kept is None else values[kept[band]])
+            for neuron, own in enumerate(_columns(rows)):
+                file.seek(neuron * stride + done * size)
+                if file.write(own.data) != own.nbytes:
+                    raise OSError("The disk is full. Choose an --out on another.")
+            done += len(rows)
+            bar.update(len(rows))
+    return np.memmap(file, stored.dtype, "r", shape=(n_neurons, stride // size))[:, :n_kept]
 
 
-def _transposed(rows: np.ndarray) -> np.ndarray:
-    turned = np.empty(rows.shape[::-1], rows.dtype)
-    for start in range(0, len(rows), TILE_ROWS):
-        turned[:, start : start + TILE_ROWS] = rows[start : start + TILE_ROWS].T
-    return turned
+def _columns(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Each column as a contiguous array, which a later one overwrites."""
+    strip = np.empty((STRIP_NEURONS, len(rows)), rows.dtype)
+    for first in range(0, rows.shape[1], STRIP_NEURONS):
+        some = rows[:, first : first + STRIP_NEURONS]
+        turned = strip[: some.shape[1]]
+        for start in range(0, len(rows), TILE_ROWS):
+            turned[:, start : start + TILE_ROWS] = some[start : start + TILE_ROWS].T
+        yield from turned

@@ -14,11 +14,11 @@ from tqdm.auto import tqdm
 from ._folders import expanded, visible_files, warn_left_out
 from ._items import Chat, Picker, TokenIds, is_id_row, unpacked
 from ._spreadsheets import csv_records
-from ._streams import CODECS, format_suffix, open_text
+from ._streams import CODECS, TABLES, format_suffix, open_text
 
 FORMATS = {
     **dict.fromkeys([".jsonl", ".ndjson", ".jl", ".jsonlines", ".json"], "JSON"),
-    **dict.fromkeys([".csv", ".tsv", ".tab"], "CSV"),
+    **dict.fromkeys(TABLES, "CSV"),
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
 }

@@ -17,6 +17,7 @@ CODECS = {
     ".bz2": "bz2",
     ".xz": "xz",
 }
+TABLES = (".csv", ".tsv", ".tab")
 _BUFFER = 2**20
 
 
@@ -60,7 +61,9 @@ def open_text(path: Path, count: Callable[[int], object] | None = None) -> Itera
     """UTF-8, with or without a byte-order mark. ``count`` is told of the bytes read from disk."""
     try:
         with _open_bytes(path, count) as stream:
-            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
+            # Only a table's cells may hold line ends. Elsewhere, translating them is quicker.
+            newline = "" if format_suffix(path) in TABLES else None
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig", newline=newline)
     except UnicodeDecodeError as error:
         where = f"Line {_first_bad_line(path)} of {path}" if path.is_file() else path
         raise ValueError(

@@ -2,93 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
-import heapq
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from sklearn.utils import Tags
 
 from .._docstrings import documented
-from .._optional import to_numpy
 from .._typing import Device, DType, Layers, Model
 from ._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
-from ._items import Chat, TokenIds, is_id_row, unpacked
 from ._options import DeviceMap, MaxMemory, Tokenizer
 from ._passages import Splitter
-from ._plan import Excerpts, Located, Piece, Plan, check_size, distinct_pieces
+from ._plan import Excerpts, Located, Piece, Plan, distinct_pieces
+from ._sampling import TextSample
 from ._sites import Site, mlp_input
 from ._spans import NO_ROLE
 from ._tokens import TokenReader
 
-MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
-COPIES_LAST = 10**9  # added to a key, it puts a passage after those of every original text
 MIN_SHARED_OPENING = 16  # tokens; passages that begin alike for so long repeat each other there
-
-
-class _Drawn(NamedTuple):
-    """A passage or, with pooling, a text. A heap of these has the first to drop on top."""
-
-    priority: float
-    input: int
-    number: int  # within its text
-    size: int  # in observations
-    pieces: list[Piece]
 
 
 class TextReader(TokenReader):
     def plan(self, inputs: Iterable[object], limit: int | None, *, aligned: bool) -> Plan:
-        """Keep the passages (with pooling, the texts) of the smallest random keys."""
         splitter = Splitter(self)
         self.measure()
-        pooled = self.options.pooling is not None
-        uniform = _uniform(self.options.random_state)
-        kept: list[_Drawn] = []
-        seen: set[bytes] = set()
-        total = 0
-        for index, item in enumerate(inputs):
-            document, columns = (item, None) if type(item) is str else _checked(item, index)
-            text = document if type(document) is str else splitter.text_of(index, document)
-            if len(text) > MAX_CHARACTERS:
-                raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
-            if not aligned and (not text or text.isspace()):
-                continue
-            # A token has at least a byte, so most of a large corpus is never tokenised.
-            n_bytes = len(text) if text.isascii() else len(_bytes(text))
-            draws = list(islice(uniform, 1 if pooled else n_bytes // splitter.room + 1))
-            if limit and total >= limit and min(draws) > -kept[0].priority:
-                continue
-            pieces = splitter.pieces(index, document)
-            units = [pieces] if pooled else [[piece] for piece in pieces]
-            content = hashlib.sha256(_bytes(" ".join(text.split()))).digest()
-            keys = np.resize(draws, len(units))
-            if self.options.sampling == "diverse":
-                # Every text gives a passage before any gives a second.
-                keys = keys + keys.argsort().argsort() + COPIES_LAST * (content in seen)
-                seen.add(content)
-            for piece in pieces:
-                piece.content, piece.columns = content, columns
-            for number, (key, unit) in enumerate(zip(keys, units)):
-                size = 1 if pooled else len(unit[0].positions)
-                heapq.heappush(kept, _Drawn(-key, index, number, size, unit))
-                total += size
-            while limit and kept and total - kept[0].size >= limit:
-                total -= heapq.heappop(kept).size
-            check_size(min(total, limit or total))
-        if not kept:
-            raise ValueError(
-                "The corpus is empty, or no text has more than its first token, which is left out."
-            )
-        if limit and total > limit:
-            last = kept[0].pieces[0]
-            last.positions = last.positions[: limit - total]
-        kept.sort(key=lambda drawn: (drawn.input, drawn.number))
-        pieces = [piece for drawn in kept for piece in drawn.pieces]
+        pieces = TextSample(splitter, limit).draw(inputs, aligned=aligned)
         splitter.check_known(pieces)
-        return Plan(pieces, pooled=pooled)
+        return Plan(pieces, pooled=self.options.pooling is not None)
 
     def anchor_site(self) -> Site | None:
         """The first MLP's input holds the token itself, and a little of its neighbours."""
@@ -131,29 +72,6 @@ class TextReader(TokenReader):
         if self.options.pooling is None:
             marks[:, :2] = [piece.data.spans[position] for piece, position in located]
         return Excerpts([piece.data.text.encode() for piece in pieces], index, marks)
-
-
-def _uniform(seed: int) -> Iterator[float]:
-    """Random numbers, drawn in blocks: a call for each text would cost more than its parsing."""
-    rng = np.random.default_rng(seed)
-    while True:
-        yield from rng.random(4096).tolist()
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def _checked(item: object, index: int) -> tuple[str | Chat | TokenIds, dict[str, object] | None]:
-    document, columns = unpacked(item)
-    if is_id_row(document):
-        document = TokenIds(to_numpy(document).astype(np.int64), is_masked=False)
-    if not isinstance(document, str | Chat | TokenIds):
-        raise ValueError(
-            f"Input {index} is a {type(document).__name__}; expected a string, a list of messages, "
-            "or a row of token ids."
-        )
-    return document, columns
 
 
 @documented(shared=PARAMETERS, hub=HUB_PARAMETERS)

@@ -151,14 +151,19 @@ def test_zeros_within_a_text_are_not_padding(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_large_array_is_transposed_on_disk(dtype, tmp_path, monkeypatch):
-    for name, value in {"IN_MEMORY_BYTES": 0, "BAND_BYTES": 1000, "TILE_ROWS": 8}.items():
+    for name, value in {
+        "IN_MEMORY_BYTES": 0,
+        "BAND_BYTES": 1000,
+        "TILE_ROWS": 8,
+        "STRIP_NEURONS": 3,
+    }.items():
         monkeypatch.setattr(_arrays, name, value)
     tensor = torch.randn(9, 20, 7).to(dtype)
     tensor[::2, 15:] = 0
     save_file({"h": tensor}, path := tmp_path / "a.safetensors")
     values = read_activations(path, scratch=tmp_path)[0]
     assert np.array_equal(values, tensor[tensor.any(2)].float().T)
-    assert (isinstance(values, np.memmap), values.flags.c_contiguous) == (True, True)
+    assert (isinstance(values, np.memmap), values[0].flags.c_contiguous) == (True, True)
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skdpmi import DPMIScorer, TextActivationExtractor
+from skdpmi.extraction import _sampling
 
 
 @pytest.fixture
@@ -72,6 +73,14 @@ def test_samples_are_seeded_and_drawn_from_the_whole_corpus(extractor, texts):
     assert set(extractor.origins(texts)["source"] // 40) == {0, 1, 2}
     assert sample.columns.equals(extractor.transform(texts).columns)
     assert not sample.columns.equals(extractor.set_params(random_state=1).transform(texts).columns)
+
+
+@pytest.mark.parametrize("sampling", ["uniform", "diverse"])
+def test_a_sample_does_not_depend_on_how_many_texts_wait(extractor, texts, sampling, monkeypatch):
+    extractor.set_params(max_observations=700, sampling=sampling)
+    expected = extractor.origins(texts)
+    monkeypatch.setattr(_sampling, "WAITING_TEXTS", 1)
+    pd.testing.assert_frame_equal(extractor.origins(texts), expected)
 
 
 def test_the_model_and_the_tokenizer_are_left_as_found(extractor, texts):
