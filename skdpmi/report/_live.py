@@ -88,7 +88,7 @@ class Live:
             if self._digest is None:
                 self._digest = model_digest(reader.model)
             answer: dict[str, object] = {}
-            if self._digest != self.profile.manifest["model_digest"]:
+            if self._digest != self.profile.manifest.get("model_digest", self._digest):
                 answer["warning"] = OTHER_MODEL
             if reader.kind == "text":
                 answer["tokens"] = [

@@ -8,10 +8,13 @@ const VERDICT_TEXTS = {
 };
 const verdictBadge = (verdict) => element("span", { class: `verdict ${verdict}` }, verdict);
 
-function verdictLines(row) {
+// A block that ends in a ReLU has no negative end to speak of.
+const hasTwoEnds = ({ examples }) => examples.some(({ end }) => end === "negative");
+
+function verdictLines(row, evidence) {
   const verdict = valueOf("verdict", row), clarity = valueOf("clarity", row);
   const score = (name) => valueOf(name, row).toFixed(2);
-  const end = hasColumn("other_verdict") && `At its ${valueOf("end", row)} end, which reaches further: `;
+  const end = hasTwoEnds(evidence) && `At its ${valueOf("end", row)} end, which reaches further: `;
   const isFaint = valueOf("n_concepts", row) > 0 && clarity < settings.leastClarity;
   return [
     element("p", { id: "judgement" }, end, verdictBadge(verdict), " ", VERDICT_TEXTS[verdict],
@@ -55,8 +58,8 @@ function endSection(end, { examples, concepts }) {
 }
 
 function otherEnd(row, evidence) {
-  const verdict = hasColumn("other_verdict") && valueOf("other_verdict", row);
-  if (!verdict) return null;
+  if (!hasTwoEnds(evidence)) return null;
+  const verdict = valueOf("other_verdict", row);
   const end = valueOf("end", row) === "positive" ? "negative" : "positive";
   return element("section", { id: "other-end" },
     element("h3", {}, `Its ${end} end `, verdictBadge(verdict)),
@@ -97,7 +100,7 @@ async function neuronPage(row) {
     evidence,
     top: [
       element("h2", { id: "label" }, path, element("span", { class: "muted" }, ` layer\u00a0${siteOf(row).layer}`)),
-      settings.hasConcepts ? verdictLines(row) : context,
+      settings.hasConcepts ? verdictLines(row, evidence) : context,
       element("section", { id: "main-end" }, endSection(settings.hasConcepts ? valueOf("end", row) : "positive", evidence)),
       otherEnd(row, evidence),
     ],
