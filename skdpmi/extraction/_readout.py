@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
@@ -33,6 +34,18 @@ PROBE_SIZE = 64  # large, so that rounding in the stream does not hide a probe
 
 class NoReadoutError(ValueError):
     """The model's output, or the way from a site to it, cannot be established."""
+
+
+@contextmanager
+def _refusing_on_failure() -> Iterator[None]:
+    """A model that these probes do not suit must not cost a finished profile its other results."""
+    try:
+        yield
+    except (RuntimeError, TypeError, IndexError, AttributeError) as error:
+        reason = " ".join(str(error).split())[:200]
+        raise NoReadoutError(
+            f"The way to this model's logits cannot be probed: {reason}"
+        ) from error
 
 
 def logits_of(reader: Reader, pieces: list[Piece]) -> Tensor:
@@ -88,6 +101,7 @@ class Readout:
     gains: dict[str, Tensor]  # by block: what multiplies its MLP's output on the way to the stream
 
     @classmethod
+    @_refusing_on_failure()
     def of(cls, reader: Reader) -> Readout:
         if not isinstance(reader, TokenReader):
             raise NoReadoutError("Only a language model promotes tokens.")
@@ -97,6 +111,7 @@ class Readout:
         unembedding = _matrix(reader, head, width).T[: len(load_tokenizer(reader))]
         return cls(reader, norm, unembedding - unembedding.mean(0), _gains(reader, width))
 
+    @_refusing_on_failure()
     def directions(self, record: SiteRecord) -> Tensor:
         """A row for each neuron, whose product with ``unembedding`` is its push on each logit.
 
@@ -112,6 +127,8 @@ class Readout:
     def _written(self, record: SiteRecord) -> Tensor:
         """What one unit of each neuron adds to the residual stream."""
         port, block = site_of(record).port, self.reader.anatomy.block_of(record["path"])
+        if record["expert"] is not None:
+            raise NoReadoutError("What an expert's neurons write is not read.")
         identity = partial(require("torch").eye, device=self.unembedding.device)
         if block and port == block.residual and record["width"] == self.unembedding.shape[1]:
             return identity(record["width"])
