@@ -93,6 +93,7 @@ def streaming(run):
         for name, texts in corpora.items():
             options = {
                 "site": site,
+                "sampling": "uniform",  # a profile and an extractor differ in their defaults
                 "layers": run.sizes.layers[:2],
                 "neurons_per_layer": 3 * run.sizes.per_layer,
                 "max_observations": run.size(20_000, run.sizes.n_observations),

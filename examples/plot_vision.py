@@ -21,14 +21,14 @@ images = [
     for crop in extract_patches_2d(photo, (160, 160), max_patches=40, random_state=0)
 ]
 result = profile("microsoft/resnet-50", images, layers=[5], max_observations=5000)
-print(result.summary().round(2).to_string())
+print(result.summary()[["one", "several", "diffuse", "rare"]].round(2).to_string())
 
 # %%
-# The strongest inputs of the living neurons with the lowest and the highest context score.
-living = result.scores.query("flags == ''")["context"]
+# The strongest inputs of the neurons with the lowest and the highest polysemanticity.
+judged = result.scores.query("verdict != 'rare'")["polysemanticity"]
 figure, rows = plt.subplots(2, 6, figsize=(10, 4), layout="constrained")
-for axes, neuron in zip(rows, [living.idxmin(), living.idxmax()]):
-    axes[0].set_ylabel(f"context {living[neuron]:.2f}")
+for axes, neuron in zip(rows, [judged.idxmin(), judged.idxmax()]):
+    axes[0].set_ylabel(f"polysemanticity {judged[neuron]:.2f}")
     for ax, example in zip(axes, result.examples(neuron).itertuples()):
         ax.imshow(Image.open(io.BytesIO(example.thumbnail)), extent=(0, 1, 1, 0))
         ax.plot(example.left + example.width / 2, example.top + example.height / 2, "y+", ms=15)

@@ -180,7 +180,7 @@ def _profile(add: AddArgument) -> None:
         type=int,
         default=20_000,
         metavar="N",
-        help="of those, how many the context score sees; 0 for none (default: 20000)",
+        help="of those, among how many concepts are sought; 0 for none (default: 20000)",
     )
     add("--max-length", type=int, metavar="N", help="tokens in a passage (default: 128)")
     add(

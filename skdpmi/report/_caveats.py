@@ -9,7 +9,7 @@ FLAGS = {
     "dead": "Dead: its activation never changed, so its scores say nothing.",
     "sparse": "Sparse: it is active on under a tenth of the inputs, so DPMI mostly "
     "describes its inactive values.",
-    "few_observations": f"Few observations: under {FEW_OBSERVATIONS} were scored, so components "
+    "few_observations": f"Few observations: under {FEW_OBSERVATIONS} were scored, so levels "
     "may be missed.",
     "not_converged": "Not converged: the fit stopped at its limit of iterations.",
     "thin_context": f"Thin context: under {MIN_COMPARED} inputs were compared, so its context "
@@ -39,7 +39,7 @@ def caveats(evidence: Evidence) -> list[str]:
     if share["few_observations"] > 0.05:
         found.append(
             f"{share['few_observations']:.0%} of the neurons were scored on under "
-            f"{FEW_OBSERVATIONS} observations, so components may be missed."
+            f"{FEW_OBSERVATIONS} observations, so levels may be missed."
         )
     if share["not_converged"] > 0.01:
         found.append(f"{share['not_converged']:.0%} of the fits did not converge.")

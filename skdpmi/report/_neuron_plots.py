@@ -28,7 +28,7 @@ def plot_neuron(
     scorer: DirichletScorer | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a neuron's histogram with its components. Those too light to count are dotted.
+    """Plot a neuron's histogram with its levels. Those too light to count are dotted.
 
     Parameters
     ----------
@@ -118,7 +118,7 @@ def plot_count_separation(scores: Scores, *, ax: Axes | None = None) -> Axes:
     'separation (bits)'
     """
     table = score_table(scores, "n_components", "separation")
-    ax = labelled_axes(ax, "active components", "separation (bits)")
+    ax = labelled_axes(ax, "levels", "separation (bits)")
     jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(table))
     ax.scatter(table["n_components"] + jitter, table["separation"], s=8, alpha=0.4, linewidths=0)
     ax.set_xticks(np.unique(table["n_components"]))
