@@ -166,7 +166,8 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             origins = origins.assign(**reader.origins(list(plan.locate(np.arange(len(plan))))))
             places = zip(plan.inputs, origins["position"])
             labels = pd.Index([f"{i}:{position}" for i, position in places], name=INPUT)
-        return origins.join(plan.kept_columns(), on="source", rsuffix="_kept").set_axis(labels)
+        kept = plan.kept_columns().rename(columns={name: f"{name}_kept" for name in origins})
+        return origins.join(kept, on="source").set_axis(labels)
 
     def _extract(self, X: Inputs, *, remember: bool) -> pd.DataFrame:
         reader, plan = self._plan(X)
