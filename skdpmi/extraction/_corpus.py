@@ -96,7 +96,9 @@ def _within(folder: Path) -> list[Path]:
 def read_files(files: list[Path], picker: Picker, *, verbose: bool) -> Iterator[object]:
     """Each document, one file after another."""
     total = sum(path.stat().st_size for path in files)
-    with tqdm(desc="corpus", total=total, unit="B", unit_scale=True, disable=not verbose) as bar:
+    with tqdm(
+        desc="corpus", total=total, unit="B", unit_scale=True, delay=1, disable=not verbose
+    ) as bar:
         for path in files:
             reader = _Reader(path, picker, bar.update)
             yield from reader.documents()
