@@ -69,13 +69,22 @@ def write_shard(path, lines):
 
 
 def parsing_seconds(paths):
-    start = time.perf_counter()
+    start = time.process_time()
     for path in paths:
         stream = gzip.open(path) if path.suffix == ".gz" else pyarrow.input_stream(path)  # noqa: SIM115
         with io.TextIOWrapper(io.BufferedReader(stream, 2**20), "utf-8") as lines:
             for line in lines:
                 json.loads(line)
-    return time.perf_counter() - start
+    return time.process_time() - start
+
+
+def profiled(*arguments):
+    """As ``measured``, but in seconds of the processor, which other work disturbs far less."""
+    before = os.times()
+    _, peak, said = measured(COMMAND, "profile", MODEL, *arguments)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system, peak, said
 
 
 def shards(run, suffix):
@@ -90,8 +99,8 @@ def shards(run, suffix):
             n_bytes += write_shard(paths[-1], lines)
         flags = ["--layers", 0, "--neurons-per-layer", 64, "--out", folder / "out", "--overwrite"]
         flags += ["--max-observations", run.size(20_000, 200), "--jobs", 1]
-        small_seconds, small_peak, _ = measured(COMMAND, "profile", MODEL, "--text", small, *flags)
-        seconds, peak, said = measured(COMMAND, "profile", MODEL, "--text", paths[0].parent, *flags)
+        small_seconds, small_peak, _ = profiled("--text", small, *flags)
+        seconds, peak, said = profiled("--text", paths[0].parent, *flags)
         if "corpus: 100%" not in said:
             raise RuntimeError("No progress bar followed the shards.")
         return {
