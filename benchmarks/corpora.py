@@ -1,6 +1,7 @@
 """Time and memory for large inputs: compressed shards, saved activations, and the stated limits.
 
-Without --quick it needs free disk space of a little over twice the machine's memory.
+Without --quick it needs free disk space of twice the activations' size. By default they are
+a little larger than the machine's memory.
 """
 
 import gzip
@@ -117,7 +118,8 @@ def orientation(run):
     """One file of noise, which is scored as either orientation by changing only its header."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     block = np.random.default_rng(0).standard_normal((run.size(8191, 20), N_NEURONS), np.float32)
-    n_blocks = run.size(int(1.02 * memory) // block.nbytes + 1, 1)
+    n_bytes = 1e9 * run.args.gigabytes if run.args.gigabytes else 1.02 * memory
+    n_blocks = run.size(int(n_bytes) // block.nbytes + 1, 1)
     n_inputs = n_blocks * len(block)
     result = {"file_gb": n_blocks * block.nbytes / 1e9, "memory_gb": memory / 1e9}
     with tempfile.TemporaryDirectory(dir=run.folder) as name:
@@ -170,13 +172,16 @@ def limits(run):
 
 
 def main():
-    run = Benchmark("corpora", __doc__)
+    def add_arguments(parser):
+        parser.add_argument("--gigabytes", type=float, help="the size of the saved activations")
+
+    run = Benchmark("corpora", __doc__, add_arguments=add_arguments)
     run.save(
         {"model": MODEL, "n_neurons": N_NEURONS, "jobs": run.jobs},
         shards=[
             run.step(f"shards {s}", shards, run, s) for s in run.size((".gz", ".zst"), (".zst",))
         ],
-        orientation=[run.step("orientation", orientation, run)],
+        orientation=[run.step(f"orientation {run.args.gigabytes}", orientation, run)],
         limits=run.step("limits", limits, run),
     )
 
