@@ -10,8 +10,9 @@ MAX_CONCEPTS = 6
 CONTRAST = 0.8
 # A further contrast makes a further group only if it is this strong beside the first.
 FURTHER_CONTRAST = 0.6
-# Two groups are one if their inputs are this related, on average.
-RELATED = 0.1
+# Two groups are one if their inputs are this related, and this share as related as those within
+# the neuron's loosest group.
+RELATED, RELATED_SHARE = 0.1, 0.25
 
 _START = np.random.default_rng(0).standard_normal((2000, MAX_CONCEPTS + 2)).astype(np.float32)
 
@@ -92,8 +93,9 @@ def _join_related(inputs: StrongInputs, groups: np.ndarray) -> np.ndarray:
         numbers = np.flatnonzero(weights[row].any(axis=0)).tolist()
         while len(numbers) > 2:
             between = (sums[row] / pairs[row].clip(min=1e-9))[np.ix_(numbers, numbers)]
+            loosest = between.diagonal().min()
             np.fill_diagonal(between, -1)
-            if between.max() < RELATED:
+            if between.max() < max(RELATED, RELATED_SHARE * loosest):
                 break
             kept, gone = (numbers[i] for i in np.unravel_index(between.argmax(), between.shape))
             for table in (sums[row], pairs[row]):

@@ -58,18 +58,17 @@ def ask(address, path, body=None, **headers):
 def test_switching_a_concept_off_moves_the_predictions(page, address, folder):
     result = load_profile(folder)
     neuron = result.scores.query("verdict == 'several'")["clarity"].idxmax()
-    example = result.examples(neuron).query("concept == 0").iloc[0]
-    text = "<img src=x onerror=alert(1)>" + (example["before"] + example["token"]).replace(
-        "\n", " "
-    )
+    for example in result.examples(neuron).query("concept == 0").itertuples():
+        text = "<img src=x onerror=alert(1)>" + (example.before + example.token).replace("\n", " ")
+        last = read_prompt(MODEL, text, neuron, concepts=result).table.iloc[-1]
+        if last["concept"] == 0:  # cut from its passage, an example may be read otherwise
+            break
     page.goto(f"{address}#{neuron}")
     expect(page.locator(".concept")).to_have_count(len(result.concepts(neuron)))
     page.fill("#prompt", text)
     page.keyboard.press("Enter")
     expect(page.locator(".prompt")).to_have_text(text, **SLOW)
     page.locator(".position").last.click()
-    last = read_prompt(MODEL, text, neuron, concepts=result).table.iloc[-1]
-    assert last["concept"] == 0
     expect(page.locator("#firings")).to_contain_text(f"{last['activation']:.3g}".rstrip("."))
     expect(page.locator("#firings")).to_contain_text("concept 0")
     expect(page.locator("#answer .caveat")).to_have_count(0)

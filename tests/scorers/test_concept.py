@@ -45,6 +45,12 @@ def test_concepts_are_the_topics_that_fire_a_neuron(world, scorer):
     assert np.array_equal(members["activation"], X[members["neuron"], members["input"]])
 
 
+def test_many_unrelated_topics_are_not_joined(world, scorer):
+    rng = np.random.default_rng(0)
+    X = world.neurons(*(rng.choice(40, 4, replace=False) for _ in range(60)))
+    assert (scorer.describe(X)["n_concepts"] == 4).mean() > 0.72
+
+
 def test_noise_is_diffuse_and_silence_is_rare(world, scorer):
     rng = np.random.default_rng(1)
     assert (scorer.describe(rng.normal(size=(40, N)))["verdict"] == "diffuse").all()
