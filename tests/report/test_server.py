@@ -57,7 +57,8 @@ def ask(address, path, body=None, **headers):
 
 def test_switching_a_concept_off_moves_the_predictions(page, address, folder):
     result = load_profile(folder)
-    neuron = result.scores.query("verdict == 'several'")["clarity"].idxmax()
+    clearest = result.scores.query("verdict == 'several'").nlargest(20, "clarity").index
+    neuron = next(n for n in clearest if "".join(result.concepts(n)["tokens"][0]).isalpha())
     for example in result.examples(neuron).query("concept == 0").itertuples():
         text = "<img src=x onerror=alert(1)>" + (example.before + example.token).replace("\n", " ")
         last = read_prompt(MODEL, text, neuron, concepts=result).table.iloc[-1]
@@ -98,6 +99,17 @@ def test_the_overview_lists_what_fires_on_a_token_and_searches(page, address):
     page.fill("#prompt", "long " * 300)
     page.keyboard.press("Enter")
     expect(page.locator("#answer")).to_contain_text("may have 1,000 characters")
+
+
+def test_every_byte_of_a_character_counts(page, address, folder):
+    result, text = load_profile(folder), "the object’"
+    table = read_prompt(MODEL, text, concepts=result).table.query("token == '’'")
+    first, second = (own.set_index("neuron")["activation"] for _, own in table.groupby("position"))
+    neuron = (second - first.clip(lower=0)).idxmax()
+    page.goto(f"{address}#{neuron}?text={text}")
+    page.locator(".position").last.click(**SLOW)
+    shown = float(page.locator("#firings .value").text_content())
+    assert shown == pytest.approx(second[neuron], rel=0.01)
 
 
 def test_other_sites_paths_and_large_requests_are_refused(address):

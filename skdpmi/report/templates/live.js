@@ -33,6 +33,17 @@ function positions({ tokens, image, boxes }, tints, choose) {
   return element("span", { class: "picture own" }, element("span", { class: "frame" }, picture, cells));
 }
 
+// A character of several tokens has one control, which shows each neuron's strongest among them.
+function byCharacter(reading) {
+  const { tokens = [], firings } = reading;
+  for (let at = tokens.length - 1; at > 0; at--) {
+    if (tokens[at]) continue;
+    const both = [...firings[at - 1], ...firings[at]].sort((a, b) => b.strength - a.strength);
+    firings[at - 1] = both.filter(({ row }, i) => both.findIndex((other) => other.row === row) === i);
+  }
+  return reading;
+}
+
 async function firingItem({ row, value, concept }) {
   const own = (await evidenceOf(row)).concepts.find(({ number }) => number === concept);
   return element("li", {}, element("span", { class: "value" }, brief(value)), " ", neuronLink(row), " ",
@@ -74,7 +85,7 @@ async function drawLive(view, row) {
   byId("busy").textContent = "Running the model. The first time, it has to be loaded.";
   const nodes = [];
   try {
-    const reading = await ask("read", { ...question, neuron: row < 0 ? null : labelOf(row) });
+    const reading = byCharacter(await ask("read", { ...question, neuron: row < 0 ? null : labelOf(row) }));
     const list = element("ul", { class: "plain", id: "firings" });
     const choose = async (position) => {
       const items = await Promise.all(reading.firings[position].map(firingItem));
