@@ -87,25 +87,30 @@ def compilation():
         return {use: in_process(FIRST_USE, NUMBA_CACHE_DIR=cache) for use in ("first", "cached")}
 
 
-def main():
-    run = Benchmark("whole_model", __doc__, corpora=["text", "images"])
-    n = run.size(N_OBSERVATIONS, 300)
-    cases = [(GPT2, n, 2), (GPT2, n, 1), (GPT2, 10 * n, 2), (SMOLLM, n, 2), (RESNET, n, 2)]
-    results = {"compilation_seconds": None if run.quick else run.step("compilation", compilation)}
-    results["profiles"] = [
-        run.step(" ".join(map(str, case)), measure, run, *case)
-        for case in run.size(cases, cases[:1])
-    ]
+def other_costs(run, n):
+    """The browser is measured on the profile of GPT-2 that was just made."""
+    X = gpt2_neurons(run, "mlp_post", [run.size(6, 0)], run.size(400, 5), run.size(5000, 200))
+    results = {"device_calls": run.step("device calls", calls_for_a_block, X.to_numpy())}
     if not run.quick:
         timed = (FORWARD, "lens_seconds", GPT2, run.corpora["text"].resolve(), n)
         results["lens_seconds"] = run.step("lens", in_process, *timed, cores=2)
+        results["compilation_seconds"] = run.step("compilation", compilation)
     if shutil.which("chromium"):
         folder = (run.folder / f"profile-gpt2-{n}").resolve()
         results["file"] = run.step("file", browser.measure_file, folder, run.size(50, 2))
         results["server"] = run.step("server", browser.measure_server, folder, run.size(14, 2))
-    X = gpt2_neurons(run, "mlp_post", [run.size(6, 0)], run.size(400, 5), run.size(5000, 200))
-    results["device_calls"] = run.step("device calls", calls_for_a_block, X.to_numpy())
-    run.save({"n_observations": n}, **results)
+    return results
+
+
+def main():
+    run = Benchmark("whole_model", __doc__, corpora=["text", "images"])
+    n = run.size(N_OBSERVATIONS, 300)
+    cases = [(GPT2, n, 2), (GPT2, n, 1), (GPT2, 10 * n, 2), (RESNET, n, 2), (SMOLLM, n, 2)]
+    profiles, others = [], {}
+    for case in run.size(cases, cases[:1]):
+        profiles.append(run.step(" ".join(map(str, case)), measure, run, *case))
+        others = others or other_costs(run, n)
+        run.save({"n_observations": n}, profiles=profiles, **others)  # the whole takes half an hour
 
 
 if __name__ == "__main__":
