@@ -9,7 +9,13 @@ import skdpmi
 
 WITHOUT_TORCH = """
 import sys
-sys.modules["torch"] = None  # importing it now fails
+
+class NoTorch:
+    def find_spec(self, name, *_):
+        if name.partition(".")[0] in ("torch", "transformers"):
+            raise ModuleNotFoundError(name)
+
+sys.meta_path.insert(0, NoTorch())
 import skdpmi.report
 result = skdpmi.load_profile(sys.argv[1])
 assert "verdict" in str(skdpmi.report.show_neuron(result, "0:0"))
