@@ -1,4 +1,4 @@
-"""A real browser: Chromium or, with BROWSER_UNDER_TEST=firefox, the Firefox on the PATH."""
+"""A real browser: the Chromium on the PATH."""
 
 import os
 import shutil
@@ -16,11 +16,6 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
-        if os.environ.get("BROWSER_UNDER_TEST") == "firefox":
-            yield playwright.firefox.launch(
-                channel="moz-firefox", executable_path=shutil.which("firefox")
-            )
-            return
         if not path:
             give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
             give_up("Chromium is not on the PATH")
