@@ -16,8 +16,9 @@ import pandas as pd
 from scipy import stats
 
 import skdpmi
+from benchmarks.stand_in_texts import python_reference
 from skdpmi import CPEScorer, DPMIScorer
-from skdpmi.corpus import builtin_texts, list_images, read_texts
+from skdpmi.corpus import list_images, read_texts
 
 HERE = Path(__file__).parent
 PACKAGES = ("skdpmi", "numpy", "scipy", "scikit-learn", "numba", "torch", "transformers")
@@ -51,7 +52,7 @@ class Benchmark:
 
     def texts(self, name="text"):
         path = self.corpora[name]
-        return list(read_texts(path)) if path else builtin_texts()[name != "text" :: 2]
+        return list(read_texts(path)) if path else python_reference()[name != "text" :: 2]
 
     def images(self):
         path = self.corpora["images"]

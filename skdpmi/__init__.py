@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 from ._version import __version__
 
 if TYPE_CHECKING:
-    from ._validation import neuron_rows
+    from ._utils import neuron_rows
     from .extraction import ActivationExtractor, ImageActivationExtractor, TextActivationExtractor
-    from .profiling import Profile, load_profile, profile
+    from .profiling import profile
+    from .results import Profile, load_profile
     from .scorers import (
         BICGMMScorer,
         ComponentCountScorer,
@@ -64,10 +65,11 @@ __all__ = [
 
 # Where each name lives, unless it is in scorers.
 _HOMES = {
-    **dict.fromkeys(["Profile", "load_profile", "profile"], "profiling"),
+    **dict.fromkeys(["Profile", "load_profile"], "results"),
+    "profile": "profiling",
     **dict.fromkeys(["mixture_test", "spearman_scorer"], "stats"),
     **dict.fromkeys([name for name in __all__ if name.endswith("Extractor")], "extraction"),
-    "neuron_rows": "_validation",
+    "neuron_rows": "_utils",
 }
 
 

@@ -7,13 +7,13 @@ import torch
 import transformers
 from PIL import Image
 
+from benchmarks.stand_in_texts import python_reference
 from skdpmi import TextActivationExtractor, profile
-from skdpmi.corpus import builtin_texts
 
 
 @pytest.fixture(scope="session")
 def texts():
-    return [text[:300] for text in builtin_texts()[:120]]
+    return [text[:300] for text in python_reference()[:120]]
 
 
 @pytest.fixture(scope="session")
@@ -100,5 +100,5 @@ def real_neurons():
     extractor = TextActivationExtractor(
         "openai-community/gpt2", site=["mlp_pre", "mlp_post"], layers=[0, 2], neurons_per_layer=150
     )
-    before, after = np.split(extractor.transform(builtin_texts()).to_numpy(), 2)
+    before, after = np.split(extractor.transform(python_reference()).to_numpy(), 2)
     return {"before": before, "after": after}

@@ -25,7 +25,7 @@ def test_importing_a_benchmark_does_not_run_it(common, monkeypatch):
 
 
 def test_checkpoints_follow_the_code(common, monkeypatch, tmp_path):
-    assert Path(importlib.import_module("skdpmi._files").__file__) in common.source_files()
+    assert Path(importlib.import_module("skdpmi._utils._files").__file__) in common.source_files()
     source = tmp_path / "code.py"
     monkeypatch.setattr(common, "source_files", lambda: [source])
     results = []

@@ -11,7 +11,7 @@ import interface
 import pytest
 
 import skdpmi
-from skdpmi._optional import require
+from skdpmi._utils import require
 
 ROOT = Path(skdpmi.__file__).parent
 MAY_IMPORT = {
@@ -20,14 +20,16 @@ MAY_IMPORT = {
     "datasets": set(),
     "corpus": set(),
     "models": set(),
-    "extraction": {"corpus", "models"},
+    "extraction": {"corpus", "models", "concepts"},
     "scorers": {"mixture", "concepts"},
     "stats": {"scorers"},
     "sae": {"scorers"},
+    "results": {"mixture", "concepts", "scorers", "stats"},
 }
 for upper in ("profiling", "effects", "report"):
     MAY_IMPORT[upper] = set(MAY_IMPORT)
 MAY_IMPORT["cli"] = set(MAY_IMPORT)
+MAY_IMPORT = {"_utils": set()} | {name: used | {"_utils"} for name, used in MAY_IMPORT.items()}
 
 
 SOURCES = sorted(ROOT.rglob("*.py"))
@@ -50,7 +52,7 @@ def imported_names(path):
             base = [*package[: len(package) - level + 1 if level else 0], *filter(None, [module])]
             for alias in node.names:
                 parts = ".".join([*base, alias.name]).split(".")
-                if parts[0] == "skdpmi" and not parts[1].startswith("_"):
+                if parts[0] == "skdpmi" and parts[1] != "_version":
                     yield parts[1:]
 
 
@@ -135,10 +137,8 @@ def test_no_folder_holds_more_than_twenty_modules():
     assert max(Counter(path.parent for path in SOURCES).values()) <= 20
 
 
-def test_shared_helpers_import_no_package():
-    helpers = [path for path in ROOT.glob("_*.py") if not path.name.startswith("__")]
-    assert helpers
-    assert [path.name for path in helpers if imported_packages(path)] == []
+def test_the_root_holds_only_the_entry_points_and_the_version():
+    assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "__main__", "_version"}
 
 
 def test_importing_is_light():

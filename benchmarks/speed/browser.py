@@ -15,8 +15,8 @@ import uvicorn
 from playwright.sync_api import sync_playwright
 
 from skdpmi import Profile, load_profile
-from skdpmi.profiling import evidence_of
 from skdpmi.report._server import create_app
+from skdpmi.results._profile import evidence_of
 
 SEARCH = """async (word) => {
   const start = performance.now();

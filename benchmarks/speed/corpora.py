@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow
 
 from benchmarks.common import Benchmark
-from skdpmi.corpus import builtin_texts
+from benchmarks.stand_in_texts import python_reference
 
 MODEL, N_NEURONS = "distilbert/distilgpt2", 3072
 PEAK = """
@@ -38,7 +38,7 @@ skdpmi.profile(model, inputs, site="0", out=folder, **options)
 """
 LONG_TEXT = f"""
 import sys, skdpmi
-words = " ".join(skdpmi.corpus.builtin_texts())
+words = " ".join(skdpmi.corpus.python_reference())
 text = (words * 1000)[: int(sys.argv[1])]
 skdpmi.TextActivationExtractor("{MODEL}", layers=0, max_observations=100).transform([text])
 """
@@ -56,7 +56,7 @@ def measured(code, *arguments):
 
 def shard_lines(n_documents):
     """Documents of 400 words, which are drawn as often as Python's reference uses them."""
-    rng, words = np.random.default_rng(0), np.array(" ".join(builtin_texts()).split(), object)
+    rng, words = np.random.default_rng(0), np.array(" ".join(python_reference()).split(), object)
     records = ({"id": n, "text": " ".join(rng.choice(words, 400))} for n in range(n_documents))
     return "".join(json.dumps(record) + "\n" for record in records).encode()
 

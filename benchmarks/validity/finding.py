@@ -13,7 +13,7 @@ from benchmarks.common import Benchmark
 from benchmarks.real_layers import PYTHIA
 from skdpmi import TextActivationExtractor, profile
 from skdpmi.effects import ablate, attribute, steered
-from skdpmi.profiling import evidence_of
+from skdpmi.results._profile import evidence_of
 
 SOURCES = ["german", "french", "spanish", "italian", "dutch", "python"]
 GERMAN, FRENCH = "3:669", "4:1080"

@@ -11,7 +11,7 @@ from PIL import Image
 from transformers import AutoTokenizer
 
 from benchmarks.common import noise_images
-from skdpmi.corpus import builtin_texts
+from benchmarks.stand_in_texts import python_reference
 
 
 class Text(NamedTuple):
@@ -50,7 +50,7 @@ def read_families(images, path):
 
 def stand_in_texts():
     """For --quick. Their labels are only letters, and mean nothing."""
-    texts = [text for text in builtin_texts() if len(text) > 300][:100]
+    texts = [text for text in python_reference() if len(text) > 300][:100]
     return [Text(text, np.array(list(text), object), str(i % 3)) for i, text in enumerate(texts)]
 
 

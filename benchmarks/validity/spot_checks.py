@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.common import HERE
 from skdpmi import load_profile
-from skdpmi.profiling import evidence_of
+from skdpmi.results._profile import evidence_of
 
 N_CONCEPTS, N_CONTROLS, N_LEADING = 40, 20, 12
 RESULTS = HERE / "results" / "spot_checks.json"

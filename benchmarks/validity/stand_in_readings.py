@@ -3,14 +3,14 @@
 import numpy as np
 
 from benchmarks.real_layers import GPT2
+from benchmarks.stand_in_texts import python_reference
 from benchmarks.validity.sheets import drawn_examples
 from benchmarks.validity.units import layers_of
-from skdpmi.corpus import builtin_texts
 
 
 def stand_ins(folder):
     corpus, rng, units = folder / "short-texts.txt", np.random.default_rng(0), []
-    corpus.write_text("\n".join(text[:30] for text in builtin_texts()[:700]), "utf-8")
+    corpus.write_text("\n".join(text[:30] for text in python_reference()[:700]), "utf-8")
     for model in (GPT2, "distilbert/distilgpt2"):
         layer = layers_of(model, {0: []}, corpus)[0]
         for number, neuron in enumerate(layer.neurons[:9].tolist()):

@@ -10,8 +10,15 @@ import pandas as pd
 
 from benchmarks.validity.units import site_of
 from skdpmi import ConceptScorer
-from skdpmi._observed import Passages
-from skdpmi.concepts import Candidates, Embedding, Judge, Selection, StrongInputs, views_of
+from skdpmi.concepts import (
+    Candidates,
+    Embedding,
+    Judge,
+    Passages,
+    Selection,
+    StrongInputs,
+    views_of,
+)
 from skdpmi.corpus import read_texts
 from skdpmi.extraction import open_source
 from skdpmi.scorers import recipe_of

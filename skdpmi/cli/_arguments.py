@@ -156,7 +156,6 @@ def _corpus(add: AddArgument) -> None:
     add("--dataset", metavar="NAME", help="stream this Hugging Face data set, or read a saved one")
     add("--split", help="the data set's split, if it has several")
     add("--dataset-config", metavar="NAME", help="the data set's configuration")
-    add("--generate", action="store_true", help="insist on the model's own text")
     add(
         "--column",
         default="text",
@@ -206,20 +205,12 @@ def _profile(add: AddArgument) -> None:
         help="tokens or positions to sample, or all (default: 128000 tokens, or 20000 positions)",
     )
     add(
-        "--context-observations",
-        type=int,
-        default=20_000,
-        metavar="N",
-        help="of those, how many the context score sees; 0 leaves it out, and the concepts too "
-        "unless --measurements names them (default: 20000)",
-    )
-    add(
         "--measurements",
         type=_names,
         action="extend",
         metavar="NAMES",
-        help="any of concepts, context, mixtures, significance and promoted, with commas "
-        "(default: all)",
+        help="any of concepts, mixtures, significance and promoted, with commas "
+        "(default: all but significance)",
     )
     add("--max-length", type=int, metavar="N", help="tokens in a passage (default: 128)")
     add(

@@ -11,14 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from .. import profiling, scorers
-from .._files import check_writable, first_bytes, write_csv
-from .._optional import require
+from .. import profiling, results, scorers
+from .._utils import check_writable, first_bytes, require, write_csv
 from ..corpus import Given, open_dataset, visible_files
 from ..extraction import list_sites, read_activations
-from ..profiling import MANIFEST, REPORT, SCORES, foreign_file, is_our_page, sole_writer
 from ..report import report_notes, show_neuron, write_report
 from ..report import serve as serve_profile
+from ..results import MANIFEST, REPORT, SCORES, foreign_file, is_our_page, sole_writer
 from ._printing import print_changes, print_found, print_json, print_summary, print_table
 
 _CLASSES = [getattr(scorers, name) for name in scorers.__all__ if name.endswith("Scorer")]
@@ -52,7 +51,7 @@ def profile(
             del options[name]
         elif images:
             raise ValueError(f"--images does not go with --{name.replace('_', '-')}.")
-    sources = {"images": images, "text": text, "dataset": dataset, "generate": options["generate"]}
+    sources = {"images": images, "text": text, "dataset": dataset}
     given = [f"--{name}" for name, value in sources.items() if value]
     if len(given) > 1:
         raise ValueError(f"{given[0]} does not go with {given[1]}.")
@@ -165,8 +164,8 @@ def rescore(
     jobs: int,
     quiet: bool,
 ) -> None:
-    profiling.check_target(out, overwrite=overwrite)
-    stored, scorer = profiling.load_profile(folder), SCORERS[score](n_jobs=jobs, verbose=not quiet)
+    results.check_target(out, overwrite=overwrite)
+    stored, scorer = results.load_profile(folder), SCORERS[score](n_jobs=jobs, verbose=not quiet)
     # What is not given stays as it was in the profile.
     settings = {k: v for k, v in stored.manifest["scorer"].items() if k in scorer.get_params()}
     if active_only:
@@ -179,23 +178,23 @@ def rescore(
     report(out, result)
 
 
-def report(folder: Path, result: profiling.Profile | None = None) -> None:
+def report(folder: Path, result: results.Profile | None = None) -> None:
     """``result`` has just been saved in the folder, so it need not be read again."""
-    profiling.check_is_profile(folder)
+    results.check_is_profile(folder)
     # Under the lock, the page cannot show a result that another run has just replaced.
     with sole_writer(folder):
         path = folder / REPORT
         if path.exists() and not is_our_page(path):
             raise foreign_file(path)
-        if result is None or not profiling.is_saved_in(result, folder):
-            result = profiling.load_profile(folder)
+        if result is None or not results.is_saved_in(result, folder):
+            result = results.load_profile(folder)
         print(f"Report: {write_report(result, path)}")
 
 
 def serve(folder: Path, *, host: str, port: int, **options: object) -> None:
     given = {name: value for name, value in options.items() if value is not None}
     with suppress(KeyboardInterrupt):  # the usual way to end it
-        serve_profile(profiling.load_profile(folder), host=host, port=port, **given)
+        serve_profile(results.load_profile(folder), host=host, port=port, **given)
 
 
 def find(
@@ -211,7 +210,7 @@ def find(
     if out:
         _check_output(out, overwrite)
     values = {name: [v for n, v in where or [] if n == name] for name, _ in where or []}
-    found = profiling.load_profile(folder).find(" ".join(words) or None, where=values, like=like)
+    found = results.load_profile(folder).find(" ".join(words) or None, where=values, like=like)
     print_found(found, limit)
     if out:
         write_csv(found.set_index("part"), out)
@@ -221,7 +220,7 @@ def find(
 def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: bool) -> None:
     if out:
         _check_output(out, overwrite)
-    result = profiling.load_profile(folder)
+    result = results.load_profile(folder)
     view = show_neuron(result, neuron)
     if json:
         print_json(result, view.neuron)
@@ -245,7 +244,7 @@ def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: 
 def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> None:
     if out:
         _check_output(out, overwrite)
-    first, second = profiling.load_profile(folder), profiling.load_profile(other)
+    first, second = results.load_profile(folder), results.load_profile(other)
     table = first.compare(second)
     print(f"Change from {folder} to {other}, with its 95% interval:")
     print_changes(table, first.compare(second, summary=True))

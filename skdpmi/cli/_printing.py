@@ -5,8 +5,8 @@ import json
 import pandas as pd
 
 from ..concepts import VERDICTS
-from ..profiling import CLEARLY_SEVERAL, Profile, evidence_of
 from ..report import printable
+from ..results import CLEARLY_SEVERAL, Profile, evidence_of
 
 N_LISTED = 8
 MOSTLY = 0.5

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from .._blocks import concatenate
+from .._utils import concatenate
 from ._ends import END_NAMES, Ends
 from ._whitener import unit_rows
 

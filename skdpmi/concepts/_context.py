@@ -6,12 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks import concatenate
-from .._compile import kernel
-from .._optional import device_bytes, is_tensor, like, to_numpy
-from .._top import Ranked
-from .._typing import Array, Sparse
+from .._utils import Array, Sparse, concatenate, device_bytes, is_tensor, kernel, like, to_numpy
 from ._context_groups import find_groups
+from ._top import Ranked
 from ._whitener import Whitener
 
 TOP_K, N_COMPONENTS = 200, 640

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._compile import kernel
+from .._utils import kernel
 from ._groups import average_linkage
 
 MIN_GROUP_SHARE = 0.08

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._observed import Surroundings
+from ._observed import Surroundings
 from ._traits import passage_words, token_traits
 
 N_BACKGROUND = 10_000  # observations that stand for the corpus

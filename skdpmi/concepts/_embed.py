@@ -8,9 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from .._compile import kernel
-from .._files import rounded
-from .._observed import Passages
+from .._utils import kernel, rounded
+from ._observed import Passages
 from ._whitener import Whitener, in_bytes
 
 N_DIRECTIONS, N_PAIRED = 200, 600

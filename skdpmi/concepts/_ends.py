@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._blocks import Columns
+from .._utils import Columns
 from ._judge import RARE, Judge, Judged
 from ._strong import MIN_INPUTS, Candidates, Selection
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._compile import kernel
+from .._utils import kernel
 
 MAX_CONCEPTS = 6
 MIN_MEMBERS, MIN_SHARE = 3, 0.1  # of a neuron's strong inputs, in one concept

@@ -5,11 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._compile import kernel
-from .._observed import PASSAGE_LENGTH, Passages, among
-from .._optional import is_tensor, namespace, to_numpy
-from .._top import Top
-from .._typing import Array
+from .._utils import Array, is_tensor, kernel, namespace, to_numpy
+from ._observed import PASSAGE_LENGTH, Passages, among
+from ._top import Top
 
 STRONG_SHARE = 0.03  # of the passages, as in a reading
 USUAL_INPUTS = 32  # a small corpus gives this many all the same, but no more than half its passages

@@ -7,9 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._optional import like
-from .._typing import Array, Sparse
-from .._validation import dense
+from .._utils import Array, Sparse, dense, like
 
 MAX_UNITS = 1024
 # Whitening in as many dimensions as there are observations would make them all orthogonal.

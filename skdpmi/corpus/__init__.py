@@ -20,4 +20,4 @@ from ._image_files import list_images, read_image
 from ._opening import TOKENS, Corpus, open_corpus
 from ._separator import SEPARATORS, sniff_separator, split_cells
 from ._tables import Given, open_dataset
-from ._text_files import BUILTIN_CORPUS, builtin_texts, read_texts
+from ._text_files import read_texts

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._typing import Json
+from .._utils import Json
 
 _SPEAKERS = {"human": "user", "gpt": "assistant"}  # as ShareGPT calls them
 # A template branches on these, and writes the others.

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._optional import is_tensor, to_numpy
+from .._utils import is_tensor, to_numpy
 from ._chats import chat_of
 
 DEFAULT_COLUMN, MASK, TOOLS = "text", "attention_mask", "tools"

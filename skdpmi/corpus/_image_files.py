@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._optional import require
+from .._utils import require
 from ._folders import visible_files, warn_left_out
 
 if TYPE_CHECKING:

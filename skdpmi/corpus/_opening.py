@@ -14,8 +14,7 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .._optional import is_tensor
-from .._validation import check_integer
+from .._utils import check_integer, is_tensor
 from ._chats import Chat, chat_of
 from ._documents import (
     DEFAULT_COLUMN,

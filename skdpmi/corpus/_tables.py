@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._optional import is_tensor, require
+from .._utils import is_tensor, require
 from ._documents import Picker, is_id_row, is_messages
 
 if TYPE_CHECKING:

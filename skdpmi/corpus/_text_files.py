@@ -23,21 +23,10 @@ FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
     **dict.fromkeys([".txt", ".text", ".md"], "text"),
 }
-BUILTIN_CORPUS = "Python's language reference (built in)"
 FILE_COLUMN = "file"  # it can be kept from any file that has no such column of its own
 _NOT_DATA = ("readme", "license", "licence", "dataset_info")
 
 Count = Callable[[int], object]
-
-
-def builtin_texts() -> list[str]:
-    """Paragraphs of the language reference that ships with Python."""
-    from pydoc_data.topics import topics
-
-    paragraphs = (
-        " ".join(part.split()) for topic in topics.values() for part in topic.split("\n\n")
-    )
-    return list(dict.fromkeys(text for text in paragraphs if len(text) > 80))
 
 
 def read_texts(path: str | os.PathLike, *, column: str = "text") -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._validation import check_integer
+from .._utils import check_integer
 
 
 def balanced_design(

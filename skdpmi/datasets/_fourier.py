@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from .._optional import to_numpy
-from .._typing import Matrix
-from .._validation import check_neurons, check_real, dense
+from .._utils import Matrix, check_neurons, check_real, dense, to_numpy
 
 
 def count_dominant_frequencies(X: Matrix, *, threshold: float = 0.2) -> np.ndarray:

@@ -7,8 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._typing import Matrix, Seed
-from .._validation import check_choice, check_integer, check_neurons, dense
+from .._utils import Matrix, Seed, check_choice, check_integer, check_neurons, dense
 from ._design import balanced_design
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._typing import Seed
-from .._validation import check_choice, check_integer, check_real
+from .._utils import Seed, check_choice, check_integer, check_real
 from ._design import balanced_design
 
 

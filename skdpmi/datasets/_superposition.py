@@ -6,8 +6,7 @@ from itertools import product
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._typing import Seed
-from .._validation import check_choice, check_integer, check_real
+from .._utils import Seed, check_choice, check_integer, check_real
 
 _TRAINING_BATCH, _LEARNING_RATE = 256, 0.01
 

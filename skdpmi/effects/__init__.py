@@ -5,7 +5,6 @@ from ._attribution import Question, attribute
 from ._predictions import predicted
 from ._promoted import promoted_tokens
 from ._reading import Reading, read_prompt
-from ._relatives import relatives
 from ._scaling import scaled, steered
 from ._targets import Concepts, Group, Known, Name, observe
 
@@ -23,7 +22,6 @@ __all__ = [
     "predicted",
     "promoted_tokens",
     "read_prompt",
-    "relatives",
     "scaled",
     "steered",
 ]

@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._blocks import Columns, concatenate
-from .._optional import like, to_numpy
-from .._typing import Model
-from .._validation import check_integer, check_real
+from .._utils import Columns, Model, check_integer, check_real, concatenate, like, to_numpy
 from ..extraction import Inputs, Piece, Plan, Reader
 from ..models import site_of
 from ._scaling import scaling

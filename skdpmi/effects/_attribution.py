@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .._optional import like, require, to_numpy
-from .._typing import Model, SiteRecord
-from .._validation import NEURON, check_integer
+from .._utils import NEURON, Model, SiteRecord, check_integer, like, require, to_numpy
 from ..extraction import Plan, Reader
 from ..models import after_nonlinearity, logits_of, site_of, watching
-from ..profiling import Profile, evidence_of
+from ..results import Profile, evidence_of
 from ..scorers import REST
 from ._scaling import assigning, scaling
 from ._targets import Concepts, Group, Known, Targets, open_one

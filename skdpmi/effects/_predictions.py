@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._optional import like, require, to_numpy
+from .._utils import like, require, to_numpy
 from ..models import evaluating, first_weight
 from ._attribution import Question
 

@@ -2,12 +2,10 @@
 
 import pandas as pd
 
-from .._optional import to_numpy
-from .._typing import Model
-from .._validation import check_integer
+from .._utils import Model, check_integer, to_numpy
 from ..extraction import locate_neurons
 from ..models import Tokenizer
-from ..profiling import Profile, evidence_of, promotions_table
+from ..results import Profile, evidence_of, promotions_table
 
 
 def promoted_tokens(

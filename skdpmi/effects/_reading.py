@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._colours import CONCEPT_COLOURS, REST_COLOUR
-from .._typing import Model
-from .._validation import NEURON
+from .._utils import NEURON, Model
 from ..models import Tokenizer
+from ..results import CONCEPT_COLOURS, REST_COLOUR
 from ._targets import Concepts, as_list, observe
 
 MAX_SHOWN = 20

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._optional import like, require, to_numpy
-from .._validation import check_real
+from .._utils import check_real, like, require, to_numpy
 from ..models import watching
-from ..profiling import ConceptExamples, Evidence, Profile, evidence_of
+from ..results import ConceptExamples, Evidence, Profile, evidence_of
 from ._targets import Concepts, Group, Name, Targets
 
 if TYPE_CHECKING:

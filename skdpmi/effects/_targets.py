@@ -8,14 +8,12 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .._optional import to_numpy
-from .._typing import Model, SiteRecord
-from .._validation import nearest_names
+from .._utils import Model, SiteRecord, nearest_names, to_numpy
 from ..concepts import Split
 from ..corpus import DEFAULT_COLUMN, Corpus
 from ..extraction import Inputs, Plan, Reader, locate_neurons, open_source
 from ..models import site_of
-from ..profiling import Profile
+from ..results import Profile
 from ..scorers import REST, NeuronSplitter, Splitting, splitting_of
 
 Concepts: TypeAlias = NeuronSplitter | Profile

@@ -18,9 +18,17 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from tqdm.auto import tqdm
 
-from .._files import atomic_write
-from .._optional import require, to_numpy
-from .._validation import BOTH_SIGNS, INPUT, OBSERVED, SITES, check_choice, check_integer
+from .._utils import (
+    BOTH_SIGNS,
+    INPUT,
+    OBSERVED,
+    SITES,
+    atomic_write,
+    check_choice,
+    check_integer,
+    require,
+    to_numpy,
+)
 from ..corpus import Corpus, open_corpus
 from ._carried import VALUES, carried, room_for_units
 from ._digest import cache_name, first_cache_name, observations_digest

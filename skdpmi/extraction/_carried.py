@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from .._observed import Observed
+from ..concepts import Observed
 from ._plan import Plan
 from ._reader import Reader
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 
-from .._optional import to_numpy
+from .._utils import to_numpy
 from ..models import fingerprint, model_digest
 from ._plan import Piece, Tap
 from ._reader import Reader

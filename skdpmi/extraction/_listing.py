@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .._typing import Model
+from .._utils import Model
 from ..models import ALIASES
 from ._image._extractor import ImageReader
 from ._options import ReadOptions

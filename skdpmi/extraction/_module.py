@@ -12,9 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._docstrings import documented
-from .._optional import is_tensor, like, require, to_numpy
-from .._typing import Device, DType, Layers
+from .._utils import Device, DType, Layers, documented, is_tensor, like, require, to_numpy
 from ..corpus import TokenIds, unpacked
 from ..models import Probe, Seen, Site, arrangement, first_weight
 from ._base import PARAMETERS, BaseExtractor, Inputs

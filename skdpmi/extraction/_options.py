@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, Union
 
-from .._validation import check_choice, check_integer
+from .._utils import check_choice, check_integer
 from ..models import ModelOptions, Tokenizer
 
 if TYPE_CHECKING:

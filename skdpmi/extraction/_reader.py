@@ -13,11 +13,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from .._copies import repeats
-from .._observed import Passages, Surroundings
-from .._optional import like, require
-from .._typing import SiteRecord
-from .._validation import NEURON, check_integer, nearest_names
+from .._utils import NEURON, SiteRecord, check_integer, like, nearest_names, require
+from ..concepts import Passages, Surroundings, repeats
 from ..models import (
     Anatomy,
     NoReadoutError,

@@ -6,14 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
-from .._typing import Model
+from .._utils import Model
 from ..corpus import (
-    BUILTIN_CORPUS,
     DEFAULT_COLUMN,
     TOKENS,
     Corpus,
-    Given,
-    builtin_texts,
     open_corpus,
 )
 from ..models import load_model, model_name, takes
@@ -59,14 +56,13 @@ def open_source(
     column: str,
     options: Mapping[str, object],
     *,
-    generate: bool = False,
     training: Training | None = None,
     verbose: bool = False,
 ) -> Source:
-    if generate and (inputs is not None or options.get("keep")):
-        raise ValueError("generate makes the corpus, so it takes no inputs and no columns to keep.")
+    if inputs is None and options.get("keep"):
+        raise ValueError("A corpus that the model writes has no columns to keep. Pass a corpus.")
     corpus = open_corpus(
-        Given(builtin_texts(), BUILTIN_CORPUS) if inputs is None else inputs,
+        Corpus.of_one("", "text") if inputs is None else inputs,
         None,
         column=column,
         keep=cast(str | None, options.get("keep")),
@@ -89,9 +85,9 @@ def open_source(
         )
     text_reader = cast(TextReader, reader)
     obstacle = why_not_generated(text_reader, extractor.max_observations) if inputs is None else ""
-    if generate and obstacle:
+    if obstacle:
         raise ValueError(obstacle)
-    if inputs is None and not obstacle:
+    if inputs is None:
         generation = generation_for(text_reader, extractor.max_observations)
         corpus = Corpus(generated(text_reader, generation, verbose), generation.title())
     return Source(reader, corpus, extractor.get_params(deep=False), generation)

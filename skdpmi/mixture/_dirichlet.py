@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .._optional import is_tensor, like, to_numpy
-from .._typing import Array
+from .._utils import Array, is_tensor, like, to_numpy
 from ._kernels import restarts, search
 from ._kernels.newton import NewtonScratch
 from ._kernels.variational import Scratch

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._optional import is_tensor, like, namespace, to_numpy
-from .._typing import Array
+from .._utils import Array, is_tensor, like, namespace, to_numpy
 from ._kernels import compress as kernels
 from ._kernels import update
 from ._model import TAIL_SHARE

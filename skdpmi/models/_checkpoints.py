@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._optional import require
+from .._utils import require
 
 if TYPE_CHECKING:
     import torch

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from .._optional import require
+from .._utils import require
 
 if TYPE_CHECKING:
     from torch.nn import Module

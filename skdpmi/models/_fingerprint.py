@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import BuiltinFunctionType, FunctionType
 from typing import TYPE_CHECKING
 
-from .._optional import is_tensor, require, to_numpy
+from .._utils import is_tensor, require, to_numpy
 
 if TYPE_CHECKING:
     from torch import Tensor

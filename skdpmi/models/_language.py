@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._optional import like
+from .._utils import like
 from ._loading import first_weight
 from ._probe._towers import arguments_of, towers
 

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard
 from weakref import WeakKeyDictionary
 
-from .._optional import require, torch_device
-from .._typing import DType, Model
+from .._utils import DType, Model, require, torch_device
 from ._checkpoints import LOADING, Checkpoint, explaining, load_checkpoint, pretrained
 from ._options import ModelOptions
 

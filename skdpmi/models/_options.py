@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .._typing import Device, DType, Layers, Model
-from .._validation import check_choice, check_integer
+from .._utils import Device, DType, Layers, Model, check_choice, check_integer
 
 DeviceMap: TypeAlias = str | Mapping[str, int | str] | None
 MaxMemory: TypeAlias = Mapping[int | str, int | str] | None

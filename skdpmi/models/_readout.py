@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._optional import require
-from .._typing import SiteRecord
+from .._utils import SiteRecord, require
 from ._evaluation import evaluating
 from ._hooks import capture
 from ._language import n_embeddings, probe_tokens, run_padded

@@ -8,7 +8,7 @@ from copy import copy
 from itertools import count
 from typing import TYPE_CHECKING, TypeVar
 
-from .._typing import SiteRecord
+from .._utils import SiteRecord
 from ._evaluation import uncompiled
 from ._loading import unwrapped
 from ._probe._graph import tensors_in

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._optional import like, require
+from .._utils import like, require
 from ._evaluation import evaluating
 from ._language import probe_tokens, run_tokens
 from ._loading import first_weight

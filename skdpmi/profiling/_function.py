@@ -8,27 +8,22 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .._typing import Layers, Model, Scorer
-from .._validation import check_choice, check_integer, check_real
+from .._utils import Layers, Model, Scorer, check_choice, check_integer, check_real
 from ..extraction import Inputs, open_source
 from ..models import first_weight, is_name
+from ..results import Contents, Profile, check_space, check_target, sole_writer, write_contents
 from ..scorers import ConceptScorer, DirichletScorer, DPMIScorer, check_sketch_support, recipe_of
 from ._latents._autoencoders import Autoencoder, open_autoencoder, open_encoders
 from ._latents._encoding import Encode
 from ._measurements import MEASUREMENTS
-from ._profile import Profile
 from ._run._checkpoint import Checkpoint, check_checkpoint
 from ._run._job import Job, Request
 from ._run._pass import Tally
 from ._run._signals import exiting_on_sigterm
-from ._store import _storage
-from ._store._folder import check_space, check_target, sole_writer
-from ._store._storage import Contents
 
 if TYPE_CHECKING:
     from distributed import Client
 
-MAX_CONTEXT_OBSERVATIONS = 1_000_000
 BYTES_PER_NEURON, BYTES_PER_SKETCH = 3000, 2048
 
 
@@ -41,9 +36,7 @@ def profile(
     neurons: str | Iterable[str] | None = None,
     max_observations: int | str | None = "auto",
     column: str = "text",
-    generate: bool = False,
     scorer: Scorer | Sequence[Scorer] | None = None,
-    context_observations: int = 20_000,
     measurements: str | Sequence[str] | None = None,
     halves: bool = False,
     encode: Encode = None,
@@ -78,19 +71,14 @@ def profile(
         ``"auto"`` is 128,000 tokens, and 20,000 of anything else.
     column : str, default="text"
         The column that holds the inputs, in a table, a file or a data set.
-    generate : bool, default=False
-        Insist on the model's own text, and refuse a model that cannot write it.
     scorer : scorer or list of scorers, default=None
         A configured :class:`ConceptScorer`; or the mixture's parameters, as in
         ``DPMIScorer(observations="active")``; or a list with one of each. See
         :meth:`Profile.rescore` for the mixtures that a profile supports. With an autoencoder or
         ``site="experts"``, whose neurons are mostly 0, the active values are fitted by default.
-    context_observations : int, default=20000
-        Size of the random sample on which :class:`ContextScorer` runs. 0 leaves it out, and also
-        the concepts unless ``measurements`` names them.
     measurements : str or list of str, default=None
-        Any of ``"concepts"``, ``"context"``, ``"mixtures"``, ``"significance"`` and
-        ``"promoted"``. By default all. Histograms and examples are always kept.
+        Any of ``"concepts"``, ``"mixtures"``, ``"significance"`` and ``"promoted"``. By default
+        all but significance. Histograms and examples are always kept.
     halves : bool, default=False
         Also give DPMI on two random halves of the documents, to show how far it can be trusted.
     encode : callable or dict, default=None
@@ -134,15 +122,14 @@ def profile(
     >>> result
     <Profile of distilbert/distilgpt2: 3,072 neurons, 500 observations>
     >>> result.scores.columns.tolist()
-    ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'context', 'n_contexts', 'p_value',
-     'q_value', 'significant', 'polysemanticity', 'polysemanticity_error', 'verdict',
-     'confidence', 'n_concepts', 'end', 'clarity', 'coverage', 'random_quantile']
+    ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'polysemanticity',
+     'polysemanticity_error', 'verdict', 'confidence', 'n_concepts', 'end', 'coverage',
+     'random_quantile']
     """
-    check_integer("context_observations", context_observations, 0, MAX_CONTEXT_OBSERVATIONS)
     check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
     if max_observations != "auto":
         check_integer("max_observations", max_observations, 2, optional=True)
-    chosen = _chosen_measurements(measurements, context_observations)
+    chosen = _chosen_measurements(measurements)
     if sae is not None and encode is not None:
         raise ValueError("Give either sae or encode, not both.")
     if out is not None:  # before the model is loaded and the corpus is read
@@ -162,7 +149,6 @@ def profile(
         inputs,
         column,
         options,
-        generate=generate,
         training=published.training,
         verbose=verbose,
     )
@@ -172,9 +158,7 @@ def profile(
         if options.get("neurons_per_layer") is not None:
             raise ValueError("Give either neurons or neurons_per_layer, not both.")
         source.reader.choose([neurons] if isinstance(neurons, str) else neurons)
-    request = Request(
-        context_observations, chosen, published.encode, *scorers, halves, n_jobs, verbose
-    )
+    request = Request(chosen, published.encode, *scorers, halves, n_jobs, verbose)
     job = Job(source, request)
     if out is None:
         return Profile(job.run(Tally(), client))
@@ -193,15 +177,16 @@ def profile(
     return Profile(contents)
 
 
-def _chosen_measurements(given: str | Sequence[str] | None, n_compared: int) -> list[str]:
-    optional = [kind.name for kind in MEASUREMENTS if kind.is_optional]
-    names = [given] if isinstance(given, str) else optional if given is None else list(given)
+def _chosen_measurements(given: str | Sequence[str] | None) -> list[str]:
+    """Return the names of the optional measurements to take, in the order in which they finish."""
+    optional = [kind for kind in MEASUREMENTS if kind.is_optional]
+    if given is None:
+        return [kind.name for kind in optional if kind.is_usual]
+    known = [kind.name for kind in optional]
+    names = [given] if isinstance(given, str) else list(given)
     for name in names:
-        check_choice("Each of measurements", name, optional)
-    left_out = []
-    if n_compared < 2:
-        left_out = ["context", "concepts"] if given is None else ["context"]
-    return [name for name in optional if name in names and name not in left_out]
+        check_choice("Each of measurements", name, known)
+    return [name for name in known if name in names]
 
 
 def _mixture_and_concept_scorers(
@@ -230,7 +215,7 @@ def _save(contents: Contents, folder: Path, overwrite: bool) -> None:
     """Save, or else put the result where the user can still get it."""
     try:
         check_target(folder, overwrite=overwrite)  # the pass may have taken hours
-        _storage.write(contents, folder)
+        write_contents(contents, folder)
     except OSError as error:
         result = Profile(contents)
         try:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from .._typing import Json
-from ._latents._encoding import Signature, same_encoder
+from .._utils import Json
+from ..results import Signature, same_encoder
 
 MODEL_FACT = "model or its weights"
 

@@ -6,22 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._typing import SiteRecord
-from .._validation import NEURON
+from .._utils import NEURON, SiteRecord
 from ..extraction import Reader
+from ..results import Site
 
 MAX_NEURONS = 4_000_000
 BLOCK_NEURONS = 1024
-TAPS_AT_ONCE = 2  # each holds a few hundred megabytes
-
-
-class Site(NamedTuple):
-    """One profiled tensor of the model. Its neurons are neighbouring rows of the profile."""
-
-    path: str
-    capture: str
-    layer: int
-    n_neurons: int
 
 
 class Block(NamedTuple):
@@ -62,14 +52,6 @@ class Layout:
             sites.setdefault(tap, []).append(site)
         return sites
 
-    def described_groups(self) -> list[list[int]]:
-        """Those taps, in groups that are worked on together."""
-        taps = list(self.described_sites())
-        return [taps[start:][:TAPS_AT_ONCE] for start in range(0, len(taps), TAPS_AT_ONCE)]
-
-    def tap_of(self, block: Block) -> int:
-        return self.describing_taps[block.site]
-
     def layers(self) -> np.ndarray:
         """Each neuron's layer."""
         return np.repeat([s.layer for s in self.sites], [s.n_neurons for s in self.sites])
@@ -89,9 +71,3 @@ def _blocks(sites: list[Site]) -> list[Block]:
             blocks.append(Block(index, slice(start, stop), slice(offset + start, offset + stop)))
         offset += site.n_neurons
     return blocks
-
-
-def rows_of(sites: list[Site], site: int) -> slice:
-    """The rows of the profile that hold one site's neurons."""
-    start = sum(earlier.n_neurons for earlier in sites[:site])
-    return slice(start, start + sites[site].n_neurons)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._validation import nearest_names
-from ..profiling import Profile
+from .._utils import nearest_names
+from ..results import Profile
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

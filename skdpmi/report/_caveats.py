@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..corpus import BUILTIN_CORPUS
-from ..profiling import MIN_COMPARED, Evidence
+from ..results import Evidence
 from ..scorers import FEW_DOCUMENTS, FEW_OBSERVATIONS
 
 FLAGS = {
@@ -15,8 +14,6 @@ FLAGS = {
     "few_observations": f"Few observations: under {FEW_OBSERVATIONS} were scored, so levels "
     "may be missed.",
     "not_converged": "Not converged: the fit stopped at its limit of iterations.",
-    "thin_context": f"Thin context: under {MIN_COMPARED} inputs were compared, so its context "
-    "score is close to a guess.",
 }
 # No common rectifier goes below this; SiLU comes closest.
 RECTIFIED = -0.28
@@ -61,11 +58,6 @@ def caveats(evidence: Evidence) -> list[str]:
         )
     if run.stopped_at:
         found.append(f"Only the corpus's first {run.stopped_at:,} documents were sampled from.")
-    if run.corpus == BUILTIN_CORPUS:
-        found.append(
-            "The corpus is Python's language reference, which is narrow. Profile your own text "
-            "before you draw conclusions."
-        )
     return found
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._colours import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS
-from ..profiling import Profile, evidence_of
+from ..results import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS, Profile, evidence_of
 from ._axes import labelled_axes
 from ._text_view import printable
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..profiling import Evidence
+from ..results import Evidence
 from ._packing import runs
 
 PER_LEVEL = 3
@@ -35,8 +35,6 @@ def firings_of(evidence: Evidence, rows: np.ndarray) -> Firings:
     if evidence.concepts is not None:
         observations, values, signs, concepts = (a[rows] for a in evidence.concepts.examples)
         sources.append(Firings(observations, values, signs < 0, concepts))
-    elif (contexts := evidence.contexts) is not None:
-        sources.append(positive(contexts.observations, contexts.values, contexts.groups[rows]))
     sources.append(positive(*evidence.examples.strongest, UNSORTED))
     joined = Firings(*map(np.hstack, zip(*sources)))
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .._files import atomic_write
-from ..profiling import Evidence, Profile, by_likeness, catalogue_of, evidence_of
+from .._utils import atomic_write
+from ..results import Evidence, Profile, by_likeness, catalogue_of, evidence_of
 from ._caveats import caveats
 from ._packs import Packs
 from ._page import N_CLEAREST, render

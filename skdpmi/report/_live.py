@@ -13,11 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._optional import require
-from .._validation import check_integer
+from .._utils import check_integer, require
 from ..effects import Group, Known, Name, Question, observe, predicted, scaled, steered
 from ..models import model_digest
-from ..profiling import Profile, evidence_of
+from ..results import Profile, evidence_of
 from ..scorers import NeuronSplitter
 
 MAX_CHARACTERS, MAX_IMAGE_BYTES, MAX_PIXELS = 4000, 10_000_000, 50_000_000

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._optional import to_numpy
-from .._typing import Matrix
-from ..profiling import Profile, evidence_of
+from .._utils import Matrix, to_numpy
+from ..results import Profile, evidence_of
 from ..scorers import DirichletScorer, DPMIScorer
 from ._axes import Scores, labelled_axes, score_table
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from joblib import delayed
 
-from .._blocks import threads
-from .._files import rounded
-from ..profiling import Catalogue, Evidence, Found
+from .._utils import rounded, threads
+from ..results import Catalogue, Evidence, Found
 from ._examples import UNSORTED, firings_of, level_examples
 from ._packing import narrow, pack, runs, starts
 

@@ -7,9 +7,18 @@ from typing import Literal
 import jinja2
 import numpy as np
 
-from .._colours import CONCEPT_COLOURS, REST_COLOUR
 from ..concepts import CONFIDENT
-from ..profiling import CLEAR, DEVIATIONS, DOUBT, LEAST_LIKENESS, MAX_TERMS, Evidence, summary_of
+from ..results import (
+    CLEAR,
+    CONCEPT_COLOURS,
+    DEVIATIONS,
+    DOUBT,
+    LEAST_LIKENESS,
+    MAX_TERMS,
+    REST_COLOUR,
+    Evidence,
+    summary_of,
+)
 from ._caveats import FLAGS, caveats
 from ._packs import IMAGES_PER_PACK, Packs
 

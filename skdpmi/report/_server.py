@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from .._optional import require
-from ..profiling import Profile, catalogue_of, evidence_of, find
+from .._utils import require
+from ..results import Profile, catalogue_of, evidence_of, find
 from ._live import MAX_IMAGE_BYTES, Live
 from ._packs import Packs
 from ._page import render

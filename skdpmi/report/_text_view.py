@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..profiling import DEVIATIONS, Evidence
+from ..results import DEVIATIONS, Evidence
 from ._caveats import FLAGS
 from ._examples import firings_of, level_examples
 

@@ -9,9 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._optional import is_tensor, to_numpy
-from .._typing import Matrix, Sparse
-from .._validation import check_input_rows
+from .._utils import Matrix, Sparse, check_input_rows, is_tensor, to_numpy
 
 FLOATS = [np.float64, np.float32]
 CHUNK_VALUES = 2**22  # latents computed at a time

@@ -11,8 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 
-from .._typing import Matrix, Scorer, Seed, Sparse
-from .._validation import check_integer, check_real
+from .._utils import Matrix, Scorer, Seed, Sparse, check_integer, check_real
 from ..scorers import score_columns
 from ._base import BaseSAE
 from ._topk import TopKSAE

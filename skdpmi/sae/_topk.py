@@ -9,8 +9,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 from tqdm.auto import trange
 
-from .._typing import Matrix, Seed, Sparse
-from .._validation import check_choice, check_integer, check_real
+from .._utils import Matrix, Seed, Sparse, check_choice, check_integer, check_real
 from ._base import BaseSAE
 
 MAX_WEIGHTS = 2**30  # of the encoder; training holds eight arrays of this size

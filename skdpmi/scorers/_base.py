@@ -10,18 +10,23 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
-from .._blocks import Columns, concatenate, map_blocks, row_blocks
-from .._ranks import check_truth, spearman
-from .._typing import Array, Matrix
-from .._validation import (
+from .._utils import (
+    Array,
+    Columns,
+    Matrix,
     Neurons,
     check_choice,
     check_integer,
     check_neurons,
     check_real,
+    check_truth,
+    concatenate,
     dense,
     is_sparse,
+    map_blocks,
     neuron_rows,
+    row_blocks,
+    spearman,
 )
 
 Block = TypeVar("Block")

@@ -10,9 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from .._blocks import Columns
-from .._typing import Array, Matrix
-from .._validation import OBSERVED, Neurons, check_neurons, dense
+from .._utils import OBSERVED, Array, Columns, Matrix, Neurons, check_neurons, dense
 from ..concepts import unit_rows
 from ._base import BaseScorer, Block, Result
 

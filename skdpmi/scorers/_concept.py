@@ -8,16 +8,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._blocks import Columns, concatenate
-from .._typing import Matrix, Seed, SiteRecord
-from .._validation import (
+from .._utils import (
     INPUT,
     SITES,
+    Columns,
+    Matrix,
     Neurons,
+    Seed,
+    SiteRecord,
     check_choice,
     check_integer,
     check_neurons,
     check_real,
+    concatenate,
 )
 from ..concepts import (
     END_NAMES,

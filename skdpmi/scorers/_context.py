@@ -3,11 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .._blocks import Columns
-from .._top import Ranked, Top
-from .._typing import Array, Matrix
-from .._validation import INPUT, Neurons, check_integer, dense
-from ..concepts import MAX_UNITS, Contexts, ContextSpace
+from .._utils import INPUT, Array, Columns, Matrix, Neurons, check_integer, dense
+from ..concepts import MAX_UNITS, Contexts, ContextSpace, Ranked, Top
 from ._comparing import ComparingScorer
 
 MAX_TOP_K = 2000

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr
 
-from .._docstrings import documented
+from .._utils import documented
 from ..mixture import Mixtures
 from ._base import PARAMETERS
 from ._dirichlet_base import DIRICHLET_PARAMETERS, DirichletScorer

@@ -6,10 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._blocks import Columns, row_blocks
-from .._optional import device_bytes, is_tensor, require, to_numpy, torch_device
-from .._typing import Array, Device, Seed
-from .._validation import check_choice, check_integer, check_real, dense
+from .._utils import (
+    Array,
+    Columns,
+    Device,
+    Seed,
+    check_choice,
+    check_integer,
+    check_real,
+    dense,
+    device_bytes,
+    is_tensor,
+    require,
+    row_blocks,
+    to_numpy,
+    torch_device,
+)
 from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
 from ._base import Block, Result
 from ._mixture_base import MAX_COMPONENTS, MixtureScorer

@@ -9,8 +9,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._typing import Matrix, Scorer
-from .._validation import check_choice, check_neurons
+from .._utils import Matrix, Scorer, check_choice, check_neurons
 from ._base import BaseScorer
 from ._dirichlet import ComponentCountScorer, SeparationScorer
 

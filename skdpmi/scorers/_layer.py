@@ -6,9 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .._blocks import map_blocks, row_blocks
-from .._typing import Array, Sparse
-from .._validation import Neurons, dense
+from .._utils import Array, Neurons, Sparse, dense, map_blocks, row_blocks
 from ..concepts import (
     Candidates,
     Embedding,

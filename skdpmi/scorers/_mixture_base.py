@@ -4,10 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._blocks import Columns
-from .._optional import to_numpy
-from .._typing import Array, Matrix
-from .._validation import check_neurons, check_real, dense
+from .._utils import Array, Columns, Matrix, check_neurons, check_real, dense, to_numpy
 from ..mixture import Mixtures
 from ._base import HistogramScorer
 

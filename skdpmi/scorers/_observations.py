@@ -8,12 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._copies import repeats
-from .._observed import PASSAGE_LENGTH, Observed, Passages
-from .._optional import is_tensor, to_numpy
-from .._typing import Array, Matrix, Sparse
-from .._validation import BOTH_SIGNS, INPUT, NEURON, OBSERVED, dense
-from ..concepts import fold
+from .._utils import (
+    BOTH_SIGNS,
+    INPUT,
+    NEURON,
+    OBSERVED,
+    Array,
+    Matrix,
+    Sparse,
+    dense,
+    is_tensor,
+    to_numpy,
+)
+from ..concepts import PASSAGE_LENGTH, Observed, Passages, fold, repeats
 
 # With fewer documents, most concepts cannot recur.
 FEW_DOCUMENTS = 20

@@ -10,9 +10,16 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._optional import is_tensor, to_numpy
-from .._typing import Matrix, Scorer
-from .._validation import check_choice, check_input_rows, dense, neuron_rows
+from .._utils import (
+    Matrix,
+    Scorer,
+    check_choice,
+    check_input_rows,
+    dense,
+    is_tensor,
+    neuron_rows,
+    to_numpy,
+)
 from ._base import BaseScorer
 from ._dirichlet import DPMIScorer
 

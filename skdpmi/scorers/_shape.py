@@ -4,8 +4,7 @@ import numpy as np
 from diptest import dipstat
 from scipy import stats
 
-from .._docstrings import documented
-from .._validation import check_choice
+from .._utils import check_choice, documented
 from ..mixture import standardize
 from ._base import PARAMETERS, HistogramScorer
 

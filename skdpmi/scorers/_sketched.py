@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .._blocks import concatenate
+from .._utils import concatenate
 from ..mixture import Sketch
 from ._dirichlet_base import DirichletScorer
 

@@ -12,10 +12,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._optional import is_tensor, to_numpy
-from .._parameters import recorded_parameters
-from .._typing import Json, Matrix, Sparse
-from .._validation import NEURON, SITES, check_input_rows, check_neurons, dense
+from .._utils import (
+    NEURON,
+    SITES,
+    Json,
+    Matrix,
+    Sparse,
+    check_input_rows,
+    check_neurons,
+    dense,
+    is_tensor,
+    recorded_parameters,
+    to_numpy,
+)
 from ..concepts import ConceptTable, Split
 from . import _splitter_file
 from ._columns import ColumnChoice, choose_columns

@@ -7,8 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .._files import atomic_write
-from .._typing import Json, SiteRecord
+from .._utils import Json, SiteRecord, atomic_write
 from ..concepts import Split
 
 FORMAT, FORMAT_VERSION = "skdpmi splitter", 1

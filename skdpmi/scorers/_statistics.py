@@ -7,9 +7,7 @@ from diptest import dipstat
 from joblib import delayed
 from scipy import stats
 
-from .._blocks import Columns, threads
-from .._typing import Array, Matrix
-from .._validation import dense
+from .._utils import Array, Columns, Matrix, dense, threads
 from ..mixture import Prior, Sketch, split_gain
 from ._base import HistogramScorer
 

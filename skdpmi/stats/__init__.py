@@ -1,6 +1,6 @@
 """Significance of a neuron's mixture, and statistics for comparing scores."""
 
-from .._ranks import spearman
+from .._utils import spearman
 from ._evaluation import evaluate_scorers, evaluate_scores, score_stability, spearman_scorer
 from ._groups import compare_groups, depth_trend, partial_spearman
 from ._significance import gain_test, mixture_test

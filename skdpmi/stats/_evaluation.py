@@ -12,9 +12,17 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.utils import check_random_state, get_tags
 
-from .._ranks import check_truth, correlation, spearman
-from .._typing import Matrix, Scorer, Seed
-from .._validation import check_integer, check_neurons, check_real
+from .._utils import (
+    Matrix,
+    Scorer,
+    Seed,
+    check_integer,
+    check_neurons,
+    check_real,
+    check_truth,
+    correlation,
+    spearman,
+)
 
 
 def spearman_scorer(estimator: Scorer, X: Matrix, y: ArrayLike) -> float:

@@ -8,8 +8,7 @@ from diptest import dipstat
 from scipy import stats
 from sklearn.utils import check_random_state
 
-from .._typing import Matrix, Seed
-from .._validation import check_choice, check_integer, check_neurons, check_real
+from .._utils import Matrix, Seed, check_choice, check_integer, check_neurons, check_real
 from ..scorers import dithered_dips, gaussian_gains, split_gains
 
 # Beyond this many observations, sqrt(N) times the dip is at its limiting distribution.

@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from skdpmi._observed import Surroundings
-from skdpmi.concepts import descriptions_of
+from skdpmi.concepts import Surroundings, descriptions_of
 
 WORDS = [f"{a}{b}{c}en" for a in "bdfglmpr" for b in "aeiou" for c in "klmnrst"]
 

@@ -14,11 +14,19 @@ from sklearn.metrics import adjusted_rand_score
 from topics import Topics
 
 from skdpmi import ConceptScorer
-from skdpmi._copies import repeats
-from skdpmi._observed import Passages
-from skdpmi._top import Top
-from skdpmi.concepts import Candidates, Embedding, Judge, Selection, fitted_for, views_of
-from skdpmi.concepts._groups import average_linkage, groups_at
+from skdpmi.concepts import (
+    Candidates,
+    Embedding,
+    Judge,
+    Passages,
+    Selection,
+    Top,
+    average_linkage,
+    fitted_for,
+    groups_at,
+    repeats,
+    views_of,
+)
 
 both_engines = pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
 

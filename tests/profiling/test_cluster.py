@@ -16,8 +16,8 @@ from PIL import Image
 from skdpmi import ContextScorer, DPMIScorer, load_profile, profile
 from skdpmi.cli import main
 from skdpmi.datasets import make_planted_neurons
-from skdpmi.profiling import evidence_of
 from skdpmi.profiling._run import _cluster
+from skdpmi.results._profile import evidence_of
 
 
 @pytest.fixture(scope="module")

@@ -15,9 +15,9 @@ from skdpmi import (
     profile,
 )
 from skdpmi.concepts import _strong, fitted_for
-from skdpmi.profiling import evidence_of
 from skdpmi.profiling._measurements.concepts import ConceptMeasurement
 from skdpmi.report import report_notes
+from skdpmi.results._profile import evidence_of
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 

@@ -13,9 +13,9 @@ from topics import Topics
 
 from skdpmi import ConceptScorer, DPMIScorer, load_profile, profile
 from skdpmi.effects import promoted_tokens
-from skdpmi.profiling import evidence_of
 from skdpmi.report import _html, report_notes, show_neuron
 from skdpmi.report._examples import level_examples
+from skdpmi.results._profile import evidence_of
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 ARABIC = "a مرحبا بالعالم الجميل يا صديقي"

@@ -17,8 +17,8 @@ import transformers
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
+from benchmarks.stand_in_texts import python_reference
 from skdpmi import load_profile, profile
-from skdpmi.corpus import builtin_texts
 from skdpmi.effects import attribute, read_prompt, scaled, steered
 from skdpmi.models import class_names
 from skdpmi.report._server import create_app
@@ -41,7 +41,12 @@ def serving(folder):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     profile(
-        MODEL, builtin_texts(), layers=[1], neurons_per_layer=300, max_observations=5000, out=folder
+        MODEL,
+        python_reference(),
+        layers=[1],
+        neurons_per_layer=300,
+        max_observations=5000,
+        out=folder,
     )
     return folder
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.stand_in_texts import python_reference
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, spearman_scorer
-from skdpmi.corpus import builtin_texts
 from skdpmi.datasets import make_concept_neurons, make_merged_neurons
 
 TOPICS = np.arange(6000) % 50
@@ -82,7 +82,7 @@ def test_merged_real_neurons_are_ranked_whatever_their_histograms():
     extractor = TextActivationExtractor(
         "openai-community/gpt2", site=["mlp_in", "mlp_post"], layers=[1], max_observations=12_000
     )
-    inputs, layer = np.split(extractor.transform(builtin_texts()).to_numpy(), [768])
+    inputs, layer = np.split(extractor.transform(python_reference()).to_numpy(), [768])
     scorer = ContextScorer().fit(inputs)
     merged, matched = (
         make_merged_neurons(layer, 200, match_histograms=flag, random_state=0)

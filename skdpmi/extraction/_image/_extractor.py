@@ -16,10 +16,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._docstrings import documented
-from ..._observed import Passages, Surroundings
-from ..._optional import require, to_numpy
-from ..._typing import Device, DType, Layers, Model
+from ..._utils import Device, DType, Layers, Model, documented, require, to_numpy
+from ...concepts import Passages, Surroundings
 from ...corpus import read_image, unpacked
 from ...models import (
     DeviceMap,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._optional import is_tensor, require, to_numpy
+from ..._utils import is_tensor, require, to_numpy
 from ...models import TORCHVISION, model_name, pretrained, towers
 from .._options import ReadOptions
 

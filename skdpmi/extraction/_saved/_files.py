@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..._validation import INPUT, NEURON
+from ..._utils import INPUT, NEURON
 from ...corpus import MASK, format_suffix
 from ._arrays import Stored, neuron_major, padding_among
 from ._tables import Saved, read_csv, read_parquet

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..._validation import INPUT, NEURON
+from ..._utils import INPUT, NEURON
 from ...corpus import SEPARATORS, open_text, sniff_separator, split_cells
 
 _GROUPED = "\\s*[+-]?\\d{1,3}(?:[,.' \u00a0\u202f]\\d{3})+(?:[.,]\\d+)?\\s*"  # as in 1,234.5

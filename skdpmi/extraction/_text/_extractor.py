@@ -8,10 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from sklearn.utils import Tags
 
-from ..._copies import repeats
-from ..._docstrings import documented
-from ..._observed import PASSAGE_LENGTH, Passages, Surroundings
-from ..._typing import Device, DType, Layers, Model
+from ..._utils import Device, DType, Layers, Model, documented
+from ...concepts import PASSAGE_LENGTH, Passages, Surroundings, repeats
 from ...models import DeviceMap, MaxMemory, Tokenizer
 from .._base import HUB_PARAMETERS, PARAMETERS, BaseExtractor
 from .._plan import Excerpts, Located, Piece, Plan, Tap, distinct_pieces, documents_of, keys_of

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 from tqdm.auto import tqdm
 
-from ..._optional import require, to_numpy
+from ..._utils import require, to_numpy
 from ...corpus import TokenIds
 from ...models import evaluating, first_weight
 from ._passages import DIVERSE_MAX_LENGTH

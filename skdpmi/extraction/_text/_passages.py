@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._validation import check_integer
+from ..._utils import check_integer
 from ...corpus import Chat, TokenIds
 from .._options import Training
 from .._plan import Piece

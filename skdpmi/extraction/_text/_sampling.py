@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._optional import to_numpy
+from ..._utils import to_numpy
 from ...corpus import Chat, TokenIds, batch_error, is_id_batch, is_id_row, unpacked
 from .._plan import Piece, check_size
 from ._passages import Splitter

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._typing import Json
+from ..._utils import Json
 from ...corpus import Chat, Message, reworded
 from ._spans import NO_ROLE, Tokenized, tokenized, well_formed
 

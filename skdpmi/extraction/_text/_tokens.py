@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._optional import like, require
-from ..._validation import nearest_names
+from ..._utils import like, nearest_names, require
 from ...models import (
     UNLIMITED,
     Probe,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._compile import kernel
+from ..._utils import kernel
 from .._model import COUNT, SQUARES, SUM
 from .special import LOG_2PI
 from .variational import CURVATURE, MEAN, OFFSET, Scratch, copy_components, e_step

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._compile import kernel
+from ..._utils import kernel
 from .._model import (
     COUNT,
     DAMPING,

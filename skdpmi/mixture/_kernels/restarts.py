@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._compile import kernel
+from ..._utils import kernel
 from .._model import COUNT, SQUARES, SUM, Prior
 from .variational import Scratch, copy_components, update
 

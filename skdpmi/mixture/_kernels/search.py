@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from ..._compile import kernel
+from ..._utils import kernel
 from .._model import COUNT, MIN_GAIN, PATIENCE, SPLITS, SQUARES, SUM, TRIAL_UPDATES, Prior
 from .newton import NewtonScratch, converge, sort_by_count
 from .variational import Scratch, copy_components, update

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from ..._compile import inlined
+from ..._utils import inlined
 
 if TYPE_CHECKING:
     from llvmlite import ir

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from ..._compile import inlined, kernel
+from ..._utils import inlined, kernel
 from .._model import LEAST_UNIT, ROUNDING, TAIL_SHARE
 from .compress import gauss_points, quantile
 

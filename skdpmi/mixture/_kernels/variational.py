@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._compile import inlined, kernel
+from ..._utils import inlined, kernel
 from .. import _model
 from .._model import COUNT, SQUARES, SUM, Prior
 from .special import LOG_2PI, exp, log, log_gamma_and_digamma

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._optional import is_tensor, require
+from ..._utils import is_tensor, require
 from .._evaluation import evaluating
 from . import _operations as ops
 from ._graph import Recorder

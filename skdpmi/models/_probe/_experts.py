@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..._optional import is_tensor, require
+from ..._utils import is_tensor, require
 from ._graph import Recorder, tensors_in
 from ._nodes import Kind, Node
 from ._places import fresh

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..._optional import is_tensor, require
+from ..._utils import is_tensor, require
 from . import _operations as ops
 from ._nodes import WEIGHTED, Call, Kind, Node, Places, Seen
 from ._places import MOVES, fitted, moved, projected_places, result_places

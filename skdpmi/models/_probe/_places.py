@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..._optional import is_tensor, require
+from ..._utils import is_tensor, require
 from . import _operations as ops
 from ._nodes import Node, Places, Seen
 

@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union, cast
 
-from ..._optional import require
-from ..._typing import Model
+from ..._utils import Model, require
 from ...extraction import Training
 from ...models import has_file, is_name, lens_name
 from ._encoding import Encode, autoencoder_of, for_inference, library_of

@@ -5,15 +5,14 @@ from __future__ import annotations
 import tempfile
 import warnings
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeGuard
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 
-from ..._optional import is_tensor, like, require, to_numpy
-from ..._typing import Matrix
-from ..._validation import dense, is_sparse
+from ..._utils import Matrix, dense, is_sparse, is_tensor, like, require, to_numpy
 from ...models import evaluating, fingerprint, first_weight
+from ...results import Signature
 from ...scorers import NeuronSplitter
 
 if TYPE_CHECKING:
@@ -26,16 +25,6 @@ Encode: TypeAlias = Encoder | NeuronSplitter | Mapping[int, Encoder | NeuronSpli
 # An encoder's thresholds suit its site's scale, so at any one scale all latents may be silent.
 PROBE_SCALES = (0.1, 1.0, 10.0, 100.0, 10_000.0)
 PROBES_PER_SCALE = 8
-# Processors and thread counts round differently.
-TOLERANCE = 1e-3
-
-
-class Signature(TypedDict):
-    """What an encoder is known by. A function's name or repr would say nothing."""
-
-    n_latents: int
-    weights: str | None  # a digest, if it is a torch module or a method of one
-    responses: list[list[float]]  # to noise of each scale: the latents' norm and two projections
 
 
 def encoder_for(encode: Encode, layer: int) -> Encoder | None:
@@ -150,12 +139,3 @@ def signature(encoder: Encoder, width: int, weight: Tensor) -> Signature:
     responses = np.column_stack([np.linalg.norm(by_scale, axis=1), projections])
     weights = None if owner is None else fingerprint(owner)
     return Signature(n_latents=latents.shape[1], weights=weights, responses=responses.tolist())
-
-
-def same_encoder(first: Signature, second: Signature) -> bool:
-    if first["n_latents"] != second["n_latents"]:
-        return False
-    if first["weights"] and second["weights"] and first["weights"] != second["weights"]:
-        return False
-    a, b = np.array(first["responses"]), np.array(second["responses"])
-    return bool((abs(a - b) <= TOLERANCE * a[:, :1]).all())

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..._optional import to_numpy
-from ..._typing import Matrix
+from ..._utils import Matrix, to_numpy
 from ...extraction import Reader
 from ...models import site_of
 from ...scorers import NeuronSplitter, Splitting, parts_of, splitting_of

@@ -2,7 +2,6 @@
 
 from ._base import Measurement
 from .concepts import ConceptMeasurement
-from .context import ContextMeasurement, ContextSample
 from .examples import RandomExamples, StrongestExamples
 from .mixtures import Histograms, MixtureFits
 from .promoted import PromotedTokens
@@ -13,8 +12,6 @@ from .traces import Traces
 MEASUREMENTS: list[type[Measurement]] = [
     Histograms,
     MixtureFits,
-    ContextSample,
-    ContextMeasurement,
     SignificanceMeasurement,
     ConceptMeasurement,
     StrongestExamples,

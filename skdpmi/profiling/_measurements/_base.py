@@ -9,8 +9,7 @@ import pandas as pd
 from joblib import delayed
 from threadpoolctl import threadpool_limits
 
-from ..._blocks import threads
-from ..._typing import Array, Json
+from ..._utils import Array, Json, threads
 from ...extraction import Located, Plan, Reader
 from ...scorers import ConceptScorer, DirichletScorer
 from .._layout import Layout
@@ -35,7 +34,6 @@ class Setup:
     scorer: DirichletScorer
     concept_scorer: ConceptScorer
     halves: bool
-    compared: np.ndarray  # the observations that the context score sees, ascending
     wanted: Collection[str]  # the names of the optional measurements to take
     device: str | None  # where torch does the arithmetic; None is numpy and numba
     n_jobs: int | None
@@ -76,9 +74,7 @@ class LayerBatch:
     """What one step saw at a tap that describes inputs, and at the sites that it describes."""
 
     tap: int
-    observations: np.ndarray
-    observed_units: Array  # a row for each observation
-    # These have a row for each of ``numbers``. In images, that is every position.
+    # The arrays have a row for each of ``numbers``. In images, that is every position.
     numbers: np.ndarray
     units: Array
     values: list[Array]  # of each site
@@ -89,7 +85,6 @@ class Findings:
     """What measurements add to a profile."""
 
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # of the scores
-    flags: dict[str, np.ndarray] = field(default_factory=dict)  # which neurons raise each
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     manifest: dict[str, Json] = field(default_factory=dict)
@@ -100,22 +95,11 @@ class Findings:
 
     def add(self, other: "Findings") -> None:
         self.columns |= other.columns
-        self.flags |= other.flags
         self.arrays |= other.arrays
         self.tables |= other.tables
         self.manifest |= other.manifest
         self.shown += other.shown
         self.elsewhere += other.elsewhere
-
-    def scores(self, labels: pd.Index) -> pd.DataFrame:
-        """The columns as a table, with the raised flags added to its ``flags``."""
-        table = pd.DataFrame(self.columns, labels)
-        if "flags" not in table:
-            table["flags"] = ""
-        for name, raised in self.flags.items():
-            flags = table["flags"]
-            table["flags"] = flags.mask(raised, (flags + f",{name}").str.lstrip(","))
-        return table
 
 
 class PartKey(NamedTuple):
@@ -131,6 +115,7 @@ class Measurement(Generic[P]):
     # It keeps a part for each tap that describes inputs, and not for each block of neurons.
     reads_layers: ClassVar[bool] = False
     is_optional: ClassVar[bool] = False  # ``measurements=`` can leave it out
+    is_usual: ClassVar[bool] = True  # it is taken when ``measurements=`` is not given
     # What ``finish`` takes of one ordinary core for each neuron. It only steers the progress bar.
     seconds: ClassVar[float] = 0.0
 

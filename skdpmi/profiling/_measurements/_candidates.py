@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._top import Top
-from ...concepts import Candidates, Embedding, Whitener
+from ...concepts import Candidates, Embedding, Top, Whitener
 from ._parts import Part
 from ._sample import Sample
 

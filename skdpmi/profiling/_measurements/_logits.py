@@ -8,9 +8,7 @@ import numpy as np
 from joblib import delayed
 from llvmlite.binding import get_host_cpu_features
 
-from ..._blocks import threads
-from ..._compile import kernel
-from ..._optional import require, to_numpy
+from ..._utils import kernel, require, threads, to_numpy
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ..._top import Top
-from ..._typing import Array
+from ..._utils import Array
+from ...concepts import Top
 
 
 @dataclass(frozen=True)

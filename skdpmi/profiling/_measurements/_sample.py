@@ -10,9 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._optional import like
-from ..._typing import Array
-from ..._validation import dense
+from ..._utils import Array, dense, like
 from ._parts import Part
 
 IN_MEMORY = 2**23  # bytes, enough for one step; a spool with more moves to a temporary file

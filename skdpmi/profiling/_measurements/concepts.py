@@ -8,16 +8,13 @@ import numpy as np
 from joblib import delayed
 from threadpoolctl import threadpool_limits
 
-from ..._blocks import threads
-from ..._optional import like, to_numpy
-from ..._parameters import recorded_parameters
-from ..._typing import Array, Json
+from ..._utils import Array, Json, like, recorded_parameters, threads, to_numpy
 from ...concepts import Candidates, Embedding, Ends, Judge, Selection, fitted_for, views_of
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
 from ._candidates import DIRECTIONS, LayerCandidates
+from ._concept_findings import SiteConcepts, concept_findings
 from ._sample import Sample
-from ._stored_concepts import SiteConcepts, concept_findings
 
 
 class ConceptMeasurement(Measurement[LayerCandidates]):

@@ -1,13 +1,8 @@
 """Inputs to show for each neuron: its strongest, and a random sample that all neurons share."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
-from ..._observed import among
-from ..._top import Ranked, Top
-from .._store._storage import Contents
+from ...concepts import Top, among
 from ._base import Batch, Findings, Finished, Measurement, Setup, choose
 from ._parts import Strongest
 from ._sample import Sample
@@ -50,16 +45,3 @@ class RandomExamples(Measurement[Sample]):
         values = np.concatenate([part.rows().T for part in run.parts(RandomExamples)])
         arrays = {"sample_observations": self.sampled, "sample_values": values.astype(np.float32)}
         return Findings(arrays=arrays, shown=[self.sampled])
-
-
-@dataclass(frozen=True)
-class StoredExamples:
-    strongest: Ranked
-    sampled: np.ndarray  # (N_SAMPLED,): observations
-    sampled_values: np.ndarray  # (n_neurons, N_SAMPLED)
-
-    @classmethod
-    def read(cls, contents: Contents) -> Self:
-        arrays = contents.arrays
-        strongest = Ranked(arrays["strongest_observations"], arrays["strongest_values"])
-        return cls(strongest, arrays["sample_observations"], arrays["sample_values"])

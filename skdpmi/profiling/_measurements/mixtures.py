@@ -1,29 +1,25 @@
 """Each neuron's histogram, as a sketch, and the mixture that is fitted to it."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ..._blocks import concatenate
-from ..._observed import among
-from ..._optional import like, to_numpy
-from ..._parameters import recorded_parameters
-from ..._typing import Array, Json
+from ..._utils import Array, Json, concatenate, like, recorded_parameters, to_numpy
+from ...concepts import among
 from ...mixture import Sketch
-from ...scorers import DirichletScorer, DPMIScorer, describe_sketch
-from .._store._storage import Contents
+from ...results import (
+    HALVES,
+    WHOLE,
+    fit_mixtures,
+    stored_sketches,
+)
 from ._base import Batch, Findings, Finished, Measurement, Setup, choose
 from ._parts import Part
 
-WHOLE, HALVES = "sketch", ("half_a", "half_b")
 COMPONENT_COLUMNS = ("weight", "mean", "deviation", "active")
-FLAGS = ("dead", "sparse", "few_observations", "not_converged")
-# Columns that a scorer other than DPMI adds, which the next fit outdates.
-OPTIONAL_COLUMNS = ("component_count", "cpe", "variance_ratio")
 
 
 @dataclass(frozen=True)
@@ -56,14 +52,6 @@ class Sketches(Part):
             for name, sketch in self.by_name.items()
         }
         return type(self)(moved)
-
-
-def stored_sketches(arrays: Mapping[str, np.ndarray], threshold: float) -> dict[str, Sketch]:
-    return {
-        name: Sketch(arrays[f"{name}_points"], arrays[f"{name}_weights"], threshold)
-        for name in (WHOLE, *HALVES)
-        if f"{name}_points" in arrays
-    }
 
 
 def whole_sketch(run: Finished) -> Sketch:
@@ -119,7 +107,12 @@ class MixtureFits(Measurement[Part]):
     seconds = 1e-3
 
     def finish(self, run: Finished) -> Findings:
-        return fit_mixtures(run.setup.scorer, run.findings.arrays, run.setup.layout.labels)
+        scorer, labels = run.setup.scorer, run.setup.layout.labels
+        scores, components = fit_mixtures(scorer, run.findings.arrays, labels)
+        return Findings(
+            columns={name: scores[name].to_numpy() for name in scores},
+            tables={"components": components},
+        )
 
 
 def _second_half(setup: Setup) -> np.ndarray:
@@ -145,74 +138,3 @@ def _on_a_grid(weights: np.ndarray) -> np.ndarray:
     up_to = weights.cumsum(axis=1)
     step = (2 ** np.ceil(np.log2(up_to[:, -1:]) - 20)).clip(max=1)
     return np.diff(np.rint(up_to / step) * step, axis=1, prepend=0)
-
-
-def fit_mixtures(
-    scorer: DirichletScorer, arrays: Mapping[str, np.ndarray], labels: pd.Index
-) -> Findings:
-    """The scores that come from the sketches, and the components. DPMI is always among them."""
-    sketches = stored_sketches(arrays, scorer.activity_threshold)
-    dpmi = DPMIScorer(**scorer.get_params())
-    scores, components = describe_sketch(dpmi, sketches[WHOLE], labels)
-    if not isinstance(scorer, DPMIScorer):
-        (name,) = scorer.get_feature_names_out()
-        scores[name] = describe_sketch(scorer, sketches[WHOLE], labels).scores[name]
-    for half in HALVES:
-        if half in sketches:
-            scores[f"dpmi_{half}"] = describe_sketch(dpmi, sketches[half], labels).scores["dpmi"]
-    return Findings(
-        columns={name: scores[name].to_numpy() for name in scores},
-        tables={"components": components},
-        manifest={"scorer": recorded_parameters(scorer)},
-    )
-
-
-def refitted(contents: Contents, scorer: DirichletScorer) -> Contents:
-    """With this measurement's columns and flags replaced, and those of the others kept."""
-    old = contents.scores.drop(columns=list(OPTIONAL_COLUMNS), errors="ignore")
-    findings = fit_mixtures(scorer, contents.arrays, old.index)
-    flags = old["flags"].str.get_dummies(",").drop(columns=list(FLAGS), errors="ignore")
-    findings.flags = {name: flags[name].to_numpy(bool) for name in flags}
-    scores = old.assign(**findings.scores(old.index))
-    return replace(
-        contents,
-        manifest=contents.manifest | findings.manifest,
-        tables=contents.tables | findings.tables | {"scores": scores},
-    )
-
-
-@dataclass(frozen=True)
-class StoredMixtures:
-    """A profile's histograms and fitted components."""
-
-    sketch: Sketch
-    on_active: bool  # whether the fit saw only active observations
-    components: pd.DataFrame  # in the order of the neurons
-    labels: pd.Index
-
-    @classmethod
-    def read(cls, contents: Contents) -> Self:
-        scorer = contents.manifest["scorer"]
-        sketch = stored_sketches(contents.arrays, scorer["activity_threshold"])[WHOLE]
-        on_active = scorer["observations"] == "active"
-        return cls(sketch, on_active, contents.tables["components"], contents.scores.index)
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        """Where each neuron's components begin, and where the last one's end."""
-        owners = self.labels.get_indexer(self.components.index)
-        return owners.searchsorted(np.arange(len(self.labels) + 1))
-
-    def components_of(self, row: int) -> pd.DataFrame:
-        return self.components.iloc[self.starts[row] : self.starts[row + 1]]
-
-    def fitted_values(self, rows: np.ndarray) -> Sketch:
-        return self.sketch[rows].active() if self.on_active else self.sketch[rows]
-
-    def likeliest_components(self, row: int, values: np.ndarray) -> np.ndarray:
-        components = self.components_of(row)
-        if len(components) <= 1:  # a single one may have no deviation
-            return np.full(len(values), len(components) - 1)
-        weight, mean, deviation = components[["weight", "mean", "deviation"]].to_numpy().T
-        distances = (values[:, None] - mean) / deviation
-        return (np.log(weight / deviation) - distances**2 / 2).argmax(axis=1)

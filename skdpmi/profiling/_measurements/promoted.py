@@ -1,15 +1,11 @@
 """The tokens that each neuron of a language model promotes and suppresses."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 
-from ..._optional import like
+from ..._utils import like
 from ...models import NoReadoutError
-from .._layout import rows_of
-from .._store._storage import Contents
+from ...results import rows_of
 from ._base import Findings, Finished, Measurement, Setup
 from ._logits import Extremes
 from ._parts import Part
@@ -55,29 +51,3 @@ class PromotedTokens(Measurement[Part]):
             tables={"vocabulary": vocabulary},
             manifest={**manifest},
         )
-
-
-@dataclass(frozen=True)
-class StoredPromotions:
-    ids: np.ndarray  # (n_neurons, 2, N_TOKENS): promoted, then suppressed; -1 where unknown
-    logits: np.ndarray
-    vocabulary: pd.Series  # each id's text
-
-    @classmethod
-    def read(cls, contents: Contents) -> Self | None:
-        if "promoted_ids" not in contents.arrays:
-            return None
-        arrays, vocabulary = contents.arrays, contents.tables["vocabulary"]["token"]
-        return cls(arrays["promoted_ids"], arrays["promoted_logits"], vocabulary)
-
-    def of(self, row: int) -> pd.DataFrame | None:
-        if self.ids[row, 0, 0] < 0:
-            return None
-        tokens = [self.vocabulary.loc[ids].tolist() for ids in self.ids[row]]
-        return promotions_table(tokens, self.logits[row])
-
-
-def promotions_table(tokens: list[list[str]], logits: np.ndarray) -> pd.DataFrame:
-    """From the promoted tokens and the suppressed ones, each strongest first."""
-    columns = {"promoted": tokens[0], "promoted_logit": logits[0]}
-    return pd.DataFrame(columns | {"suppressed": tokens[1], "suppressed_logit": logits[1]})

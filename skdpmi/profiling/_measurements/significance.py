@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._blocks import row_blocks
+from ..._utils import row_blocks
 from ...mixture import Prior, Sketch, split_gain
 from ...stats import gain_test
 from ._base import Findings, Finished, Measurement
@@ -13,6 +13,7 @@ from .mixtures import whole_sketch
 class SignificanceMeasurement(Measurement[Part]):
     name = "significance"
     is_optional = True
+    is_usual = False  # nearly every real neuron is other than Gaussian
     seconds = 2e-4
 
     def finish(self, run: Finished) -> Findings:

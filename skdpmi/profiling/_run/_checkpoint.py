@@ -11,10 +11,10 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from ..._files import atomic_write, first_bytes, write_npz
+from ..._utils import atomic_write, first_bytes, write_npz
+from ...results import CHECKPOINT, foreign_file
 from .._identity import Identity
 from .._measurements._base import Measurement, PartKey
-from .._store._folder import CHECKPOINT, foreign_file
 from ._pass import Tally
 
 CHECKPOINT_VERSION = 3

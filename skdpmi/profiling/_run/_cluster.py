@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._optional import to_numpy
+from ..._utils import to_numpy
 from ..._version import __version__
 from ...extraction import observations_digest
 from .._identity import Identity

@@ -8,22 +8,23 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import clone
 
 from ...extraction import Reader, Source, observations_digest
+from ...results import Contents
 from ...scorers import ConceptScorer, DirichletScorer, NeuronSplitter
 from .._latents._encoding import Encode, Encoder, encoder_for
 from .._latents._part_encoder import PartEncoder
 from .._layout import Layout
 from .._measurements import MEASUREMENTS
-from .._measurements._base import Findings, Finished, Setup, choose
-from .._store._excerpts import excerpt_tables
-from .._store._manifest import new_manifest
-from .._store._storage import Contents
+from .._measurements._base import Findings, Finished, Setup
 from ._checkpoint import Checkpoint
 from ._cluster import shard_tallies
+from ._excerpts import excerpt_tables
 from ._heap import release_freed_memory
+from ._manifest import new_manifest
 from ._pass import Pass, Step, Tally, encoder_signatures, engine_device
 from ._progress import Progress
 
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
 class Request:
     """The arguments of ``profile`` that do not go to the reader."""
 
-    context_observations: int
     measurements: list[str]
     encode: Encode
     scorer: DirichletScorer
@@ -60,7 +60,7 @@ class Job:
         self.source, self.verbose, reader = source, request.verbose, source.reader
         begun = time.perf_counter()
         encoders = [_encoder(request.encode, reader, site) for site in range(len(reader.sites))]
-        if {"concepts", "context"}.intersection(request.measurements):
+        if "concepts" in request.measurements:
             reader.add_context_sites()
         self.plan = plan = source.plan(cast(int | None, source.parameters["max_observations"]))
         if len(plan) < 2:
@@ -93,7 +93,6 @@ class Job:
     def _setup(self, request: Request, layout: Layout) -> Setup:
         reader = self.source.reader
         seed = reader.options.random_state
-        n_compared = request.context_observations if "context" in request.measurements else 0
         scorer = clone(request.scorer).set_params(
             n_jobs=request.scorer.n_jobs or request.n_jobs,
             verbose=False,
@@ -112,7 +111,6 @@ class Job:
             scorer=scorer,
             concept_scorer=clone(request.concept_scorer),
             halves=request.halves,
-            compared=choose(len(self.plan), n_compared, [seed, 2]),
             device=engine_device(reader),
             n_jobs=request.n_jobs,
         )
@@ -164,7 +162,10 @@ class Job:
                 findings.add(measurement.finish(finished))
                 release_freed_memory()
         with progress.stage("excerpts"):
-            tables = {"scores": findings.scores(layout.labels)} | findings.tables
+            scores = pd.DataFrame(findings.columns, layout.labels)
+            if "flags" not in scores:
+                scores["flags"] = ""
+            tables = {"scores": scores} | findings.tables
             tables |= excerpt_tables(reader, self.plan, findings.shown, findings.elsewhere)
         manifest = new_manifest(self.source, self.plan, layout, self.identity) | findings.manifest
         manifest["measurements"] = list(self.setup.wanted)

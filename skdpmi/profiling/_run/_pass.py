@@ -10,17 +10,15 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from ..._blocks import threads
-from ..._optional import like, require, to_numpy
-from ..._typing import Array, Json
-from ..._validation import Neurons
+from ..._utils import Array, Json, Neurons, like, require, threads, to_numpy
 from ...concepts import fold
 from ...extraction import Piece, Reader, Tap
 from ...models import first_weight, model_digest
+from ...results import Signature, rows_of
 from .._identity import MODEL_FACT, Identity
-from .._latents._encoding import Encoder, Signature, encoded, signature
+from .._latents._encoding import Encoder, encoded, signature
 from .._latents._part_encoder import PartEncoder
-from .._layout import Layout, rows_of
+from .._layout import Layout
 from .._measurements._base import Batch, LayerBatch, Measurement, PartKey
 from .._measurements._parts import Part
 
@@ -159,9 +157,7 @@ class Pass:
             units = fold(tensors[tap].T).T
             numbers = reader.numbers(reader.taps[tap], step.pieces, observations)
             own_values = [placed(values[site]) for site in sites]
-            batch = LayerBatch(
-                tap, observations, observed(units, tap), numbers, placed(units), own_values
-            )
+            batch = LayerBatch(tap, numbers, placed(units), own_values)
             keys = [(own, PartKey(own.name, tap)) for own in self.measurements if own.reads_layers]
             return {key: own.add_layer(tally.parts.get(key), batch) for own, key in keys}
 

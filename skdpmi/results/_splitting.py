@@ -7,14 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from .._typing import SiteRecord
+from .._utils import SiteRecord
 from ..concepts import Split
-from ..scorers import (
-    ConceptScorer,
-    NeuronSplitter,
-    Splitting,
-    splitter_from,
-)
+from ..scorers import ConceptScorer, NeuronSplitter, Splitting, splitter_from
 from ._evidence import Evidence
 
 

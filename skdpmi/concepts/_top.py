@@ -6,9 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ._compile import inlined, kernel
-from ._optional import is_tensor, like, to_numpy
-from ._typing import Array
+from .._utils import Array, inlined, is_tensor, kernel, like, to_numpy
 
 _EMPTY = np.iinfo(np.int64).min
 # Odd, so that multiplying by it permutes 32-bit numbers: ties then fall across the whole corpus.

@@ -13,8 +13,8 @@ import recipes
 import torch
 
 from skdpmi import load_profile, profile
-from skdpmi.profiling import Profile
-from skdpmi.profiling._store import _storage
+from skdpmi.results._profile import Profile
+from skdpmi.results._store import _storage
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
@@ -89,7 +89,7 @@ def test_a_disk_that_fills_during_the_run_loses_nothing(tmp_path, monkeypatch):
         return (fill_the_disk if "/target/" in file.name else ZipFile)(file, *args, **options)
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr("skdpmi._files.ZipFile", archive)
+    monkeypatch.setattr("skdpmi._utils._files.ZipFile", archive)
     with (
         pytest.warns(UserWarning, match="No checkpoint"),
         pytest.raises(OSError, match=r"No space left.*saved in") as caught,

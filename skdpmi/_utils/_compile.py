@@ -52,7 +52,7 @@ def _compile(
 def _source_digest(package: str) -> str:
     here = Path(__file__)
     digest = hashlib.sha256()
-    for path in [here, *sorted((here.parent / package).rglob("*.py"))]:
+    for path in [here, *sorted((here.parents[1] / package).rglob("*.py"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 

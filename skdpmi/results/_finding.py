@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._validation import nearest_names
+from .._utils import nearest_names
 from ..concepts import unit_rows
 from ._catalogue import Catalogue
 from ._evidence import Evidence
-from ._store._excerpts import StoredExcerpts
+from ._stored._excerpts import StoredExcerpts
 
 MAX_TERMS = 10
 LEAST_LIKENESS = 0.2

@@ -12,19 +12,18 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._typing import Scorer
-from .._validation import NEURON
+from .._utils import NEURON, Scorer
 from ..scorers import DPMIScorer, NeuronSplitter, check_sketch_support
 from ._catalogue import Catalogue
 from ._comparison import changes_by_layer, compare
 from ._evidence import Evidence
 from ._finding import find, why_none
-from ._measurements.mixtures import refitted
 from ._splitting import splitter_of
 from ._store import _storage
-from ._store._excerpts import of_one_type
 from ._store._folder import check_target, sole_writer
 from ._store._storage import Contents
+from ._stored._excerpts import of_one_type
+from ._stored._mixtures import refitted
 from ._summary import summary_of
 
 

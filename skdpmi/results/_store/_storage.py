@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from ..._files import atomic_write, csv_bytes, write_npz
+from ..._utils import atomic_write, csv_bytes, write_npz
 from ._folder import (
     CHECKPOINT,
     DATA_FOLDER,

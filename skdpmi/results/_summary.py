@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..concepts import SEVERAL, VERDICTS
 from ._evidence import Evidence
-from ._measurements._stored_concepts import StoredConcepts
+from ._stored._concepts import StoredConcepts
 
 CLEARLY_SEVERAL = "clearly_several"
 DEVIATIONS = 1.96  # on either side, in a 95% interval

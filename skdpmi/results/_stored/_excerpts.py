@@ -1,4 +1,4 @@
-"""The passages and thumbnails behind a profile's examples: storing them, and looking them up."""
+"""The passages and thumbnails behind a profile's examples."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,40 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ...extraction import Located, Plan, Reader
-from ._storage import Contents
+from .._store._storage import Contents
 
 MARK = ["mark0", "mark1", "mark2", "mark3"]
 # Characters shown on either side of a token. What comes before matters more to a causal model.
 BEFORE, AFTER = 120, 50
 N_VALUES = 5  # that are listed of a kept column
-
-
-def excerpt_tables(
-    reader: Reader, plan: Plan, shown: list[np.ndarray], elsewhere: list[Located]
-) -> dict[str, pd.DataFrame]:
-    """Where each of the ``shown`` observations lies, and the texts or thumbnails."""
-    is_shown = np.zeros(len(plan) + 1, bool)  # -1, for none, lands on the extra entry
-    for observations in shown:
-        is_shown[observations] = True
-    numbers = np.flatnonzero(is_shown[:-1])
-    located = [*plan.locate(numbers), *elsewhere]
-    numbers = np.append(numbers, len(plan) + np.arange(len(elsewhere)))
-    blobs, index, marks = reader.sources(located)
-    columns = {
-        "source": [own.piece.input for own in located],
-        **reader.origins(located),
-        "blob": index,
-    }
-    columns.pop("token", None)  # the mark gives it
-    if plan.pooled or not reader.taps[0].grid:
-        del columns["position"]
-    table = pd.DataFrame(columns | dict(zip(MARK, marks.T)), pd.Index(numbers, name="observation"))
-    tables = {"observations": table, "sources": pd.DataFrame({"blob": blobs})}
-    kept = plan.kept_columns()
-    if len(kept.columns):
-        tables["documents"] = kept.apply(of_one_type)
-    return tables
 
 
 def of_one_type(column: pd.Series) -> pd.Series:

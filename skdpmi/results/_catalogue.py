@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._validation import NEURON
+from .._utils import NEURON
 from ._evidence import Evidence
 
 

@@ -9,7 +9,7 @@ import torch
 from topics import Topics
 
 from skdpmi import TextActivationExtractor, load_profile, profile
-from skdpmi.concepts._strong import USUAL_INPUTS
+from skdpmi.concepts import USUAL_INPUTS
 from skdpmi.effects import promoted_tokens
 from skdpmi.report import report_notes, show_neuron
 

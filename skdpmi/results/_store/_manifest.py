@@ -3,14 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
-from ..._parameters import plain
-from ..._typing import Json
-from ..._version import __version__
-from ...extraction import Plan, Source
-from ...models import hub_commit, is_name, model_name
-from .._identity import MODEL_FACT, Identity
-from .._latents._encoding import Signature
-from .._layout import Layout
+from ..._utils import Json
+from ._encoders import Signature
 
 Manifest: TypeAlias = dict[str, Any]
 """As read from JSON. ``doc/format.md`` lists its keys."""
@@ -18,35 +12,6 @@ ONLY_LANGUAGE_MODELS = (
     "They are stored for a language model's own neurons, from format 2 on, unless its "
     "measurements leave them out."
 )
-
-
-def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity) -> Manifest:
-    reader, options = source.reader, source.reader.options
-    name = model_name(options.model)
-    unused = ("model", "rows", "cache_dir", "verbose")
-    return {
-        "skdpmi_version": __version__,
-        "model": name or type(options.model).__name__,
-        "revision": options.revision,
-        "commit": hub_commit(name, options.revision) if is_name(options.model) else None,
-        "model_digest": identity.facts[MODEL_FACT],
-        "tokenizer": str(options.tokenizer) if is_name(options.tokenizer) else None,
-        "kind": reader.kind,
-        "corpus": source.corpus.name,
-        "generated": source.generation and source.generation._asdict(),
-        "stopped_at": source.corpus.stopped_at,
-        "observed": identity.observed,
-        "site": plain(reader.site_names()),
-        "encoded": bool(identity.encoders),
-        "encoders": identity.encoders,
-        "training": {name: plain(own) for name, own in options.training._asdict().items()},
-        "preprocessing": reader.variant(),
-        "sites": [site._asdict() for site in layout.sites],
-        "n_observations": len(plan),
-        "n_context_observations": 0,
-        "n_inputs": len({piece.input for piece in plan.pieces}),
-        "extractor": {k: plain(value) for k, value in source.parameters.items() if k not in unused},
-    }
 
 
 @dataclass(frozen=True)
@@ -69,7 +34,6 @@ class Run:
     encoders: dict[str, Signature]  # by site; format 1 may lack them
     preprocessing: str | None  # likewise
     n_observations: int
-    n_context_observations: int
     n_inputs: int
     scorer: dict[str, Json]
     no_promotions: str  # why some neurons have no promoted tokens
@@ -93,7 +57,6 @@ class Run:
             encoders=manifest.get("encoders", {}),
             preprocessing=manifest.get("preprocessing"),
             n_observations=manifest["n_observations"],
-            n_context_observations=manifest["n_context_observations"],
             n_inputs=manifest["n_inputs"],
             scorer=manifest["scorer"],
             no_promotions=manifest.get("no_promoted_tokens", ONLY_LANGUAGE_MODELS),

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..concepts import RARE, VERDICTS
 from ._evidence import Evidence
-from ._latents._encoding import same_encoder
-from ._measurements._stored_concepts import StoredConcepts
+from ._store._encoders import same_encoder
+from ._stored._concepts import StoredConcepts
 from ._summary import DEVIATIONS, effective_count
 
 COMPARED = ("dpmi", "n_components", "context", "n_contexts")
@@ -116,12 +116,6 @@ def _check_runs(ours: Evidence, theirs: Evidence) -> None:
         )
     if (a.call or 0) != (b.call or 0):
         raise _differ("call", a.call, b.call)
-    sizes = a.n_context_observations, b.n_context_observations
-    if all(sizes) and sizes[0] != sizes[1]:
-        _warn(
-            f"context_observations is {sizes[0]:,} in one profile and {sizes[1]:,} in the other, "
-            "which alone changes the scores that compare inputs."
-        )
     if a.preprocessing and b.preprocessing and a.preprocessing != b.preprocessing:
         _warn("These profiles differ in the preprocessing of their images.")
 

@@ -7,19 +7,17 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._blocks import Columns
-from .._validation import nearest_names
-from ..concepts import SEVERAL, Contexts
-from ._layout import Site, rows_of
-from ._measurements._stored_concepts import StoredConcepts
-from ._measurements.context import stored_contexts
-from ._measurements.examples import StoredExamples
-from ._measurements.mixtures import StoredMixtures
-from ._measurements.promoted import StoredPromotions
-from ._measurements.traces import StoredTraces
-from ._store._excerpts import StoredExcerpts
+from .._utils import Columns, nearest_names
+from ..concepts import SEVERAL
 from ._store._manifest import Run
+from ._store._sites import Site, rows_of
 from ._store._storage import Contents
+from ._stored._concepts import StoredConcepts
+from ._stored._examples import StoredExamples
+from ._stored._excerpts import StoredExcerpts
+from ._stored._mixtures import StoredMixtures
+from ._stored._promotions import StoredPromotions
+from ._stored._traces import StoredTraces
 
 N_TYPICAL_TOKENS = 5
 
@@ -32,7 +30,6 @@ class Evidence:
     mixtures: StoredMixtures
     examples: StoredExamples
     excerpts: StoredExcerpts
-    contexts: Contexts | None
     concepts: StoredConcepts | None
     promotions: StoredPromotions | None
     traces: StoredTraces | None
@@ -50,7 +47,6 @@ class Evidence:
             StoredMixtures.read(contents),
             StoredExamples.read(contents),
             StoredExcerpts.read(contents),
-            stored_contexts(contents),
             StoredConcepts.read(contents),
             StoredPromotions.read(contents),
             StoredTraces.read(contents),
@@ -120,22 +116,6 @@ class Evidence:
         indices = pd.Series(self.neurons.index[rows], dtype=str).str.replace("^.*:", "", regex=True)
         return pd.Series(prefixes, dtype=str).take(self.site_of_rows()[rows]).array + indices
 
-    def relatives_of(self, rows: np.ndarray, k: int) -> pd.DataFrame:
-        """For each concept of some neurons of one site, up to ``k`` others that are the same."""
-        site = int(self.site_of_rows()[rows[0]])
-        first = self.rows_of(site).start
-        table = self.stored_concepts().at_site(site, self.rows_of(site))
-        pairs = table.nearest(np.flatnonzero(np.isin(table.neuron, rows - first)), k)
-        numbers = table.numbers()
-        columns = {
-            "row": first + table.neuron[pairs.concepts],
-            "concept": numbers[pairs.concepts],
-            "its_row": first + table.neuron[pairs.others],
-            "its_concept": numbers[pairs.others],
-            "similarity": pairs.cosines,
-        }
-        return pd.DataFrame(columns)
-
     def typical_tokens(self, row: int, concept: int) -> list[str]:
         """The commonest among a concept's examples."""
         examples = self.stored_concepts().examples
@@ -147,7 +127,7 @@ class Evidence:
         if self.concepts is None:
             raise ValueError(
                 "This profile holds no concepts: it is in format 1, or was made with "
-                "context_observations=0 or other measurements. Profile the model again."
+                "other measurements. Profile the model again."
             )
         return self.concepts
 
@@ -156,11 +136,6 @@ class Evidence:
         strongest, sampled = self.examples.strongest, self.examples.sampled
         observations = [strongest.observations[row], sampled]
         values = [strongest.values[row], self.examples.sampled_values[row]]
-        groups: dict[int, int] = {}
-        if self.contexts is not None:
-            observations.append(self.contexts.observations[row])
-            values.append(self.contexts.values[row])
-            groups = dict(zip(self.contexts.observations[row], self.contexts.groups[row]))
         concepts: dict[int, int] = {}
         if self.concepts is not None:
             observations.append(self.concepts.examples.observations[row])
@@ -173,7 +148,6 @@ class Evidence:
             "observation": kept,
             "activation": activations,
             "component": self.mixtures.likeliest_components(row, activations),
-            "group": np.array([groups.get(observation, -1) for observation in kept], np.int64),
             "sampled": np.isin(kept, sampled),
         }
         columns |= self.excerpts.describe(kept)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..._files import PARTIAL, check_writable, csv_bytes, first_bytes
+from ..._utils import PARTIAL, check_writable, csv_bytes, first_bytes
 
 MANIFEST, SCORES, REPORT = "manifest.json", "scores.csv", "report.html"
 CHECKPOINT, LOCK = "checkpoint.npz", ".skdpmi.lock"

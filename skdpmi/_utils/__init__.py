@@ -1,0 +1,48 @@
+"""Plumbing that every package may use: validation, optional imports, compiling and safe files."""
+
+from ._blocks import Columns, concatenate, map_blocks, row_blocks, threads
+from ._compile import inlined, kernel
+from ._docstrings import documented
+from ._files import (
+    PARTIAL,
+    atomic_write,
+    check_writable,
+    csv_bytes,
+    first_bytes,
+    rounded,
+    write_csv,
+    write_npz,
+)
+from ._optional import device_bytes, is_tensor, like, namespace, require, to_numpy, torch_device
+from ._parameters import plain, recorded_parameters
+from ._ranks import check_truth, correlation, spearman
+from ._typing import (
+    Array,
+    Device,
+    DType,
+    Json,
+    Layers,
+    Matrix,
+    Model,
+    Scorer,
+    Seed,
+    SiteRecord,
+    Sparse,
+)
+from ._validation import (
+    BOTH_SIGNS,
+    INPUT,
+    NEURON,
+    OBSERVED,
+    SITES,
+    Neurons,
+    check_choice,
+    check_input_rows,
+    check_integer,
+    check_neurons,
+    check_real,
+    dense,
+    is_sparse,
+    nearest_names,
+    neuron_rows,
+)

@@ -1,0 +1,1 @@
+"""What each measurement left in a profile, as typed objects."""
