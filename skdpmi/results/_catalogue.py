@@ -28,7 +28,6 @@ class Catalogue:
         table = stored.table.drop(columns="floor").rename_axis(NEURON).reset_index()
         table.insert(0, "part", evidence.short_names(rows) + "/" + table["concept"].astype(str))
         table.insert(2, "layer", evidence.neurons["layer"].to_numpy()[rows])
-        table["description"] = evidence.descriptions(rows, table)
 
         examples = stored.examples
         is_member = examples.concepts >= 0

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ..concepts import RARE, VERDICTS
 from ._evidence import Evidence
-from ._store._encoders import same_encoder
 from ._stored._concepts import StoredConcepts
+from ._stored._encoders import same_encoder
 from ._summary import DEVIATIONS, effective_count
 
 COMPARED = ("dpmi", "n_components", "context", "n_contexts")

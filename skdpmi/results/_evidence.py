@@ -8,22 +8,25 @@ import numpy as np
 import pandas as pd
 
 from .._utils import Columns, nearest_names
-from ..concepts import SEVERAL
-from ._store._manifest import Run
-from ._store._sites import Site, rows_of
-from ._store._storage import Contents
+from ..concepts import RARE, SEVERAL
 from ._stored._concepts import StoredConcepts
-from ._stored._examples import StoredExamples
+from ._stored._contents import Contents
+from ._stored._examples import LabelledExamples, StoredExamples
 from ._stored._excerpts import StoredExcerpts
 from ._stored._mixtures import StoredMixtures
 from ._stored._promotions import StoredPromotions
+from ._stored._run import Run
+from ._stored._sites import Site, rows_of
 from ._stored._traces import StoredTraces
 
-N_TYPICAL_TOKENS = 5
+# With this many neurons or more, seeking the names nearest to a mistaken one among all is slow.
+MANY_NAMES = 1000
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """Holds all that a profile found. A neuron is known by its row in ``neurons``."""
+
     run: Run
     sites: list[Site]
     neurons: pd.DataFrame  # the scores, one row for each
@@ -34,131 +37,160 @@ class Evidence:
     promotions: StoredPromotions | None
     traces: StoredTraces | None
     added: list[str]  # the columns of ``neurons`` that the user made
+    edited: pd.DataFrame  # for each other column that the user changed, whether each value was
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        sites = [
-            Site(*(site[name] for name in Site._fields)) for site in contents.manifest["sites"]
-        ]
+        """Return the typed view of a profile's contents."""
         return cls(
-            Run.read(contents.manifest),
-            sites,
-            contents.scores,
-            StoredMixtures.read(contents),
-            StoredExamples.read(contents),
-            StoredExcerpts.read(contents),
-            StoredConcepts.read(contents),
-            StoredPromotions.read(contents),
-            StoredTraces.read(contents),
-            contents.manifest.get("added_columns", []),
+            run=Run.read(contents.manifest),
+            sites=[Site.read(recorded) for recorded in contents.manifest["sites"]],
+            neurons=contents.scores,
+            mixtures=StoredMixtures.read(contents),
+            examples=StoredExamples.read(contents),
+            excerpts=StoredExcerpts.read(contents),
+            concepts=StoredConcepts.read(contents),
+            promotions=StoredPromotions.read(contents),
+            traces=StoredTraces.read(contents),
+            added=contents.added_columns,
+            edited=contents.edited_cells,
         )
 
     def site_of_rows(self) -> np.ndarray:
-        """Each neuron's index into ``sites``."""
+        """Return each neuron's index into ``sites``: (n_neurons,)."""
         return np.repeat(np.arange(len(self.sites)), [site.n_neurons for site in self.sites])
 
+    def rows_of(self, site: int) -> slice:
+        """Return the rows of the neurons of the site with this index."""
+        return rows_of(self.sites, site)
+
     def row(self, neuron: str) -> int:
-        """The row of a neuron that is named by its label, or as ``<layer>:<index>``."""
+        """Return the row of a neuron that is named by its label, or as ``<layer>:<index>``."""
         labels = self.neurons.index
         if neuron in labels:
             return labels.get_loc(neuron)
         layer, _, index = str(neuron).rpartition(":")
         candidates = [f"{site.path}:{index}" for site in self.sites if str(site.layer) == layer]
-        found = [label for label in candidates if label in labels]
-        if len(found) == 1:
-            return labels.get_loc(found[0])
-        firsts = labels[np.unique(self.site_of_rows(), return_index=True)[1]]
-        known = (
-            [*firsts, *self.short_names(np.arange(len(labels)))] if len(labels) < 1000 else firsts
-        )
+        matches = [label for label in candidates if label in labels]
+        if len(matches) == 1:
+            return labels.get_loc(matches[0])
+        nearest = nearest_names(neuron, matches or self._names_to_suggest())
         raise ValueError(
             f"No single neuron of this profile is called {neuron!r}. Give <layer>:<index>, or a "
-            f"label. The nearest are: {nearest_names(neuron, found or known)}."
+            f"label. The nearest are: {nearest}."
         )
 
-    def rows_of(self, site: int) -> slice:
-        return rows_of(self.sites, site)
+    def _names_to_suggest(self) -> list[str]:
+        """Return each site's first label and, in a small profile, every neuron's short name."""
+        labels = self.neurons.index
+        _, first_rows = np.unique(self.site_of_rows(), return_index=True)
+        names = labels[first_rows].tolist()
+        if len(labels) < MANY_NAMES:
+            names += self.short_names(np.arange(len(labels))).tolist()
+        return names
+
+    def short_names(self, rows: np.ndarray) -> pd.Series:
+        """Return ``<layer>:<index>`` for each row, or its label if its layer has several sites."""
+        n_sites_in_layer = Counter(site.layer for site in self.sites)
+        site_prefixes = []
+        for site in self.sites:
+            if n_sites_in_layer[site.layer] == 1:
+                site_prefixes.append(f"{site.layer}:")
+            else:
+                site_prefixes.append(f"{site.path}:")
+        prefixes = pd.Series(site_prefixes, dtype=str).take(self.site_of_rows()[rows])
+        labels = pd.Series(self.neurons.index[rows], dtype=str)
+        indices = labels.str.replace("^.*:", "", regex=True)
+        return prefixes.array + indices
+
+    def has_flag(self, flag: str) -> pd.Series:
+        """Return whether each neuron has a flag such as ``"dead"``, by its label."""
+        return self.neurons["flags"].str.contains(flag)
+
+    def scores_with_evidence(self) -> pd.DataFrame:
+        """Return ``neurons``, with NaN for a dead neuron's levels and a rare neuron's score.
+
+        Those say nothing, so they belong in no mean. A neuron that the user has called rare still
+        has its number in ``neurons``.
+        """
+        scores = self.neurons.copy()
+        is_dead = self.has_flag("dead")
+        for name in scores.columns.intersection(["dpmi", "n_components"]):
+            scores[name] = scores[name].mask(is_dead)
+        if self.concepts is not None:
+            scores["polysemanticity"] = scores["polysemanticity"].mask(scores["verdict"] == RARE)
+        return scores
 
     def clearest(self) -> np.ndarray:
-        """The rows of the neurons with several concepts, from the one that is most surely so."""
+        """Return the rows of the neurons with several concepts, the most confident first."""
         if self.concepts is None:
             return np.empty(0, int)
         rows = np.flatnonzero(self.neurons["verdict"] == SEVERAL)
-        sureness = self.neurons["confidence" if self.concepts.fitted else "clarity"].to_numpy()
-        return rows[np.argsort(-sureness[rows], kind="stable")]
-
-    def concepts_of(self, row: int) -> pd.DataFrame:
-        """The table that ``Profile.concepts`` documents."""
-        concepts = self.stored_concepts()
-        table = concepts.of(row).drop(columns="floor").set_index("concept")
-        if self.run.kind == "text" and self.run.pooling is None:
-            table["tokens"] = [self.typical_tokens(row, number) for number in table.index]
-        table["description"] = self.descriptions(np.full(len(table), row), concepts.of(row))
-        examples = concepts.examples
-        members = [examples.observations[row, examples.concepts[row] == n] for n in table.index]
-        for name in self.excerpts.groupings():
-            table[name] = [self.excerpts.commonest(own, name) for own in members]
-        return table
-
-    def descriptions(self, rows: np.ndarray, concepts: pd.DataFrame) -> pd.Series | list[str]:
-        """Of some stored concepts, whose neurons are ``rows``. Format 2 has only their tokens."""
-        if "description" in concepts:
-            return concepts["description"].array
-        if self.run.kind != "text" or self.run.pooling is not None:
-            return [""] * len(rows)
-        tokens = map(self.typical_tokens, rows, concepts["concept"])
-        return [", ".join(map(repr, own)) for own in tokens]
-
-    def short_names(self, rows: np.ndarray) -> pd.Series:
-        """As ``<layer>:<index>`` or, where a layer has several sites, by their labels."""
-        n_sites = Counter(site.layer for site in self.sites)
-        prefixes = [f"{s.layer if n_sites[s.layer] == 1 else s.path}:" for s in self.sites]
-        indices = pd.Series(self.neurons.index[rows], dtype=str).str.replace("^.*:", "", regex=True)
-        return pd.Series(prefixes, dtype=str).take(self.site_of_rows()[rows]).array + indices
-
-    def typical_tokens(self, row: int, concept: int) -> list[str]:
-        """The commonest among a concept's examples."""
-        examples = self.stored_concepts().examples
-        members = examples.observations[row, examples.concepts[row] == concept]
-        counts = Counter(self.excerpts.tokens(members))
-        return [token for token, _ in counts.most_common(N_TYPICAL_TOKENS)]
+        confidence = self.neurons["confidence"].to_numpy()[rows]
+        return rows[np.argsort(-confidence, kind="stable")]  # NaN sorts last
 
     def stored_concepts(self) -> StoredConcepts:
+        """Return ``concepts``, or raise a ValueError if the profile has none."""
         if self.concepts is None:
             raise ValueError(
-                "This profile holds no concepts: it is in format 1, or was made with "
-                "other measurements. Profile the model again."
+                "This profile holds no concepts, as they were not among its measurements. Profile "
+                "the model again."
             )
         return self.concepts
 
+    def concepts_of(self, row: int) -> pd.DataFrame:
+        """Return a row for each of one neuron's concepts, as ``Profile.concepts`` documents it."""
+        concepts = self.stored_concepts()
+        table = concepts.of(row).drop(columns="floor").set_index("concept")
+        members = [concepts.examples.members(row, concept) for concept in table.index]
+        if self.run.has_tokens:
+            table["tokens"] = [self.excerpts.commonest_tokens(examples) for examples in members]
+        for name in self.excerpts.groupings():
+            table[name] = [self.excerpts.commonest(examples, name) for examples in members]
+        return table
+
     def examples_of(self, row: int) -> Columns:
-        """The columns that ``Profile.examples`` documents, after the ``observation``."""
-        strongest, sampled = self.examples.strongest, self.examples.sampled
-        observations = [strongest.observations[row], sampled]
-        values = [strongest.values[row], self.examples.sampled_values[row]]
-        concepts: dict[int, int] = {}
+        """Return one neuron's examples: the ``observation``, and ``Profile.examples``' columns."""
+        labelled = dict(self.examples.labelled)
         if self.concepts is not None:
-            observations.append(self.concepts.examples.observations[row])
-            values.append(self.concepts.examples.values[row])
-            concepts = dict(zip(observations[-1], self.concepts.examples.concepts[row]))
-        kept, activations = _distinct(np.concatenate(observations), np.concatenate(values))
-        is_distinct = self.excerpts.are_distinct(kept)
-        kept, activations = kept[is_distinct], activations[is_distinct]
+            of_concepts = self.concepts.examples
+            labelled["concept"] = LabelledExamples(
+                observations=of_concepts.observations,
+                values=of_concepts.values,
+                labels=of_concepts.concepts,
+            )
+        observations, activations = self._ranked_examples(row, list(labelled.values()))
         columns = {
-            "observation": kept,
+            "observation": observations,
             "activation": activations,
             "component": self.mixtures.likeliest_components(row, activations),
-            "sampled": np.isin(kept, sampled),
+            "sampled": np.isin(observations, self.examples.sampled),
         }
-        columns |= self.excerpts.describe(kept)
-        if self.concepts is not None:
-            columns["concept"] = np.array([concepts.get(number, -1) for number in kept], np.int64)
-        return columns | (self.traces.of(row, kept) if self.traces else {})
+        columns |= self.excerpts.describe(observations)
+        for name, examples in labelled.items():
+            columns[name] = examples.labels_of(row, observations)
+        if self.traces is not None:
+            columns |= self.traces.of(row, observations)
+        return columns
 
+    def _ranked_examples(
+        self, row: int, labelled: list[LabelledExamples]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return a neuron's distinct examples, strongest first: observations and activations.
 
-def _distinct(observations: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each observation once, strongest first, without the -1 that stands for none."""
-    _, first = np.unique(observations, return_index=True)
-    first = first[observations[first] >= 0]
-    first = first[np.argsort(-values[first], kind="stable")]
-    return observations[first], values[first]
+        They are its strongest inputs, the random sample, and its row of each of ``labelled``.
+        """
+        stored = self.examples
+        observations = np.concatenate(
+            [stored.strongest.observations[row], stored.sampled]
+            + [examples.observations[row] for examples in labelled]
+        )
+        activations = np.concatenate(
+            [stored.strongest.values[row], stored.sampled_values[row]]
+            + [examples.values[row] for examples in labelled]
+        )
+        _, chosen = np.unique(observations, return_index=True)
+        chosen = chosen[observations[chosen] >= 0]  # -1 stands for none
+        chosen = chosen[np.argsort(-activations[chosen], kind="stable")]
+        chosen = chosen[self.excerpts.are_distinct(observations[chosen])]
+        return observations[chosen], activations[chosen]

@@ -18,10 +18,11 @@ from ._catalogue import Catalogue
 from ._comparison import changes_by_layer, compare
 from ._evidence import Evidence
 from ._finding import find, why_none
+from ._folder import _storage
+from ._folder._ownership import check_target, sole_writer
+from ._notes import notes_of
 from ._splitting import splitter_of
-from ._store import _storage
-from ._store._folder import check_target, sole_writer
-from ._store._storage import Contents
+from ._stored._contents import Contents
 from ._stored._excerpts import of_one_type
 from ._stored._mixtures import refitted
 from ._summary import summary_of
@@ -70,6 +71,11 @@ class Profile:
         return (
             f"<Profile of {run.model}: {n_neurons:,} neurons, {run.n_observations:,} observations>"
         )
+
+    @property
+    def notes(self) -> list[str]:
+        """Return the facts about the data that bear on how to read this profile, as sentences."""
+        return notes_of(evidence_of(self))
 
     def summary(self) -> pd.DataFrame:
         """Return each site's share of neurons with each verdict, and its mean scores.

@@ -3,63 +3,86 @@
 import numpy as np
 import pandas as pd
 
-from ..concepts import SEVERAL, VERDICTS
+from ..concepts import CONFIDENT, RARE, SEVERAL, VERDICTS
 from ._evidence import Evidence
 from ._stored._concepts import StoredConcepts
 
 CLEARLY_SEVERAL = "clearly_several"
-DEVIATIONS = 1.96  # on either side, in a 95% interval
+# A 95% interval reaches this many standard errors to either side.
+DEVIATIONS = 1.96
+# The columns of the scores, and the flags, of which each site gets the mean.
+AVERAGED_SCORES = ("dpmi", "n_components", "significant")
+AVERAGED_FLAGS = ("sparse", "dead")
 
 
 def summary_of(evidence: Evidence) -> pd.DataFrame:
-    """The table that ``Profile.summary`` documents."""
-    table, site_of_rows = evidence.neurons, evidence.site_of_rows()
-    scores = ("dpmi", "n_components", "context", "significant")
-    columns = {name: table[name] for name in scores if name in table}
-    columns |= {flag: table["flags"].str.contains(flag) for flag in ("sparse", "dead")}
-    sites = pd.DataFrame(evidence.sites).rename(columns={"path": "site"}).drop(columns="capture")
-    sites = sites.join(pd.DataFrame(columns).groupby(site_of_rows).mean())
-    if evidence.concepts is None:
-        return sites.set_index("site")
+    """Return a row for each site, with the columns that ``Profile.summary`` documents."""
+    scores = evidence.scores_with_evidence()
+    averaged = {name: scores[name] for name in AVERAGED_SCORES if name in scores}
+    for flag in AVERAGED_FLAGS:
+        averaged[flag] = evidence.has_flag(flag)
+    means = pd.DataFrame(averaged).groupby(evidence.site_of_rows()).mean()
 
-    concepts, directions = evidence.concepts, evidence.concepts.directions
-    shares = _verdict_flags(table, concepts).groupby(site_of_rows).mean()
-    by_chance = _verdict_flags(directions, concepts).groupby(directions["site"]).mean()
+    sites = pd.DataFrame(evidence.sites).rename(columns={"path": "site"}).drop(columns="capture")
+    summary = sites.join(means)
+    if evidence.concepts is not None:
+        summary = summary.join(_verdict_columns(evidence, evidence.concepts))
+    return summary.set_index("site")
+
+
+def _verdict_columns(evidence: Evidence, concepts: StoredConcepts) -> pd.DataFrame:
+    """Return, by a site's index, the verdicts' shares of its neurons and random directions."""
+    by_site = _verdict_indicators(evidence.neurons).groupby(evidence.site_of_rows())
+    shares = by_site.mean()
+    counts = effective_count(by_site.size(), concepts)
+
+    directions = concepts.directions
+    random_by_site = _verdict_indicators(directions).groupby(directions["site"])
+    random_shares = random_by_site.mean()
+    random_counts = effective_count(random_by_site.size(), concepts)
+
+    table = pd.DataFrame(index=shares.index)
     for name in shares:
-        sites[name] = shares[name]
-        sites[f"{name}_low"], sites[f"{name}_high"] = wilson(
-            shares[name], effective_count(sites["n_neurons"], concepts)
-        )
-        sites[f"{name}_random"] = by_chance[name]
+        table[name] = shares[name]
+        table[f"{name}_low"], table[f"{name}_high"] = wilson(shares[name], counts)
+        table[f"{name}_random"] = random_shares[name]
     for name in shares:
-        bounds = wilson(
-            by_chance[name], effective_count(directions.groupby("site").size(), concepts)
-        )
-        sites[f"{name}_random_low"], sites[f"{name}_random_high"] = bounds
-    return sites.set_index("site")
+        low, high = wilson(random_shares[name], random_counts)
+        table[f"{name}_random_low"] = low
+        table[f"{name}_random_high"] = high
+    return table
+
+
+def _verdict_indicators(judged: pd.DataFrame) -> pd.DataFrame:
+    """Return whether each neuron or direction has each verdict, and is clearly several.
+
+    The last is NaN if there are verdicts but no confidence in any.
+    """
+    indicators = pd.DataFrame({verdict: judged["verdict"] == verdict for verdict in VERDICTS})
+    indicators[CLEARLY_SEVERAL] = indicators[SEVERAL] & (judged["confidence"] >= CONFIDENT)
+    if judged["confidence"].isna().all() and not indicators[RARE].all():
+        indicators[CLEARLY_SEVERAL] = np.nan
+    return indicators
 
 
 def effective_count(n_neurons: pd.Series, concepts: StoredConcepts) -> pd.Series:
-    """As many independent neurons would give a share the same variance.
+    """Return, for each count of neurons, how many independent ones would vary as much in a share.
 
     All neurons of a layer see the same documents, so the luck of that choice does not average out.
     """
-    if concepts.fitted is None:
-        return n_neurons
-    return 1 / (1 / n_neurons + 1 / (concepts.fitted.neurons_per_document * concepts.n_documents))
+    documents_as_neurons = concepts.neurons_per_document * concepts.n_documents
+    return 1 / (1 / n_neurons + 1 / documents_as_neurons)
 
 
 def wilson(shares: pd.Series, counts: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """The 95% interval of each share. scipy's takes only whole counts."""
+    """Return the low and the high end of Wilson's 95% interval for each share of a count.
+
+    scipy's takes only whole counts.
+    """
     spread = DEVIATIONS**2 / counts
-    reach = np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
     centre = shares + spread / 2
-    return ((centre - reach) / (1 + spread)).clip(0, shares), (
-        (centre + reach) / (1 + spread)
-    ).clip(shares, 1)
-
-
-def _verdict_flags(judged: pd.DataFrame, concepts: StoredConcepts) -> pd.DataFrame:
-    flags = pd.DataFrame({verdict: judged["verdict"] == verdict for verdict in VERDICTS})
-    flags[CLEARLY_SEVERAL] = flags[SEVERAL] & concepts.are_clear(judged)
-    return flags
+    reach = np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
+    low = (centre - reach) / (1 + spread)
+    high = (centre + reach) / (1 + spread)
+    # Rounding could put a share of 0 or 1 outside its interval.
+    return low.clip(0, shares), high.clip(shares, 1)

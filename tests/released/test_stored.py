@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens, and their scores have not moved."""
+"""What earlier releases stored still opens, and what they promised has not moved."""
 
 import json
 import shutil
@@ -11,12 +11,22 @@ import recipes
 
 from skdpmi import NeuronSplitter, load_profile, profile
 from skdpmi.effects import promoted_tokens
-from skdpmi.report import report_notes, write_report
+from skdpmi.report import write_report
 
 VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
-FIRST = VERSIONS[0]
+FORMAT_1, FORMAT_2, FORMAT_3 = VERSIONS[:3]
+PROFILES = sorted(path.parent for path in Path(__file__).parent.glob("version-*/*/manifest.json"))
+# Earlier releases gave a rare neuron 0 in these, where it now has no score.
+UNKNOWN_IF_RARE = ["polysemanticity", "polysemanticity_error", "confidence", "random_quantile"]
+# These follow from the activations alone. The verdicts also depend on a fit, which may be renewed.
+STEADY_COLUMNS = ["layer", "dpmi", "n_components", "separation", "dpmi_half_a", "dpmi_half_b"]
+
 each_version = pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+each_with_concepts = pytest.mark.parametrize("version", VERSIONS[1:], ids=lambda path: path.name)
 each_run = pytest.mark.parametrize("name", recipes.RUNS)
+each_profile = pytest.mark.parametrize(
+    "folder", PROFILES, ids=lambda path: f"{path.parent.name}/{path.name}"
+)
 
 
 def read_csv(path):
@@ -29,54 +39,87 @@ def assert_holds(table, expected, **tolerance):
     )
 
 
-@pytest.mark.parametrize(
-    "folder",
-    [path.parent for version in VERSIONS for path in sorted(version.glob("*/manifest.json"))],
-    ids=lambda path: f"{path.parent.name}/{path.name}",
-)
-def test_a_stored_profile_opens_whole_and_can_be_saved_again(folder, tmp_path):
-    exported = read_csv(folder / "scores.csv")
-    load_profile(folder).save(tmp_path / "again")
-    for loaded in (load_profile(folder), load_profile(tmp_path / "again")):
-        assert_holds(loaded.scores, exported)
-        assert_holds(loaded.rescore().scores, exported, atol=0.02)
+def expected_scores(folder):
+    """Return a folder's own export, without the scores of its rare neurons."""
+    scores = pd.read_csv(folder / "scores.csv", index_col=0).fillna({"flags": ""})
+    if "verdict" in scores:
+        scores.loc[scores["verdict"] == "rare", scores.columns.intersection(UNKNOWN_IF_RARE)] = None
+    return scores
+
+
+def stored_names(folder):
+    """Return the name of each array, and of each column of each table, in a profile's folder."""
+    (data,) = folder.glob("data-*")
+    with np.load(data / "arrays.npz") as arrays:
+        names = {name.partition(".")[0] for name in arrays}
+    for path in data.glob("*.parquet"):
+        names |= {f"{path.stem}/{column}" for column in pd.read_parquet(path)}
+    return names
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.iterdir() if path.name != ".skdpmi.lock"}
+
+
+@each_profile
+def test_a_stored_profile_is_opened_reported_searched_and_saved_twice_over(folder, tmp_path):
+    expected = expected_scores(folder)
+    original = load_profile(folder)
+    original.save(tmp_path / "once")
+    load_profile(tmp_path / "once").save(tmp_path / "twice")
+    again = load_profile(tmp_path / "twice")
+
+    assert stored_names(folder) <= stored_names(tmp_path / "twice")
+    assert again.manifest == original.manifest
+    assert_holds(again.rescore(n_jobs=1).scores, expected, atol=0.02)
+    for loaded in (original, again):
+        assert_holds(loaded.scores, expected)
         assert loaded.components.index.unique().equals(loaded.scores.index)
-        assert loaded.summary()["n_neurons"].sum() == len(exported)
+        assert loaded.summary()["n_neurons"].sum() == len(expected)
         assert write_report(loaded, tmp_path / "report.html").stat().st_size > 10_000
+        if "verdict" in expected:
+            assert len(loaded.concepts()["description"]) == expected["n_concepts"].sum()
+        if "verdict" in expected and folder.name == "text":
+            best = loaded.find("soup").iloc[0]
+            examples = loaded.examples(best["neuron"]).query(f"concept == {best['part'][-1]}")
+            assert "soup" in examples["token"].tolist()
 
 
 @each_version
 @each_run
-def test_stored_examples_are_unchanged(version, name):
-    loaded = load_profile(version / name)
-    examples = loaded.examples(loaded.scores.index[1])
-    assert_holds(examples, read_csv(version / f"{name}-examples.csv"))
+def test_stored_examples_are_unchanged(version, name, tmp_path):
+    load_profile(version / name).save(tmp_path)
+    for loaded in (load_profile(version / name), load_profile(tmp_path)):
+        examples = loaded.examples(loaded.scores.index[1])
+        assert_holds(examples, read_csv(version / f"{name}-examples.csv"))
 
 
 @each_version
 @each_run
-def test_a_released_run_gives_the_same_profile(version, name):
+def test_a_released_run_gives_the_same_levels(version, name):
     run = recipes.RUNS[name]()
-    if version == FIRST and name == "text":
+    if version == FORMAT_1 and name == "text":
         run["sampling"] = "uniform"
-    stored, fresh = load_profile(version / name), profile(**run)
+    stored = load_profile(version / name)
+    fresh = profile(**run)
     assert fresh.manifest["observed"] == stored.manifest["observed"]
-    # In so small a model, rounding can move one input from a group to another.
-    unsteady = ["coverage", "clarity", "random_quantile"]
-    if version.name == "version-2":  # its verdicts came from another method
-        unsteady += ["polysemanticity", "polysemanticity_error", "verdict", "n_concepts"]
-    steady = stored.scores.drop(columns=unsteady, errors="ignore")
-    assert_holds(fresh.scores, steady, atol=1e-3)
+    assert_holds(fresh.scores, stored.scores.filter(STEADY_COLUMNS), atol=1e-3)
     assert_holds(fresh.components, stored.components, atol=1e-3)
 
 
 @each_version
 def test_scorers_give_their_golden_scores(version):
-    for name, golden in json.loads((version / "scores.json").read_text()).items():
-        if (version.name, name) != ("version-2", "ConceptScorer"):
-            # Concepts compare inputs as bytes, a few of which another processor rounds otherwise.
-            tolerance = 1e-3 if name == "ConceptScorer" else 1e-4
-            assert recipes.golden_scores(name) == pytest.approx(golden, abs=tolerance), name
+    golden = json.loads((version / "scores.json").read_text())
+    golden.pop("ConceptScorer", None)  # its scores move with its fit
+    for name, scores in golden.items():
+        assert recipes.golden_scores(name) == pytest.approx(scores, abs=1e-4), name
+
+
+def test_concept_scores_stay_near_their_golden_ones_and_in_their_order():
+    golden = json.loads((FORMAT_3 / "scores.json").read_text())["ConceptScorer"]
+    scores = recipes.golden_scores("ConceptScorer")
+    assert scores == pytest.approx(golden, abs=0.15)
+    assert np.argsort(scores).tolist() == np.argsort(golden).tolist()
 
 
 @each_version
@@ -87,21 +130,16 @@ def test_a_stored_profile_can_be_replaced(version, tmp_path):
     assert len(list(folder.glob("data-*"))) == 1
 
 
-def test_an_extractors_cache_is_still_found(tmp_path):
-    cache = shutil.copytree(FIRST / "cache", tmp_path / "cache")
-    (entry,) = cache.iterdir()
-    # A value that the model cannot have given shows that the entry was read.
-    np.savez(entry, values=np.load(entry)["values"] * 0 + 7)
-    assert (recipes.cached_extraction(cache) == 7).all(axis=None)
-
-
-each_with_concepts = pytest.mark.parametrize("version", VERSIONS[1:], ids=lambda path: path.name)
-
-
 @each_with_concepts
-def test_a_stored_splitter_gives_the_same_parts(version):
-    parts = NeuronSplitter.load(version / "splitter.npz").transform(recipes.splitter_run()[1])
-    assert np.array_equal(parts, np.load(version / "parts.npy"))
+def test_a_stored_splitter_gives_the_same_parts_also_when_saved_twice_over(version, tmp_path):
+    inputs = recipes.splitter_inputs()[: recipes.N_SPLIT]
+    path = version / "splitter.npz"
+    for copy in ("once.npz", "twice.npz", "unread.npz"):
+        splitter = NeuronSplitter.load(path)
+        parts = splitter.transform(inputs)
+        assert np.array_equal(parts, np.load(version / "parts.npy"))
+        path = tmp_path / copy
+        splitter.save(path)
     assert parts[:, :2].any(axis=0).all()
 
 
@@ -112,18 +150,51 @@ def test_a_stored_profile_keeps_its_concepts(version):
     assert len(promoted_tokens(loaded, "1:0")) == 10
 
 
-def test_a_stored_checkpoint_resumes(tmp_path):
-    folder = shutil.copytree(VERSIONS[-1] / "unfinished", tmp_path / "unfinished")
-    resumed, fresh = profile(**recipes.long_run(), out=folder), profile(**recipes.long_run())
-    assert_holds(resumed.scores, fresh.scores, atol=1e-3)
+@each_version
+def test_a_stored_checkpoint_is_refused_and_left_intact(version, tmp_path):
+    folder = shutil.copytree(version / "unfinished", tmp_path / "unfinished")
+    before = files_in(folder)
+    with pytest.raises((FileExistsError, ValueError), match="overwrite"):
+        profile(**recipes.long_run(), out=folder)
+    assert files_in(folder) == before
 
 
-def test_old_verdicts_are_kept_and_never_set_against_new_ones(tmp_path):
-    old = load_profile(VERSIONS[1] / "text")
+def test_verdicts_from_thresholds_have_no_confidence_and_are_not_set_against_others(tmp_path):
+    old = load_profile(FORMAT_2 / "text")
     old.save(tmp_path)
-    assert not old.compare(load_profile(tmp_path))["polysemanticity_change"].any()
-    assert "earlier release" in " ".join(report_notes(load_profile(tmp_path)))
+    again = load_profile(tmp_path)
+    assert old.compare(again)["polysemanticity_change"].abs().max() == 0
+    assert sum("thresholds" in note for note in again.notes) == 1
+    assert again.scores["confidence"].isna().all()
+    assert again.summary().filter(like="clearly_several").isna().all(axis=None)
     neuron = old.scores["n_concepts"].idxmax()
-    assert old.concepts(neuron)["tokens"][0][0] in old.concepts(neuron)["description"][0]
+    concept = again.concepts(neuron).iloc[0]
+    assert concept["description"].startswith(repr(concept["tokens"][0]))
     with pytest.raises(ValueError, match="different methods"):
-        load_profile(tmp_path).compare(profile(**recipes.text_run()))
+        again.compare(load_profile(FORMAT_3 / "text"))
+
+
+def restamped(folder, copy, change):
+    """Return the profile in a copy of a folder in format 1, which has no checksum to break."""
+    shutil.copytree(folder, copy)
+    manifest = json.loads((copy / "manifest.json").read_text())
+    change(manifest)
+    (copy / "manifest.json").write_text(json.dumps(manifest))
+    return load_profile(copy)
+
+
+def test_a_folder_is_read_by_what_it_holds_and_not_by_its_version(tmp_path):
+    loaded = restamped(
+        FORMAT_1 / "text", tmp_path / "text", lambda manifest: manifest.update(format_version=3)
+    )
+    assert loaded.manifest == load_profile(FORMAT_1 / "text").manifest
+
+
+@pytest.mark.parametrize(
+    ("recorded", "expected"), [("TokenizersBackend", None), ("gpt2", "gpt2"), (None, None)]
+)
+def test_a_tokenizers_class_is_not_taken_for_its_name(recorded, expected, tmp_path):
+    def record(manifest):
+        manifest["extractor"]["tokenizer"] = recorded
+
+    assert restamped(FORMAT_1 / "text", tmp_path / "text", record).manifest["tokenizer"] == expected

@@ -14,7 +14,7 @@ import torch
 
 from skdpmi import load_profile, profile
 from skdpmi.results._profile import Profile
-from skdpmi.results._store import _storage
+from skdpmi.results._folder import _storage
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)

@@ -23,9 +23,12 @@ TOPICS = [
     "monday april winter noon decade evening autumn hour",
 ]
 SCORERS = sorted(name for name in skdpmi.__all__ if name.endswith("Scorer"))
+# The stored splitter's parts are kept for this many of its inputs.
+N_SPLIT = 24
 
 
 def with_fixed_weights(model):
+    """Return the model in evaluation mode, with weights from a fixed seed."""
     rng = np.random.RandomState(0)
     for _, weight in sorted(model.named_parameters()):
         weight.data = torch.tensor(rng.normal(0, 0.4, weight.shape), dtype=torch.float32)
@@ -33,6 +36,7 @@ def with_fixed_weights(model):
 
 
 def text_run():
+    """Return the arguments of a profile of a tiny GPT-2, on texts of four topics."""
     words = [topic.split() for topic in TOPICS]
     vocabulary = {word: i for i, word in enumerate(["<unk>", *" ".join(TOPICS).split()])}
     backend = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unk>"))
@@ -57,6 +61,7 @@ def text_run():
 
 
 def drawn_shape(number):
+    """Return a small image of a disc or a square, whose place and colour follow its number."""
     image = Image.new("RGB", (32, 32), "white")
     draw = ImageDraw.Draw(image)
     left, top = 2 + number % 5 * 3, 2 + number % 7 * 2
@@ -67,10 +72,12 @@ def drawn_shape(number):
 
 
 def to_pixels(image):
+    """Return an image as a tensor of (3, height, width), from 0 to 1."""
     return torch.tensor(np.array(image) / 255, dtype=torch.float32).permute(2, 0, 1)
 
 
 def image_run():
+    """Return the arguments of a profile of one convolution, on drawn shapes."""
     model = torch.nn.Sequential(torch.nn.Conv2d(3, 6, 8, stride=6), torch.nn.ReLU())
     return {
         "model": with_fixed_weights(model),
@@ -81,6 +88,7 @@ def image_run():
 
 
 def latent_run():
+    """Return the arguments of a profile of an encoder's latents, on an array."""
     encoder = with_fixed_weights(torch.nn.Sequential(torch.nn.Linear(8, 5), torch.nn.ReLU()))
     return {
         "model": with_fixed_weights(torch.nn.Sequential(torch.nn.Linear(4, 8))),
@@ -92,7 +100,7 @@ def latent_run():
 
 
 def long_run():
-    """Five steps, so that it can be stopped midway."""
+    """Return the arguments of a profile in five steps, so that it can be stopped midway."""
     return {
         "model": torch.nn.Sequential(torch.nn.Identity()),
         "inputs": np.random.RandomState(3).lognormal(size=(9000, 2)).astype(np.float32),
@@ -104,6 +112,7 @@ RUNS = {"text": text_run, "image": image_run, "latent": latent_run}
 
 
 def stop_midway(run, out):
+    """Interrupt a profile with the arguments ``run``, so that ``out`` holds its checkpoint."""
     calls = iter(range(10**6))
 
     def interrupt(*_):
@@ -114,41 +123,39 @@ def stop_midway(run, out):
         skdpmi.profile(**run, out=out)
 
 
-def cached_extraction(cache_dir):
-    run = latent_run()
-    extractor = skdpmi.ActivationExtractor(run["model"], site="0", cache_dir=cache_dir)
-    return extractor.transform(run["inputs"][:20])
-
-
 def golden_scores(name):
-    """One scorer's results on neurons that fire on one to four of twelve topics."""
-    rng, topic = np.random.RandomState(4), np.arange(1200) % 12
+    """Return one scorer's results on neurons that fire on one to four of twelve topics."""
+    rng = np.random.RandomState(4)
+    topic = np.arange(1200) % 12
     units = rng.normal(size=(40, 12))[:, topic] + rng.normal(size=(40, 1200))
     levels = rng.uniform(2, 9, 12)[topic]
-    neurons = (topic < np.arange(1, 5)[:, None]) * levels + rng.normal(size=(4, 1200))
+    fires = topic < np.arange(1, 5)[:, None]
+    neurons = np.where(fires, levels, 0) + rng.normal(size=(4, 1200))
     return getattr(skdpmi, name)().fit(units).score_samples(neurons).tolist()
 
 
-def splitter_run():
-    """A fitted splitter, and inputs for it."""
-    rng, topic = np.random.RandomState(5), np.arange(1200) % 12
+def splitter_inputs():
+    """Return (1200, 61): sixty units that describe the inputs, and a neuron for two topics."""
+    rng = np.random.RandomState(5)
+    topic = np.arange(1200) % 12
     units = rng.normal(size=(12, 60))[topic] + rng.normal(size=(1200, 60))
-    X = np.column_stack([units, (topic < 2) * rng.uniform(1, 2, 1200)])
-    return skdpmi.NeuronSplitter(context=slice(60), neurons=60).fit(X), X[:24]
+    neuron = np.where(topic < 2, rng.uniform(1, 2, 1200), 0)
+    return np.column_stack([units, neuron])
 
 
 def write_fixtures(folder):
+    """Write all that is kept of one format to a folder."""
     for name, run in RUNS.items():
         result = skdpmi.profile(**run(), out=folder / name)
         examples = result.examples(result.scores.index[1]).drop(
             columns="thumbnail", errors="ignore"
         )
         examples.to_csv(folder / f"{name}-examples.csv")
-    splitter, X = splitter_run()
+    X = splitter_inputs()
+    splitter = skdpmi.NeuronSplitter(context=slice(60), neurons=60).fit(X)
     splitter.save(folder / "splitter.npz")
-    np.save(folder / "parts.npy", splitter.transform(X))
+    np.save(folder / "parts.npy", splitter.transform(X[:N_SPLIT]))
     stop_midway(long_run(), folder / "unfinished")
-    cached_extraction(folder / "cache")
     scores = {name: golden_scores(name) for name in SCORERS}
     (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
 

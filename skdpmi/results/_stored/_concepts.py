@@ -8,110 +8,131 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import Json, SiteRecord
-from ...concepts import (
-    CONFIDENT,
-    ConceptTable,
-    Ends,
-    Fitted,
-    Whitener,
-)
-from .._store._storage import Contents
+from ...concepts import ConceptTable, Ends, Whitener
+from ._contents import Contents
 
+# Enough to read a neuron's concepts by. Their passages take much of a profile's room.
 EXAMPLES_PER_END = 48
-CLEAR = 0.1  # the clarity from which a verdict of format 2 can be relied on
+# In a search, a concept counts as if it had at least one in this many of an end's examples.
+LEAST_SIZE_DIVISOR = 3
+CLEAR = 0.1
 
 
 class ConceptExamples(NamedTuple):
-    """Some of each neuron's strong inputs, strongest first at each end, with -1 for none."""
+    """Holds some of each neuron's strong inputs, strongest first at each end, with -1 for none.
+
+    Each array has the shape (n_neurons, n_ends * examples per end).
+    """
 
     observations: np.ndarray
     values: np.ndarray
     signs: np.ndarray  # 1 at the positive end, and -1 at the negative
-    concepts: np.ndarray  # -1 is none
+    concepts: np.ndarray  # the concept's number within its neuron
 
     @classmethod
     def of(cls, ends: Ends, n_ends: int) -> "ConceptExamples":
-        """Of more strong inputs than fit, those that are kept are spread evenly over the ranks."""
+        """Return the examples to store of some judged ends, with room for ``n_ends`` a neuron.
+
+        Of more strong inputs than fit, those that are kept are spread evenly over the ranks.
+        """
+        n_neurons, n_judged_ends, n_ranks = ends.observations.shape
+        n_kept = min(EXAMPLES_PER_END, n_ranks)
         n_strong = np.count_nonzero(ends.observations >= 0, axis=2, keepdims=True)
-        width = min(EXAMPLES_PER_END, ends.observations.shape[2])
-        kept = np.arange(width) * np.maximum(n_strong, width) // width
-        is_strong = np.take_along_axis(ends.observations, kept, 2) >= 0
+        kept_ranks = np.arange(n_kept) * np.maximum(n_strong, n_kept) // n_kept
+        is_strong = np.take_along_axis(ends.observations, kept_ranks, axis=2) >= 0
+
+        def thinned(by_rank: np.ndarray, dtype: type) -> np.ndarray:
+            """Return the kept ranks of (n_neurons, n_judged_ends, n_ranks), a row a neuron."""
+            kept = np.take_along_axis(by_rank, kept_ranks, axis=2)
+            padded: np.ndarray = np.full((n_neurons, n_ends, n_kept), -1, dtype)
+            padded[:, :n_judged_ends] = np.where(is_strong, kept, -1)
+            return padded.reshape(n_neurons, -1)
+
         signs = np.broadcast_to(ends.signs[..., None], ends.observations.shape)
-        whole = ends.observations, ends.values, signs, ends.concepts()
-        examples = []
-        for array, kind in zip(whole, (np.int64, np.float32, np.int8, np.int8)):
-            own = np.full((len(kept), n_ends, width), -1, kind)
-            own[:, : kept.shape[1]] = np.where(is_strong, np.take_along_axis(array, kept, 2), -1)
-            examples.append(own.reshape(len(kept), -1))
-        return cls(*examples)
+        return cls(
+            observations=thinned(ends.observations, np.int64),
+            values=thinned(ends.values, np.float32),
+            signs=thinned(signs, np.int8),
+            concepts=thinned(ends.concepts(), np.int8),
+        )
+
+    def members(self, row: int, concept: int) -> np.ndarray:
+        """Return the observations that are examples of one concept of one neuron: (n_members,)."""
+        return self.observations[row, self.concepts[row] == concept]
 
 
 @dataclass(frozen=True)
 class StoredConcepts:
+    """Holds a profile's concepts, their examples, and the verdicts on random directions."""
+
     table: pd.DataFrame  # a row for each concept, in the order of the neurons
     examples: ConceptExamples
     directions: pd.DataFrame  # a row for each random direction, with the index of its site
-    scorer: dict[str, Json]
-    fitted: Fitted | None  # None in a profile of format 2, whose verdicts came from thresholds
+    scorer: dict[str, Json]  # the parameters of the ConceptScorer
+    fitted: dict[str, Json]  # what gave the verdicts; only those of equal fits can be compared
+    neurons_per_document: float  # for the variance of a layer's shares, a document counts as these
     n_documents: int
     sites: list[SiteRecord]
     descriptions: list[SiteRecord]  # for each site, what describes its inputs
     _contents: Contents
-    _latest: dict[int, ConceptTable] = field(default_factory=dict)  # a report asks again and again
+    # The table of the site that was last asked for, since a report asks again and again.
+    _latest: dict[int, ConceptTable] = field(default_factory=dict)
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
-        recorded = contents.manifest.get("concepts")
-        if recorded is None:
+        """Return the concepts that a profile's contents hold, or None if none were sought."""
+        if "concepts" not in contents.manifest:
             return None
+        recorded = contents.manifest["concepts"]
+        examples = {name: contents.arrays[f"concept_{name}"] for name in ConceptExamples._fields}
         return cls(
-            contents.tables["concepts"],
-            ConceptExamples(*(contents.arrays[f"concept_{n}"] for n in ConceptExamples._fields)),
-            contents.tables["random_directions"],
-            recorded["scorer"],
-            Fitted(**recorded["fitted"]) if "fitted" in recorded else None,
-            recorded["n_documents"],
-            recorded["sites"],
-            recorded["described_by"],
-            contents,
-        )
-
-    def are_clear(self, judged: pd.DataFrame) -> pd.Series:
-        """Whether the verdicts of some neurons or directions can be relied on."""
-        return (
-            judged["clarity"] >= CLEAR if self.fitted is None else judged["confidence"] >= CONFIDENT
+            table=contents.tables["concepts"],
+            examples=ConceptExamples(**examples),
+            directions=contents.tables["random_directions"],
+            scorer=recorded["scorer"],
+            fitted=recorded["fitted"],
+            neurons_per_document=recorded["fitted"]["neurons_per_document"],
+            n_documents=recorded["n_documents"],
+            sites=recorded["sites"],
+            descriptions=recorded["described_by"],
+            _contents=contents,
         )
 
     def least_size(self) -> int:
-        """A few examples can all match by luck, so a search counts at least this many."""
-        return int((self.examples.signs == 1).sum(axis=1).max()) // 3
+        """Return how many examples a search counts at least, since a few can all match by luck."""
+        n_at_positive_end = (self.examples.signs == 1).sum(axis=1)
+        return int(n_at_positive_end.max()) // LEAST_SIZE_DIVISOR
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Where each neuron's concepts begin in ``table``, and where the last one's end."""
+        """Return the row of ``table`` where each neuron begins, then the end: (n_neurons + 1,)."""
         labels = self._contents.scores.index
-        return labels.get_indexer(self.table.index).searchsorted(np.arange(len(labels) + 1))
+        row_of_concepts = labels.get_indexer(self.table.index)
+        return row_of_concepts.searchsorted(np.arange(len(labels) + 1))
 
     def of(self, row: int) -> pd.DataFrame:
+        """Return the part of ``table`` that holds one neuron's concepts."""
         return self.table.iloc[self.starts[row] : self.starts[row + 1]]
 
     def whitener(self, site: int) -> Whitener:
-        names = [own.name for own in fields(Whitener)]
-        return Whitener(*(self._array(site, name) for name in names))
+        """Return the map from the units that describe a site's inputs to their embeddings."""
+        return Whitener(**{part.name: self._array(site, part.name) for part in fields(Whitener)})
 
     def centres(self, site: int) -> np.ndarray:
+        """Return the centres of a site's concepts, of any length: (n_concepts, n_dimensions)."""
         return self._array(site, "centres")
 
     def at_site(self, site: int, rows: slice) -> ConceptTable:
-        """``rows`` are those of the site's neurons."""
-        found = self._latest.get(site)
-        if found is None:
+        """Return the concepts of a site, with their centres. ``rows`` are those of its neurons."""
+        concepts = self._latest.get(site)
+        if concepts is None:
             table = self.table.iloc[self.starts[rows.start] : self.starts[rows.stop]]
             labels = self._contents.scores.index[rows]
-            found = ConceptTable.from_frame(table, labels, self.centres(site))
+            concepts = ConceptTable.from_frame(table, labels, self.centres(site))
             self._latest.clear()
-            self._latest[site] = found
-        return found
+            self._latest[site] = concepts
+        return concepts
 
     def _array(self, site: int, name: str) -> np.ndarray:
+        """Return the stored array of this name that belongs to a site."""
         return self._contents.arrays[f"site{site}_{name}"]

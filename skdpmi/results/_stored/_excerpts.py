@@ -1,5 +1,6 @@
 """The passages and thumbnails behind a profile's examples."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -7,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from .._store._storage import Contents
+from ._contents import Contents
 
 MARK = ["mark0", "mark1", "mark2", "mark3"]
 # Characters shown on either side of a token. What comes before matters more to a causal model.
@@ -118,9 +119,10 @@ class StoredExcerpts:
             columns |= dict(zip(("left", "top", "width", "height"), marks))
         return columns
 
-    def tokens(self, observations: np.ndarray) -> np.ndarray:
-        """The observations' tokens, without the spaces around them."""
-        return self._tokens[self.rows_of(observations)]
+    def commonest_tokens(self, observations: np.ndarray) -> list[str]:
+        """Return the few commonest tokens of some observations, without the spaces around them."""
+        counts = Counter(self._tokens[self.rows_of(observations)])
+        return [token for token, _ in counts.most_common(N_VALUES)]
 
     @cached_property
     def _columns(self) -> dict[str, np.ndarray]:

@@ -11,14 +11,19 @@ import pandas as pd
 from ..._utils import recorded_parameters
 from ...mixture import Sketch
 from ...scorers import DirichletScorer, DPMIScorer, describe_sketch
-from .._store._storage import Contents
+from ._contents import Contents
 
-WHOLE, HALVES = "sketch", ("half_a", "half_b")
+# The names of the histograms: of all observations, and of each half of the documents.
+WHOLE = "sketch"
+HALVES = ("half_a", "half_b")
 # Columns that a scorer other than DPMI adds, which the next fit outdates.
 OPTIONAL_COLUMNS = ("component_count", "cpe", "variance_ratio")
+# The flags that a fit raises. The next fit decides them anew, and leaves any others.
+FIT_FLAGS = ("dead", "sparse", "few_observations", "not_converged")
 
 
 def stored_sketches(arrays: Mapping[str, np.ndarray], threshold: float) -> dict[str, Sketch]:
+    """Return the histograms among a profile's arrays, by name. Active is above ``threshold``."""
     return {
         name: Sketch(arrays[f"{name}_points"], arrays[f"{name}_weights"], threshold)
         for name in (WHOLE, *HALVES)
@@ -29,7 +34,11 @@ def stored_sketches(arrays: Mapping[str, np.ndarray], threshold: float) -> dict[
 def fit_mixtures(
     scorer: DirichletScorer, arrays: Mapping[str, np.ndarray], labels: pd.Index
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The scores that come from the sketches, and the components. DPMI is always among them."""
+    """Fit the histograms among a profile's arrays, and return the scores and the components.
+
+    The scores have a row for each of the neurons' ``labels``, and DPMI is always among them. The
+    other table has a row for each component.
+    """
     sketches = stored_sketches(arrays, scorer.activity_threshold)
     dpmi = DPMIScorer(**scorer.get_params())
     scores, components = describe_sketch(dpmi, sketches[WHOLE], labels)
@@ -43,48 +52,83 @@ def fit_mixtures(
 
 
 def refitted(contents: Contents, scorer: DirichletScorer) -> Contents:
-    """With this measurement's columns and flags replaced, and those of the others kept."""
-    old = contents.scores.drop(columns=list(OPTIONAL_COLUMNS), errors="ignore")
-    fitted, components = fit_mixtures(scorer, contents.arrays, old.index)
+    """Return the contents with the mixtures' columns, flags and components from a new fit.
+
+    What other measurements found stays, and so does each value that the user has set.
+    """
+    before = contents.scores
+    fitted, components = fit_mixtures(scorer, contents.arrays, before.index)
+    for name in contents.added_columns:
+        if name in fitted:
+            raise ValueError(
+                f"The new fit would replace the column {name!r} that you added. Rename it first."
+            )
+    fitted["flags"] = _with_other_flags(fitted["flags"], before["flags"])
+
+    outdated = [name for name in OPTIONAL_COLUMNS if name not in contents.added_columns]
+    scores = before.drop(columns=outdated, errors="ignore").assign(**fitted)
+    for name, is_edited in contents.edited_cells.items():
+        if name not in scores:  # it is outdated, but for the user's values
+            scores[name] = np.nan
+        scores[name] = scores[name].mask(is_edited, before[name])
     return replace(
         contents,
         manifest=contents.manifest | {"scorer": recorded_parameters(scorer)},
-        tables=contents.tables | {"scores": old.assign(**fitted), "components": components},
+        tables=contents.tables | {"scores": scores, "components": components},
     )
+
+
+def _with_other_flags(of_new_fit: pd.Series, before: pd.Series) -> pd.Series:
+    """Return each neuron's new flags, joined by commas to those from before that no fit raises."""
+    joined = []
+    for new_flags, earlier_flags in zip(of_new_fit, before):
+        others = [flag for flag in earlier_flags.split(",") if flag not in FIT_FLAGS]
+        joined.append(",".join(flag for flag in [new_flags, *others] if flag))
+    return pd.Series(joined, index=before.index, dtype=of_new_fit.dtype)
 
 
 @dataclass(frozen=True)
 class StoredMixtures:
-    """A profile's histograms and fitted components."""
+    """Holds a profile's histograms and fitted components."""
 
     sketch: Sketch
     on_active: bool  # whether the fit saw only active observations
     components: pd.DataFrame  # in the order of the neurons
-    labels: pd.Index
+    labels: pd.Index  # of the neurons
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
+        """Return the histograms and components that a profile's contents hold."""
         scorer = contents.manifest["scorer"]
-        sketch = stored_sketches(contents.arrays, scorer["activity_threshold"])[WHOLE]
-        on_active = scorer["observations"] == "active"
-        return cls(sketch, on_active, contents.tables["components"], contents.scores.index)
+        return cls(
+            sketch=stored_sketches(contents.arrays, scorer["activity_threshold"])[WHOLE],
+            on_active=scorer["observations"] == "active",
+            components=contents.tables["components"],
+            labels=contents.scores.index,
+        )
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Where each neuron's components begin, and where the last one's end."""
-        owners = self.labels.get_indexer(self.components.index)
-        return owners.searchsorted(np.arange(len(self.labels) + 1))
+        """Return where each neuron's components begin, then the end: (n_neurons + 1,)."""
+        row_of_components = self.labels.get_indexer(self.components.index)
+        return row_of_components.searchsorted(np.arange(len(self.labels) + 1))
 
     def components_of(self, row: int) -> pd.DataFrame:
+        """Return the part of ``components`` that belongs to one neuron."""
         return self.components.iloc[self.starts[row] : self.starts[row + 1]]
 
     def fitted_values(self, rows: np.ndarray) -> Sketch:
-        return self.sketch[rows].active() if self.on_active else self.sketch[rows]
+        """Return some neurons' histograms, with only the values that the fit saw."""
+        if self.on_active:
+            return self.sketch[rows].active()
+        return self.sketch[rows]
 
     def likeliest_components(self, row: int, values: np.ndarray) -> np.ndarray:
+        """Return the likeliest of a neuron's components for each value, or -1: (n_values,)."""
         components = self.components_of(row)
         if len(components) <= 1:  # a single one may have no deviation
             return np.full(len(values), len(components) - 1)
         weight, mean, deviation = components[["weight", "mean", "deviation"]].to_numpy().T
         distances = (values[:, None] - mean) / deviation
-        return (np.log(weight / deviation) - distances**2 / 2).argmax(axis=1)
+        log_densities = np.log(weight / deviation) - distances**2 / 2
+        return log_densities.argmax(axis=1)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._store._storage import Contents
+from ._contents import Contents
 
 
 @dataclass(frozen=True)

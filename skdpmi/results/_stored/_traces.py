@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import Columns
-from .._store._storage import Contents
+from ._contents import Contents
 
 
 @dataclass(frozen=True)

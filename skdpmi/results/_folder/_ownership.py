@@ -1,40 +1,31 @@
 """Who may write to a profile's folder, and which of its files skdpmi can prove are its own."""
 
 import errno
-import hashlib
 import json
-import re
 import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
-import pandas as pd
 from filelock import FileLock, Timeout
 
-from ..._utils import PARTIAL, check_writable, csv_bytes, first_bytes
+from ..._utils import PARTIAL, check_writable, first_bytes
+from .._migration import missing_receipts
+from ._layout import (
+    CHECKPOINT,
+    DATA_FOLDER,
+    FILE_NAME,
+    LOCK,
+    MANIFEST,
+    RECEIPT,
+    REPORT,
+    SCORES,
+    Receipt,
+    file_checksum,
+)
 
-MANIFEST, SCORES, REPORT = "manifest.json", "scores.csv", "report.html"
-CHECKPOINT, LOCK = "checkpoint.npz", ".skdpmi.lock"
-# The first file of a data folder. It names the others, so that a killed save can be cleared away.
-RECEIPT = "skdpmi-receipt.json"
-DATA_FOLDER = re.compile(r"data-[0-9a-f]{12}")
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # as on some network mounts
-FILE_NAME = re.compile(r"\w[\w.\-]*")
-
-
-class Receipt(NamedTuple):
-    """What one save wrote."""
-
-    files: list[str]  # in its data folder
-    export: str | None  # the checksum of its scores.csv
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def foreign_file(path: Path) -> FileExistsError:
@@ -57,12 +48,7 @@ def _is_our_manifest(path: Path) -> bool:
 
 def receipts(folder: Path) -> dict[Path, Receipt]:
     """The data folders that skdpmi wrote here."""
-    found = {}
-    # An early save left no receipt, but its manifest says as much.
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if _is_our_manifest(folder / MANIFEST) and DATA_FOLDER.fullmatch(manifest["data"]):
-            found[folder / manifest["data"]] = Receipt(list(manifest["files"]), None)
+    found = missing_receipts(folder)
     for path in folder.glob(f"data-*/{RECEIPT}"):
         with suppress(OSError, ValueError, TypeError):
             found[path.parent] = Receipt(**json.loads(path.read_bytes()))
@@ -70,15 +56,8 @@ def receipts(folder: Path) -> dict[Path, Receipt]:
 
 
 def _is_our_export(path: Path) -> bool:
-    for data, receipt in receipts(path.parent).items():
-        with suppress(OSError, ValueError):
-            if receipt.export is not None:
-                is_same = checksum(path) == receipt.export
-            else:
-                is_same = path.read_bytes() == csv_bytes(pd.read_parquet(data / "scores.parquet"))
-            if is_same:
-                return True
-    return False
+    exports = [receipt.export for receipt in receipts(path.parent).values()]
+    return path.is_file() and file_checksum(path) in exports
 
 
 def check_target(folder: Path, *, overwrite: bool) -> None:

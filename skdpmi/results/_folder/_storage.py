@@ -3,7 +3,6 @@
 import hashlib
 import json
 import uuid
-from dataclasses import dataclass, field
 from itertools import starmap
 from pathlib import Path
 from zipfile import BadZipFile
@@ -12,41 +11,27 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import atomic_write, csv_bytes, write_npz
-from ._folder import (
+from .._migration import migrated, with_checksums
+from .._stored._contents import Contents, Manifest
+from ._layout import (
+    ARRAYS,
     CHECKPOINT,
     DATA_FOLDER,
     FILE_NAME,
+    FORMAT_VERSION,
     MANIFEST,
     RECEIPT,
     REPORT,
     SCORES,
     Receipt,
-    checksum,
-    is_our_page,
-    receipts,
-    remove_data,
+    file_checksum,
+    manifest_checksum,
 )
-from ._manifest import Manifest
+from ._ownership import is_our_page, receipts, remove_data
 
-FORMAT_VERSION = 3
-ARRAYS = "arrays.npz"
 PLANAR_TYPES = ("float32", "int32")
 # These describe the folder, not the profile.
 _FOLDER_KEYS = ("format_version", "data", "files", "checksums", "checksum")
-
-
-@dataclass(frozen=True)
-class Contents:
-    """All that a profile stores, whether or not this release knows what it means."""
-
-    manifest: Manifest
-    tables: dict[str, pd.DataFrame]
-    arrays: dict[str, np.ndarray]
-    other_files: dict[str, bytes] = field(default_factory=dict)
-
-    @property
-    def scores(self) -> pd.DataFrame:
-        return self.tables["scores"]
 
 
 def write(contents: Contents, folder: Path) -> None:
@@ -66,8 +51,8 @@ def write(contents: Contents, folder: Path) -> None:
         manifest = {"format_version": FORMAT_VERSION} | contents.manifest
         manifest["data"] = data.name
         manifest["files"] = {name: (data / name).stat().st_size for name in receipt.files}
-        manifest["checksums"] = {name: checksum(data / name) for name in receipt.files}
-        manifest["checksum"] = _own_checksum(manifest)
+        manifest["checksums"] = {name: file_checksum(data / name) for name in receipt.files}
+        manifest["checksum"] = manifest_checksum(manifest)
         with atomic_write(folder / MANIFEST) as file:
             file.write(json.dumps(manifest, indent=1).encode() + b"\n")
             file.flush()  # a full disk shows here, before the old scores are replaced
@@ -111,11 +96,6 @@ def _write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def _own_checksum(manifest: Manifest) -> str:
-    rest = {key: value for key, value in manifest.items() if key != "checksum"}
-    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
-
-
 def _of_the_run(manifest: Manifest) -> Manifest:
     return {key: value for key, value in manifest.items() if key not in _FOLDER_KEYS}
 
@@ -130,7 +110,7 @@ def read(folder: Path) -> Contents:
     contents = Contents(_of_the_run(manifest), {}, {})
     for name, size in manifest["files"].items():
         path = folder / manifest["data"] / name
-        _verify(path, size, manifest.get("checksums", {}).get(name))
+        _verify(path, size, manifest["checksums"].get(name))
         try:
             if name == ARRAYS:
                 with path.open("rb") as file:
@@ -141,7 +121,7 @@ def read(folder: Path) -> Contents:
                 contents.other_files[name] = path.read_bytes()
         except (BadZipFile, ValueError, OSError) as error:
             raise ValueError(f"{path} is damaged ({error}). Copy the folder again.") from error
-    return contents
+    return migrated(contents)
 
 
 def _verify(path: Path, size: int, expected: str | None) -> None:
@@ -149,7 +129,7 @@ def _verify(path: Path, size: int, expected: str | None) -> None:
         fault = "is missing"
     elif path.stat().st_size != size:
         fault = f"is truncated or changed: it has {path.stat().st_size:,} bytes, not {size:,}"
-    elif expected is not None and checksum(path) != expected:  # format 1 has no checksums
+    elif file_checksum(path) != expected:
         fault = "is damaged: its checksum is wrong"
     else:
         return
@@ -182,7 +162,7 @@ def _read_manifest(folder: Path) -> Manifest:
         raise ValueError(f"{path} names no data folder.")
     if not all(FILE_NAME.fullmatch(name) for name in files):
         raise ValueError(f"{path} names a file outside its data folder.")
-    has_checksum = version > 1 or "checksum" in manifest
-    if has_checksum and manifest.get("checksum") != _own_checksum(manifest):
+    manifest = with_checksums(manifest, folder)
+    if manifest.get("checksum") != manifest_checksum(manifest):
         raise ValueError(f"{path} is damaged or was edited: its checksum is wrong.")
     return manifest
