@@ -5,20 +5,13 @@ It knows no corpus.
 
 from ._checkpoints import has_file, pretrained
 from ._evaluation import evaluating
-from ._fingerprint import fingerprint, model_digest
 from ._hooks import capture, routings
+from ._identity._digests import fingerprint, model_digest
+from ._identity._origin import Origin, published_as
+from ._identity._signature import WeightsSignature, same_weights, weights_signature
 from ._language import UNLIMITED, n_embeddings, probe_tokens, run_padded, run_tokens, stated_context
-from ._loading import (
-    TORCHVISION,
-    class_names,
-    first_weight,
-    hub_commit,
-    is_name,
-    lens_name,
-    load_model,
-    missing_weights,
-    model_name,
-)
+from ._loading import class_names, first_weight, load_model, missing_weights
+from ._names import TORCHVISION, hub_commit, is_name, lens_name, model_name
 from ._options import DeviceMap, MaxMemory, ModelOptions
 from ._probe._anatomy import Anatomy, Probe
 from ._probe._nodes import Seen

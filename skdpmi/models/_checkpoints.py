@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from transformers import PretrainedConfig
 
 # What torch.compile and DistributedDataParallel put before every key.
-_WRAPPERS = r"^(?:_orig_mod\.|module\.)+"
+_WRAPPER_PREFIXES = r"^(?:_orig_mod\.|module\.)+"
+# By an adapter's task, the class of the base model that it was trained on.
 _ADAPTER_CLASSES = {
     "CAUSAL_LM": "AutoModelForCausalLM",
     "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
@@ -30,62 +31,82 @@ _ADAPTER_CLASSES = {
     "QUESTION_ANS": "AutoModelForQuestionAnswering",
     "FEATURE_EXTRACTION": "AutoModel",
 }
-
+# These architectures were published with code, which transformers has since taken in. Their
+# checkpoints still carry that code, and transformers' class stands for it.
+_ADOPTED_TYPES = frozenset({"deepseek_v2", "deepseek_v3", "falcon", "jamba", "phi3", "phimoe"})
+# So many characters of another library's error are quoted.
+_MAX_CAUSE_LENGTH = 300
 
 # transformers changes global state while it loads, so threads take turns.
 LOADING = threading.RLock()
 
 
-@dataclass(frozen=True)
-class Checkpoint:
-    """All that a loaded model depends on."""
+class FileState(NamedTuple):
+    """What shows that a file has been written again."""
 
     name: str
-    files: tuple  # a folder's state, so that a checkpoint saved over another is read again
+    n_bytes: int
+    modified_ns: int
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that a loaded model depends on. It is hashable, so a dict is kept as its items."""
+
+    name: str
+    files: tuple[FileState, ...]  # so that a checkpoint saved over another is read again
     revision: str | None
     device: torch.device | None
     dtype: torch.dtype
     allow_pickle: bool
-    trusted: bool
-    device_map: str | tuple | None  # a dict is kept as its items
-    max_memory: tuple | None
+    trusted: bool  # whether its own code may run
+    device_map: str | tuple[tuple[str, int | str], ...] | None
+    max_memory: tuple[tuple[int | str, int | str], ...] | None
     offload_folder: str | None
 
 
 class Loaded(NamedTuple):
+    """A model as it came from its checkpoint."""
+
     model: Module
-    missing: list[str]  # weights that are random, because the checkpoint lacks them
+    missing: list[str]  # the keys of the weights that are random, because the checkpoint lacks them
 
 
 @contextmanager
 def explaining(what: str, name: str | os.PathLike, revision: str | None = None) -> Iterator[None]:
-    """The hub's and transformers' errors are of many types, and pages long."""
+    """Turn any error in loading ``what``, such as "tokenizer", into a short ValueError.
+
+    The hub's and transformers' errors are of many types, and pages long.
+    """
     try:
         yield
     except Exception as error:
-        reason = " ".join(str(error).split())[:300]
-        where = f" at the revision {revision!r}" if revision else ""
+        cause = " ".join(str(error).split())[:_MAX_CAUSE_LENGTH]
+        at_revision = f" at the revision {revision!r}" if revision else ""
         raise ValueError(
-            f"Could not load the {what} {str(name)!r}{where}. "
+            f"Could not load the {what} {str(name)!r}{at_revision}. "
             "Give a Hugging Face name with its owner "
-            f"(as in 'openai-community/gpt2'), a folder written by save_pretrained, "
-            f"'torchvision:NAME' or 'timm:NAME'. Weights that are pickles need allow_pickle, and "
-            f"custom code trust_remote_code. The cause: {reason}"
+            "(as in 'openai-community/gpt2'), a folder written by save_pretrained, "
+            "'torchvision:NAME' or 'timm:NAME'. Weights that are pickles need allow_pickle, and "
+            f"custom code trust_remote_code. The cause: {cause}"
         ) from error
 
 
 def pretrained(
     what: str, auto_class: str, name: str | os.PathLike, revision: str | None, trusted: bool
 ) -> Any:
-    """Whatever transformers' ``auto_class`` loads from the hub or a folder."""
-    library = require("transformers")
+    """Return whatever transformers' ``auto_class`` loads from the hub or a folder.
+
+    ``what`` names the thing in an error, and ``trusted`` lets the checkpoint's own code run.
+    """
+    transformers = require("transformers")
     with LOADING, explaining(what, name, revision):
-        loader = getattr(library, auto_class)
+        loader = getattr(transformers, auto_class)
         return loader.from_pretrained(os.fspath(name), revision=revision, trust_remote_code=trusted)
 
 
 def has_file(name: str, revision: str | None, file: str) -> Path | None:
-    """A file of a folder or of a repository on the hub."""
+    """Return the local path of a file in a folder or a hub repository; None if there is none."""
     try:
         found = require("transformers.utils").cached_file(name, file, revision=revision)
     except (OSError, ValueError):
@@ -94,92 +115,147 @@ def has_file(name: str, revision: str | None, file: str) -> Path | None:
 
 
 def adapter_settings(name: str, revision: str | None) -> dict | None:
-    """Those of a fine-tuning that is saved without the model that it changes."""
+    """Return the contents of ``adapter_config.json``, or None unless ``name`` is an adapter.
+
+    An adapter is a fine-tuning that is saved without the model that it changes.
+    """
     if has_file(name, revision, "config.json"):
         return None
     path = has_file(name, revision, "adapter_config.json")
+    if path is None:
+        return None
     with explaining("adapter", name, revision):
-        return json.loads(path.read_text(encoding="utf-8")) if path else None
+        return json.loads(path.read_text(encoding="utf-8"))
 
 
 def load_checkpoint(checkpoint: Checkpoint, class_name: str | None = None) -> Loaded:
-    name, revision = checkpoint.name, checkpoint.revision
+    """Load a model or an adapter, with transformers' ``class_name`` or else the class it names."""
+    name = checkpoint.name
+    revision = checkpoint.revision
     adapter = adapter_settings(name, revision)
     if adapter is not None:
         return _load_adapter(checkpoint, adapter)
     config = pretrained("model", "AutoConfig", name, revision, checkpoint.trusted)
-    loader = getattr(require("transformers"), class_name or _class_name(config, checkpoint))
-    options: dict[str, object] = {
-        "dtype": checkpoint.dtype,
-        "use_safetensors": None if checkpoint.allow_pickle else True,
-        "revision": revision,
-        "trust_remote_code": checkpoint.trusted,
-        "output_loading_info": True,
-    }
-    if checkpoint.device_map is not None:
-        require("accelerate")
-        places = checkpoint.device_map
-        options["device_map"] = places if isinstance(places, str) else dict(places)
-        options["max_memory"] = checkpoint.max_memory and dict(checkpoint.max_memory)
-        options["offload_folder"] = checkpoint.offload_folder
+    if not checkpoint.trusted:
+        _check_needs_no_code(config, name)
+    loader = getattr(require("transformers"), class_name or _choose_class(config, checkpoint))
+    options = _loading_options(checkpoint)
     with explaining("model", name, revision):
         model, report = loader.from_pretrained(name, **options)
-        if any(re.match(_WRAPPERS, key) for key in report["unexpected_keys"]):
-            del model
-            model, report = loader.from_pretrained(name, key_mapping={_WRAPPERS: ""}, **options)
+        if any(re.match(_WRAPPER_PREFIXES, key) for key in report["unexpected_keys"]):
+            del model  # so that two copies are never in memory
+            without_prefixes = {_WRAPPER_PREFIXES: ""}
+            model, report = loader.from_pretrained(name, key_mapping=without_prefixes, **options)
     return Loaded(model, sorted(report["missing_keys"]))
 
 
-def _class_name(config: PretrainedConfig, checkpoint: Checkpoint) -> str:
-    """The checkpoint's own class, so that module paths are those that its users know."""
-    own = (config.architectures or [""])[0]
-    transformers = require("transformers")
-    custom = {
-        auto: target
-        for auto, target in getattr(config, "auto_map", {}).items()
-        if auto.startswith("AutoModel") and hasattr(transformers, auto)
+def _loading_options(checkpoint: Checkpoint) -> dict[str, object]:
+    """Return the keyword arguments with which ``from_pretrained`` loads a checkpoint."""
+    options: dict[str, object] = {
+        "dtype": checkpoint.dtype,
+        # None takes either format, while False would refuse safetensors.
+        "use_safetensors": None if checkpoint.allow_pickle else True,
+        "revision": checkpoint.revision,
+        "trust_remote_code": checkpoint.trusted,
+        "output_loading_info": True,
     }
-    if custom and checkpoint.trusted:
-        return max(custom, key=lambda auto: custom[auto].endswith(f".{own}"))
-    if own and hasattr(transformers, own):
-        if custom:
-            warnings.warn(
-                f"{checkpoint.name} has code of its own, which is not run: transformers' {own} is "
-                "used instead. To run it, pass trust_remote_code.",
-                stacklevel=2,
-            )
-        return own
-    if custom:
+    device_map = checkpoint.device_map
+    if device_map is not None:
+        require("accelerate")
+        options["device_map"] = device_map if isinstance(device_map, str) else dict(device_map)
+        options["offload_folder"] = checkpoint.offload_folder
+        if checkpoint.max_memory:
+            options["max_memory"] = dict(checkpoint.max_memory)
+    return options
+
+
+def _custom_classes(config: PretrainedConfig) -> dict[str, str]:
+    """Return the models in a checkpoint's own code, as in {"AutoModel": "file.Class"}."""
+    transformers = require("transformers")
+    classes = {}
+    for auto_class, custom_class in getattr(config, "auto_map", {}).items():
+        if auto_class.startswith("AutoModel") and hasattr(transformers, auto_class):
+            classes[auto_class] = custom_class
+    return classes
+
+
+def _architecture(config: PretrainedConfig) -> str:
+    """Return the name of the class that saved a checkpoint; empty if it does not say."""
+    return config.architectures[0] if config.architectures else ""
+
+
+def _check_needs_no_code(config: PretrainedConfig, name: str) -> None:
+    """Refuse a checkpoint whose own code may compute otherwise than transformers' class does."""
+    if not _custom_classes(config):
+        return
+    architecture = _architecture(config)
+    is_in_transformers = hasattr(require("transformers"), architecture)
+    if is_in_transformers and config.model_type in _ADOPTED_TYPES:
+        return
+    message = f"{name} defines its model in code of its own. If you trust it, pass "
+    message += "trust_remote_code."
+    if is_in_transformers:
+        message += (
+            f" transformers' {architecture} takes the same weights, but may compute something "
+            "else. To use it all the same, load the model with it in Python and pass the model."
+        )
+    raise ValueError(message)
+
+
+def _choose_class(config: PretrainedConfig, checkpoint: Checkpoint) -> str:
+    """Return the name in transformers that loads a checkpoint as the class that saved it.
+
+    The module paths are then those that the model's users know.
+    """
+    architecture = _architecture(config)
+    custom_classes = _custom_classes(config)
+    if custom_classes and checkpoint.trusted:
+        for auto_class, custom_class in custom_classes.items():
+            if custom_class.endswith(f".{architecture}"):
+                return auto_class
+        return next(iter(custom_classes))
+    if not architecture:
+        return "AutoModel"
+    if not hasattr(require("transformers"), architecture):
         raise ValueError(
-            f"{checkpoint.name} defines its model in code of its own. If you trust it, pass "
-            "trust_remote_code."
+            f"{checkpoint.name} was saved by the class {architecture}, which transformers does not "
+            f"have, and a plain {config.model_type} model may compute something else. Load the "
+            "model in Python, with that class or with AutoModel, and pass the model."
         )
-    if own:
-        warnings.warn(
-            f"transformers has no {own}, so {checkpoint.name} is read as a plain "
-            f"{config.model_type} model. If that class computes otherwise, pass the loaded model.",
-            stacklevel=2,
-        )
-    return "AutoModel"
+    return architecture
 
 
 def _load_adapter(checkpoint: Checkpoint, settings: dict) -> Loaded:
-    """The base model with the adapter merged in, so that both have the same labels."""
-    name, revision, peft = checkpoint.name, checkpoint.revision, require("peft")
+    """Load an adapter's base model and merge the adapter in, so that both have the same labels.
+
+    ``settings`` are the contents of the adapter's ``adapter_config.json``.
+    """
+    name = checkpoint.name
+    revision = checkpoint.revision
+    peft = require("peft")
     if not (checkpoint.allow_pickle or has_file(name, revision, "adapter_model.safetensors")):
         raise ValueError(f"The adapter {name} has no safetensors. Pickles need allow_pickle.")
-    if not settings.get("base_model_name_or_path"):
+    base_name = settings.get("base_model_name_or_path")
+    if not base_name:
         raise ValueError(f"The adapter {name} names no base model. Pass the loaded model.")
-    base = replace(
-        checkpoint, name=settings["base_model_name_or_path"], revision=settings.get("revision")
-    )
-    trained = (settings.get("auto_mapping") or {}).get("base_model_class", "")
-    class_name = _ADAPTER_CLASSES.get(settings.get("task_type") or "")
-    if class_name is None and hasattr(require("transformers"), trained):
-        class_name = trained
-    model, missing = load_checkpoint(base, class_name)
+    base_checkpoint = replace(checkpoint, name=base_name, revision=settings.get("revision"))
+    base = load_checkpoint(base_checkpoint, _base_class(settings))
     with explaining("adapter", name, revision), warnings.catch_warnings():
+        # Of an adapter that does not fit its base, peft only warns.
         warnings.filterwarnings("error", "(?i).*missing adapter keys")
-        merged = peft.PeftModel.from_pretrained(model, name, revision=revision).merge_and_unload()
-    heads = set(settings.get("modules_to_save") or ())
-    return Loaded(merged, [key for key in missing if not heads.intersection(key.split("."))])
+        adapted = peft.PeftModel.from_pretrained(base.model, name, revision=revision)
+        merged = adapted.merge_and_unload()
+    # The adapter may bring whole modules that the base lacks, such as a classifier's head.
+    brought = set(settings.get("modules_to_save") or ())
+    still_missing = [key for key in base.missing if brought.isdisjoint(key.split("."))]
+    return Loaded(merged, still_missing)
+
+
+def _base_class(settings: dict) -> str | None:
+    """Return the name of the class that an adapter was trained on, if its settings tell."""
+    task = settings.get("task_type")
+    if task in _ADAPTER_CLASSES:
+        return _ADAPTER_CLASSES[task]
+    recorded = settings.get("auto_mapping") or {}
+    class_name = recorded.get("base_model_class", "")
+    return class_name if hasattr(require("transformers"), class_name) else None

@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeGuard
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from .._utils import DType, Model, require, torch_device
-from ._checkpoints import LOADING, Checkpoint, explaining, load_checkpoint, pretrained
+from .._utils import DType, require, torch_device
+from ._checkpoints import (
+    LOADING,
+    Checkpoint,
+    FileState,
+    Loaded,
+    explaining,
+    load_checkpoint,
+    pretrained,
+)
+from ._names import (
+    LENS_NAME,
+    LENS_STEPS,
+    LENS_SWITCH,
+    TIMM,
+    TORCHVISION,
+    is_name,
+    unwrapped,
+    without_lens,
+)
 from ._options import ModelOptions
 
 if TYPE_CHECKING:
@@ -21,47 +38,31 @@ if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
-TORCHVISION, TIMM = "torchvision:", "timm:"
-# As in "transformer_lens+fold_ln:NAME": what TransformerLens is to do to the weights.
-_LENS = re.compile(r"transformer_lens((?:\+\w+)*):(.+)")
-_LENS_STEPS = (
-    "fold_ln",
-    "center_writing_weights",
-    "center_unembed",
-    "fold_value_biases",
-    "refactor_factored_attn_matrices",
-)
-_LENS_SWITCH = "use_hook_mlp_in"  # that hook runs only on request
-
-_MISSING: WeakKeyDictionary[Module, list[str]] = WeakKeyDictionary()
+# For each model that was loaded by name, the keys of the weights that its checkpoint lacks.
+_MISSING_WEIGHTS: WeakKeyDictionary[Module, list[str]] = WeakKeyDictionary()
 
 
-def is_name(model: object) -> TypeGuard[str | os.PathLike]:
-    return isinstance(model, str | os.PathLike)
+def load_model(options: ModelOptions) -> Module:
+    """Return the module to run. A user's module is copied, never moved, to a device or dtype."""
+    device = None if options.device is None else torch_device(options.device)
+    dtype = None if options.dtype is None else _torch_dtype(options.dtype)
+    if is_name(options.model):
+        with LOADING:
+            checkpoint = _describe_checkpoint(os.fspath(options.model), options, device, dtype)
+            return _load_by_name(checkpoint)
+    if not isinstance(options.model, require("torch").nn.Module):
+        raise ValueError(
+            f"model must be a name, a folder or a torch module; got {type(options.model)}."
+        )
+    if options.device_map is not None:
+        raise ValueError(
+            "device_map applies to a name or a folder. A loaded model stays where it is."
+        )
+    return _copy_if_needed(unwrapped(options.model), device, dtype)
 
 
-def model_name(model: Model) -> str:
-    """The name or folder that a model comes from; empty for one that was built in Python."""
-    if is_name(model):
-        return os.fspath(model)
-    return getattr(unwrapped(model), "name_or_path", "")
-
-
-def lens_name(name: str, processing: Mapping[str, object]) -> str:
-    """The name under which a checkpoint loads as a TransformerLens model."""
-    if _LENS.fullmatch(name):
-        needs_switch = processing.get(_LENS_SWITCH) and _LENS_SWITCH not in name
-        return name.replace(":", f"+{_LENS_SWITCH}:", 1) if needs_switch else name
-    steps = [step for step in (*_LENS_STEPS, _LENS_SWITCH) if processing.get(step)]
-    return f"{'+'.join(['transformer_lens', *steps])}:{name}"
-
-
-def _without_lens(name: str) -> str:
-    found = _LENS.fullmatch(name)
-    return found[2] if found else name
-
-
-def torch_dtype(dtype: DType) -> torch.dtype:
+def _torch_dtype(dtype: DType) -> torch.dtype:
+    """Return the floating dtype of torch that is given by name or as itself."""
     torch = require("torch")
     resolved = getattr(torch, dtype, None) if isinstance(dtype, str) else dtype
     if not (isinstance(resolved, torch.dtype) and resolved.is_floating_point):
@@ -69,169 +70,171 @@ def torch_dtype(dtype: DType) -> torch.dtype:
     return resolved
 
 
-def load_model(options: ModelOptions) -> Module:
-    """The module to run. A user's own is copied, never moved, to another device or dtype."""
-    model = options.model
-    device = None if options.device is None else torch_device(options.device)
-    dtype = None if options.dtype is None else torch_dtype(options.dtype)
-    if is_name(model):
-        with LOADING:
-            return _load_by_name(_checkpoint(os.fspath(model), options, device, dtype))
-    if not isinstance(model, require("torch").nn.Module):
-        raise ValueError(f"model must be a name, a folder or a torch module; got {type(model)}.")
-    if options.device_map is not None:
-        raise ValueError(
-            "device_map applies to a name or a folder. A loaded model stays where it is."
-        )
-    model = unwrapped(model)
+def _copy_if_needed(
+    model: Module, device: torch.device | None, dtype: torch.dtype | None
+) -> Module:
+    """Return the model itself if it has this device and dtype, and else a converted copy."""
     weight = first_weight(model)
-    converted = weight.to(device=device, dtype=dtype)
-    if (converted.device, converted.dtype) == (weight.device, weight.dtype):
+    wanted = weight.to(device=device, dtype=dtype)
+    if wanted.device == weight.device and wanted.dtype == weight.dtype:
         return model
-    if len({parameter.device for parameter in model.parameters()} | {weight.device}) > 1:
+    if any(parameter.device != weight.device for parameter in model.parameters()):
         raise ValueError(
             "This model is offloaded or spread over devices, so it cannot be copied to another "
             "device or dtype. Leave both unset, or load it in that dtype."
         )
-    return _converted(deepcopy(model), device, dtype)
+    return _convert(deepcopy(model), device, dtype)
 
 
-def unwrapped(model: Module) -> Module:
-    """The model within ``torch.compile`` or ``DataParallel``, whose paths its users know."""
-    parallel = require("torch").nn.parallel
-    if isinstance(model, parallel.DataParallel | parallel.DistributedDataParallel):
-        return unwrapped(model.module)
-    inner = dict(model.named_children()).get("_orig_mod")
-    return model if inner is None else unwrapped(inner)
+def _convert(model: Module, device: torch.device | None, dtype: torch.dtype | None) -> Module:
+    """Convert a model in place, as if it had been loaded in that dtype, and return it.
 
-
-def _converted(model: Module, device: torch.device | None, dtype: torch.dtype | None) -> Module:
-    """As if it had been loaded in that dtype, which leaves rotary frequencies as they are.
-
-    They are known as the vectors that a model computes and does not store.
+    Loading leaves rotary frequencies in their precision, which ``Module.to`` does not. They are
+    recognised as the vectors that a model computes and does not store.
     """
-    stored = model.state_dict().keys()
-    computed = {n: b for n, b in model.named_buffers() if b.ndim == 1 and n not in stored}
+    stored_keys = model.state_dict().keys()
+    computed_vectors = {}
+    for key, buffer in model.named_buffers():
+        if buffer.ndim == 1 and key not in stored_keys:
+            computed_vectors[key] = buffer
     model.to(device=device, dtype=dtype)
-    for name, buffer in computed.items():
-        path, _, leaf = name.rpartition(".")
-        if buffer.element_size() > model.get_buffer(name).element_size():
-            setattr(model.get_submodule(path), leaf, buffer.to(device=device))
+    for key, original in computed_vectors.items():
+        has_lost_precision = model.get_buffer(key).element_size() < original.element_size()
+        if has_lost_precision:
+            path, _, attribute = key.rpartition(".")
+            setattr(model.get_submodule(path), attribute, original.to(device=device))
     return model
 
 
-def _checkpoint(
+def _describe_checkpoint(
     name: str, options: ModelOptions, device: torch.device | None, dtype: torch.dtype | None
 ) -> Checkpoint:
-    source = Path(_without_lens(name))
-    files = sorted(source.iterdir()) if source.is_dir() else []
-    places, memory, folder = options.device_map, options.max_memory, options.offload_folder
-    if places is not None and (name.startswith((TORCHVISION, TIMM)) or _LENS.fullmatch(name)):
+    """Return a hashable record of all that loading ``name`` depends on. Refuse unsuited options."""
+    is_from_a_library = name.startswith((TORCHVISION, TIMM))
+    if options.device_map is not None and (is_from_a_library or LENS_NAME.fullmatch(name)):
         raise ValueError(f"device_map needs a model of transformers; got {name!r}.")
-    if options.revision is not None and name.startswith((TORCHVISION, TIMM)):
+    if options.revision is not None and is_from_a_library:
         raise ValueError(
             f"{name!r} has no revisions. For one of timm's, give its name on the hub, as in "
             "'timm/resnet18.a1_in1k'."
         )
+    device_map = options.device_map
+    max_memory = options.max_memory
+    offload_folder = options.offload_folder
     return Checkpoint(
         name=name,
-        files=tuple((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files),
+        files=_file_states(Path(without_lens(name))),
         revision=options.revision,
         device=device,
         dtype=dtype or require("torch").float32,
         allow_pickle=bool(options.allow_pickle),
         trusted=bool(options.trust_remote_code),
-        device_map=tuple(places.items()) if isinstance(places, Mapping) else places,
-        max_memory=None if memory is None else tuple(memory.items()),
-        offload_folder=None if folder is None else os.fspath(folder),
+        device_map=tuple(device_map.items()) if isinstance(device_map, Mapping) else device_map,
+        max_memory=None if max_memory is None else tuple(max_memory.items()),
+        offload_folder=None if offload_folder is None else os.fspath(offload_folder),
     )
+
+
+def _file_states(folder: Path) -> tuple[FileState, ...]:
+    """Return the name, size and time of each file in a folder; nothing if it is no folder."""
+    if not folder.is_dir():
+        return ()
+    states = []
+    for file in sorted(folder.iterdir()):
+        status = file.stat()
+        states.append(FileState(file.name, status.st_size, status.st_mtime_ns))
+    return tuple(states)
 
 
 @lru_cache(maxsize=1)  # clones in a search, and tasks on a worker, share the weights
 def _load_by_name(checkpoint: Checkpoint) -> Module:
+    """Return the model that a checkpoint's name gives, on its device and in its dtype."""
     name = checkpoint.name
+    if name.startswith((TORCHVISION, TIMM)):
+        model = _load_from_library(name)
+        return _convert(model, checkpoint.device, checkpoint.dtype).eval()
+    loaded = load_checkpoint(replace(checkpoint, name=without_lens(name)))
+    model = loaded.model
+    if LENS_NAME.fullmatch(name):
+        model = _wrap_in_lens(loaded, checkpoint)
+    _MISSING_WEIGHTS[model] = loaded.missing
+    if checkpoint.device is not None:
+        model = model.to(device=checkpoint.device)
+    return model
+
+
+def _load_from_library(name: str) -> Module:
+    """Return the trained model that is called ``torchvision:NAME`` or ``timm:NAME``."""
     if name.startswith(TORCHVISION):
-        zoo = require("torchvision").models
+        torchvision = require("torchvision")
         with explaining("model", name):
-            model = zoo.get_model(name.removeprefix(TORCHVISION), weights="DEFAULT")
-    elif name.startswith(TIMM):
-        zoo = require("timm")
-        with explaining("model", name):
-            model = zoo.create_model(name.removeprefix(TIMM), pretrained=True)
-    else:
-        model, missing = load_checkpoint(replace(checkpoint, name=_without_lens(name)))
-        if _LENS.fullmatch(name):
-            model = _bridged(model, missing, checkpoint)
-        _MISSING[model] = missing
-        return model if checkpoint.device is None else model.to(device=checkpoint.device)
-    return _converted(model, checkpoint.device, checkpoint.dtype).eval()
+            return torchvision.models.get_model(name.removeprefix(TORCHVISION), weights="DEFAULT")
+    timm = require("timm")
+    with explaining("model", name):
+        return timm.create_model(name.removeprefix(TIMM), pretrained=True)
 
 
-def _bridged(model: Module, missing: list[str], checkpoint: Checkpoint) -> Module:
-    """TransformerLens wraps a model that was loaded with our checks."""
+def _wrap_in_lens(loaded: Loaded, checkpoint: Checkpoint) -> Module:
+    """Return a TransformerLens model around a loaded one, processed as the checkpoint's name asks.
+
+    TransformerLens could load the model itself, but not with our checks.
+    """
     prefix, _, name = checkpoint.name.partition(":")
-    steps = [step for step in prefix.split("+")[1:] if step != _LENS_SWITCH]
-    if not set(steps) <= set(_LENS_STEPS):
-        raise ValueError(f"TransformerLens has the steps {', '.join(_LENS_STEPS)}; got {steps}.")
-    if missing:
-        raise ValueError(f"The checkpoint {name} is missing weights, such as {missing[0]}.")
+    steps = [step for step in prefix.split("+")[1:] if step != LENS_SWITCH]
+    if not set(steps) <= set(LENS_STEPS):
+        raise ValueError(f"TransformerLens has the steps {', '.join(LENS_STEPS)}; got {steps}.")
+    if loaded.missing:
+        raise ValueError(f"The checkpoint {name} is missing weights, such as {loaded.missing[0]}.")
     bridge = require("transformer_lens.model_bridge", "saes").TransformerBridge
     revision = checkpoint.revision
     tokenizer = pretrained("tokenizer", "AutoTokenizer", name, revision, checkpoint.trusted)
     with explaining("TransformerLens model", name, revision):
-        model.set_attn_implementation("eager")  # as TransformerLens loads its own
-        bridged = bridge.boot_transformers(
-            name, hf_model=model, tokenizer=tokenizer, device="cpu", dtype=checkpoint.dtype
+        loaded.model.set_attn_implementation("eager")  # as TransformerLens loads its own
+        wrapped = bridge.boot_transformers(
+            name, hf_model=loaded.model, tokenizer=tokenizer, device="cpu", dtype=checkpoint.dtype
         )
         if steps:
-            bridged.process_weights(**{step: step in steps for step in _LENS_STEPS})
-        if _LENS_SWITCH in prefix:
-            bridged.set_use_hook_mlp_in(True)
-    return bridged
+            wrapped.process_weights(**{step: step in steps for step in LENS_STEPS})
+        if LENS_SWITCH in prefix:
+            wrapped.set_use_hook_mlp_in(True)
+    return wrapped
 
 
 def class_names(model: Module, name: str) -> dict[int, str]:
-    """As far as the model, or the library that it was loaded from by this name, knows them."""
-    config = getattr(model, "config", None)
+    """Return the names of a classifier's classes by index, as far as they are known.
+
+    The model may know them, or else the library from which it was loaded as ``name``.
+    """
     if name.startswith(TORCHVISION):
         weights = require("torchvision").models.get_model_weights(name.removeprefix(TORCHVISION))
         return dict(enumerate(weights.DEFAULT.meta["categories"]))
+    config = getattr(model, "config", None)
     labels = getattr(config, "id2label", None) or {}
-    timm_model = getattr(model, "timm_model", model)
-    if hasattr(timm_model, "pretrained_cfg") and labels.get(0, "LABEL_0") == "LABEL_0":
-        data = require("timm.data")
-        if timm_model.pretrained_cfg.get("tag") and (
-            subset := data.infer_imagenet_subset(timm_model)
-        ):
-            return dict(enumerate(data.ImageNetInfo(subset).label_descriptions()))
+    has_real_labels = labels.get(0, "LABEL_0") != "LABEL_0"  # which transformers makes up
+    timm_model = getattr(model, "timm_model", model)  # transformers may wrap a model of timm
+    if has_real_labels or not hasattr(timm_model, "pretrained_cfg"):
+        return labels
+    timm_data = require("timm.data")
+    if timm_model.pretrained_cfg.get("tag"):  # the name of its trained weights
+        subset = timm_data.infer_imagenet_subset(timm_model)
+        if subset:
+            return dict(enumerate(timm_data.ImageNetInfo(subset).label_descriptions()))
     return labels
 
 
 def missing_weights(model: Module) -> list[str]:
-    """The weights that are random, because the checkpoint that was loaded by name lacks them."""
-    return _MISSING.get(model, [])
-
-
-def hub_commit(name: str, revision: str | None) -> str | None:
-    """The commit that a loaded hub name resolved to: the name of its snapshot in the cache."""
-    name = _without_lens(name)
-    if name.startswith((TORCHVISION, TIMM)) or Path(name).exists():
-        return None
-    for file in ("config.json", "adapter_config.json"):
-        cached = require("huggingface_hub").try_to_load_from_cache(name, file, revision=revision)
-        if isinstance(cached, str):
-            return Path(cached).parent.name
-    return None
+    """Return the keys of the weights that are random, because a named checkpoint lacks them."""
+    return _MISSING_WEIGHTS.get(model, [])
 
 
 def first_weight(model: Module) -> Tensor:
-    """A plain tensor with the device and the dtype that the model's inputs need.
+    """Return a zero, of shape (1,), with the device and the dtype that the model's inputs need.
 
-    It is empty if the model has no weights.
+    The tensor is empty if the model has no weights, or if its first one is offloaded.
     """
     torch = require("torch")
     weights = (weight for weight in model.parameters() if weight.is_floating_point())
     first = next(weights, torch.empty(0))
-    # If the weight is offloaded, accelerate moves inputs to wherever it is brought.
-    device, size = ("cpu", 0) if first.is_meta else (first.device, min(first.numel(), 1))
-    return torch.zeros(size, dtype=first.dtype, device=device)
+    if first.is_meta:  # accelerate moves inputs to wherever the weight is brought
+        return torch.zeros(0, dtype=first.dtype, device="cpu")
+    return torch.zeros(min(first.numel(), 1), dtype=first.dtype, device=first.device)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from .._utils import SiteRecord
 from ._evaluation import uncompiled
-from ._loading import unwrapped
+from ._names import unwrapped
 from ._probe._graph import tensors_in
 from ._sites import Site
 

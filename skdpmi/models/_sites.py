@@ -45,15 +45,23 @@ class Site:
 
 
 def default_site(anatomy: Anatomy, options: ModelOptions) -> str:
-    """``mlp_pre`` where the chosen blocks have dense MLPs, and else ``residual``."""
-    blocks = anatomy.blocks
-    if options.layers is not None and blocks:
-        blocks = [blocks[layer] for layer in _layers(options, range(len(blocks)), "the default")]
-    mlps = [block.mlp for block in blocks if block.mlp or options.layers is not None]
-    dense = [
-        mlp and isinstance(mlp.ports["mlp_pre"], Port) and not mlp.convolutional for mlp in mlps
-    ]
-    return "mlp_pre" if dense and all(dense) else "residual"
+    """Return the alias of the neurons that the model uses, in the layers that were chosen.
+
+    That is ``mlp_pre`` in plain MLPs, and ``mlp_post`` if any is gated, since ``mlp_pre`` is then
+    only the gate. It is ``residual`` unless all are dense MLPs in which that alias can be read.
+    """
+    if options.layers is None or not anatomy.blocks:
+        blocks = [block for block in anatomy.blocks if block.mlp]
+    else:
+        layers = _layers(options, range(len(anatomy.blocks)), "the default")
+        blocks = [anatomy.blocks[layer] for layer in layers]
+    mlps = [block.mlp for block in blocks if block.mlp and not block.mlp.convolutional]
+    if not mlps or len(mlps) < len(blocks):
+        return "residual"
+    alias = "mlp_post" if any(mlp.gated for mlp in mlps) else "mlp_pre"
+    if all(isinstance(mlp.ports[alias], Port) for mlp in mlps):
+        return alias
+    return "residual"
 
 
 def resolve_sites(

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeAlias, Union
 import numpy as np
 
 from ._checkpoints import adapter_settings, has_file, pretrained
-from ._loading import is_name, model_name
+from ._names import is_name, model_name
 from ._options import ModelOptions
 
 if TYPE_CHECKING:

@@ -5,10 +5,11 @@ import json
 import pandas as pd
 import peft
 import pytest
+import tiny_models
 import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
-from tiny_models import TEXTS, assert_close, by_token, read, tiny, word_tokenizer
+from tiny_models import TEXTS, assert_close, by_token, tiny, word_tokenizer
 
 from skdpmi import TextActivationExtractor, load_profile, profile
 from skdpmi.cli import main
@@ -30,8 +31,12 @@ def folder(model, tmp_path):
     return tmp_path / "model"
 
 
-def last_gate(model):
-    return by_token(model, model.model.layers[1].mlp.gate_proj)
+def read(model, texts=TEXTS, **options):
+    return tiny_models.read(model, texts, site="mlp_post", **options)
+
+
+def last_neurons(model):
+    return by_token(model, model.model.layers[1].mlp.down_proj, "input")
 
 
 def rewrite(folder, rename):
@@ -42,7 +47,7 @@ def rewrite(folder, rename):
 
 def test_a_wrappers_prefix_is_taken_off(model, folder):
     rewrite(folder, lambda key: f"module._orig_mod.{key}")
-    assert_close(read(folder, layers=1), last_gate(model))
+    assert_close(read(folder, layers=1), last_neurons(model))
 
 
 @pytest.mark.parametrize("lost", ["embed_tokens", "0.self_attn.k_proj", "model."])
@@ -55,7 +60,7 @@ def test_random_weights_before_a_site_are_refused(folder, lost):
 def test_random_weights_after_the_sites_are_named(model, folder):
     rewrite(folder, lambda key: None if "lm_head" in key else key)
     with pytest.warns(UserWarning, match="missing lm_head.weight"):
-        assert_close(read(folder, layers=1), last_gate(model))
+        assert_close(read(folder, layers=1), last_neurons(model))
 
 
 @pytest.mark.parametrize("kind", ["gpt2", "bert", "t5"])
@@ -72,22 +77,41 @@ def test_mostly_unknown_tokens_give_a_warning(model):
         read(model, ["none of these w1"])
 
 
-def test_a_folders_own_code_runs_only_if_it_is_trusted(model, folder):
+def configure(folder, **changes):
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | changes))
+
+
+@pytest.mark.parametrize("name", ["Doubled", "LlamaForCausalLM"])
+def test_a_folders_own_code_runs_only_if_it_is_trusted(model, folder, name):
     code = (
         "import transformers\n"
-        "class Doubled(transformers.LlamaForCausalLM):\n"
+        f"class {name}(transformers.LlamaForCausalLM):\n"
         "    def forward(self, input_ids, **options):\n"
         "        doubled = 2 * self.model.embed_tokens(input_ids)\n"
         "        return super().forward(inputs_embeds=doubled, **options)\n"
     )
-    (folder / "own.py").write_text(code)
-    config = json.loads((folder / "config.json").read_text())
-    config |= {"architectures": ["Doubled"], "auto_map": {"AutoModelForCausalLM": "own.Doubled"}}
-    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "custom.py").write_text(code)
+    configure(folder, architectures=[name], auto_map={"AutoModelForCausalLM": f"custom.{name}"})
     with pytest.raises(ValueError, match="trust_remote_code"):
         read(folder)
     model.model.embed_tokens.weight.data *= 2
-    assert_close(read(folder, layers=1, trust_remote_code=True), last_gate(model))
+    assert_close(read(folder, layers=1, trust_remote_code=True), last_neurons(model))
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_code_that_transformers_has_taken_in_is_not_needed(tmp_path):
+    model = tiny("phi3", auto=hf.AutoModelForCausalLM)
+    model.save_pretrained(tmp_path)
+    configure(tmp_path, auto_map={"AutoModelForCausalLM": "modeling_phi3.Phi3ForCausalLM"})
+    assert_close(read(tmp_path, layers=1), last_neurons(model))
+
+
+def test_an_unknown_class_is_not_read_as_a_plain_model(model, folder):
+    configure(folder, architectures=["Doubled"])
+    with pytest.raises(ValueError, match=r"class Doubled.*pass the model"):
+        read(folder)
+    assert_close(read(hf.AutoModel.from_pretrained(folder), layers=1), last_neurons(model))
 
 
 @pytest.mark.parametrize("task", ["CAUSAL_LM", None])
@@ -95,7 +119,7 @@ def test_an_adapter_is_merged_into_its_base(folder, tmp_path, task):
     lora = peft.LoraConfig(target_modules=["gate_proj"], init_lora_weights=False, task_type=task)
     tuned = peft.get_peft_model(hf.AutoModelForCausalLM.from_pretrained(folder), lora).eval()
     tuned.save_pretrained(tmp_path / "adapter")
-    expected = last_gate(tuned.base_model.model)
+    expected = last_neurons(tuned.base_model.model)
     assert_close(read(tuned, layers=1), expected)
     found = read(tmp_path / "adapter", layers=1, tokenizer=None)
     assert_close(found, expected)
@@ -122,9 +146,9 @@ def test_a_cast_leaves_the_rotary_frequencies_alone(model, folder):
 
 def test_weights_on_disk_give_the_same_values_and_stay_there(model, folder, tmp_path):
     options = {"device_map": PLACES, "offload_folder": tmp_path / "offload"}
-    assert_close(read(folder, layers=1, **options), last_gate(model))
+    assert_close(read(folder, layers=1, **options), last_neurons(model))
     offloaded = hf.AutoModelForCausalLM.from_pretrained(folder, **options)
-    assert_close(read(offloaded, layers=1, cache_dir=tmp_path), last_gate(model))
+    assert_close(read(offloaded, layers=1, cache_dir=tmp_path), last_neurons(model))
     assert all(weight.is_meta for weight in offloaded.model.layers[1].parameters())
     with pytest.raises(ValueError, match="offloaded"):
         read(offloaded, dtype="float16")
@@ -168,7 +192,7 @@ def test_the_cache_follows_the_model(model, change, tmp_path):
     before, digest = read(model, layers=1, cache_dir=tmp_path), model_digest(model)
     change(model)
     after = read(model, layers=1, cache_dir=tmp_path)
-    assert_close(after, last_gate(model))
+    assert_close(after, last_neurons(model))
     assert not after.equals(before)
     assert (model_digest(model) == digest) == (change is add_a_hook)
 

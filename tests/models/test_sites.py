@@ -93,7 +93,9 @@ def test_a_hybrid_counts_its_blocks_without_attention():
     kinds = ["conv", "full_attention", "conv"]
     model = tiny("lfm2", num_hidden_layers=3, layer_types=kinds, block_auto_adjust_ff_dim=False)
     for layer, block in enumerate(model.layers):
-        assert_close(read(model, layers=layer), by_token(model, block.feed_forward.w1))
+        assert_close(
+            read(model, site=None, layers=layer), by_token(model, block.feed_forward.w2, "input")
+        )
 
 
 def test_a_state_space_block_has_no_mlp():
@@ -127,9 +129,9 @@ def test_each_expert_is_read_on_its_own_tokens(kind):
     for expert, weights in enumerate(mixture.experts.gate_up_proj.detach()):
         gate, up = (tokens @ weights.T).chunk(2, 1)
         routed = (chosen == expert).any(1, keepdim=True)
-        own = found.filter(like=f"layers.1.mlp.experts.{expert}:")
-        assert_close(own, functional.silu(gate) * up * routed)
-    assert found.shape[1] == 5 * own.shape[1]
+        units = found.filter(like=f"layers.1.mlp.experts.{expert}:")
+        assert_close(units, functional.silu(gate) * up * routed)
+    assert found.shape[1] == 5 * units.shape[1]
     assert model.config._experts_implementation == before
 
 
@@ -172,13 +174,39 @@ def test_a_profile_of_experts_fits_their_active_values():
     assert result.manifest["scorer"]["observations"] == "active"
 
 
-def test_the_default_site_says_when_it_is_only_a_gate(recwarn):
-    options = {"layers": 0, "tokenizer": word_tokenizer(), "context_observations": 0}
-    profile(tiny("llama"), TEXTS, site="mlp_pre", **options)
-    profile(tiny("gpt_neox", TEXT), TEXTS, **options)
-    assert not [warning for warning in recwarn if "gate" in str(warning.message)]
-    with pytest.warns(UserWarning, match="only the gate.*mlp_post"):
-        profile(tiny("llama"), TEXTS, **options)
+@pytest.mark.parametrize("kind", ["llama", "gemma", "phi3"])
+def test_the_default_in_a_gated_mlp_is_the_product(kind):
+    model = tiny(kind)
+    assert_close(
+        read(model, site=None, layers=1), by_token(model, model.layers[1].mlp.down_proj, "input")
+    )
+
+
+def test_the_default_in_a_plain_mlp_enters_the_nonlinearity():
+    model = tiny("gpt_neox", TEXT)
+    assert_close(
+        read(model, site=None, layers=1), by_token(model, model.layers[1].mlp.dense_h_to_4h)
+    )
+
+
+def test_the_default_follows_the_chosen_blocks():
+    plain = Block(functional.gelu)
+    plain.fc1 = nn.Linear(6, 4)
+    gated = Block(lambda h: functional.silu(2 * h[..., :3]) * h[..., 3:])
+    model = nn.Sequential(plain, gated)
+
+    def modules_read(layers):
+        found = ActivationExtractor(model, site=None, layers=layers).transform(SEQUENCES)
+        return set(found.index.str.partition(":").get_level_values(0))
+
+    assert modules_read([0]) == {"0.fc2"}
+    assert modules_read([1]) == {"1.fc1"}
+    assert modules_read(None) == {"0.fc1", "1.fc1"}
+
+
+def test_the_default_in_a_mixture_of_gated_experts_is_the_stream():
+    model = tiny("mixtral", **MIXTURES["mixtral"])
+    assert_close(read(model, site=None, layers=1), by_token(model, model.layers[1]))
 
 
 @pytest.mark.parametrize(
@@ -196,9 +224,8 @@ def test_a_model_that_mixes_its_batch_gets_one_text_at_a_time():
     model = tiny("llama")
     model.layers[0].register_forward_pre_hook(lambda _, args: args[0] + args[0].mean(0))
     texts = ["w1 w2 w3", "w4 w5 w6"]
-    assert_close(
-        read(model, texts, layers=1), by_token(model, model.layers[1].mlp.gate_proj, texts=texts)
-    )
+    expected = by_token(model, model.layers[1].mlp.down_proj, "input", texts)
+    assert_close(read(model, texts, site=None, layers=1), expected)
 
 
 def test_tokens_may_come_before_the_batch():
@@ -249,9 +276,8 @@ def test_each_kind_of_input_goes_to_its_own_tower():
     vision = SIZES | {"image_size": 32, "patch_size": 8, "num_hidden_layers": 3}
     config = hf.Gemma3Config(text_config=DECODER, vision_config=vision, mm_tokens_per_image=4)
     model = hf.Gemma3Model(config).eval()
-    assert_close(
-        read(model, layers=0), by_token(model, model.language_model.layers[0].mlp.gate_proj)
-    )
+    down = model.language_model.layers[0].mlp.down_proj
+    assert_close(read(model, site=None, layers=0), by_token(model, down, "input"))
     towers = list_sites(model, site="residual")["module"].str.partition(".")[0]
     assert towers.tolist() == ["language_model"] * 2 + ["vision_tower"] * 3
 

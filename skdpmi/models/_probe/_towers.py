@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from .._fingerprint import settings_digest
+from .._identity._digests import settings_digest
 from ._anatomy import Anatomy, Probe, survey
 
 if TYPE_CHECKING:
