@@ -1,6 +1,7 @@
 """Plumbing that every package may use: validation, optional imports, compiling and safe files."""
 
 from ._blocks import Columns, concatenate, map_blocks, row_blocks, threads
+from ._checks import check_choice, check_integer, check_real, nearest_names
 from ._compile import inlined, kernel
 from ._docstrings import documented
 from ._files import (
@@ -12,6 +13,19 @@ from ._files import (
     rounded,
     write_csv,
     write_npz,
+)
+from ._matrices import (
+    BOTH_SIGNS,
+    INPUT,
+    NEURON,
+    OBSERVED,
+    SITES,
+    Neurons,
+    check_input_rows,
+    check_neurons,
+    dense,
+    is_sparse,
+    neuron_rows,
 )
 from ._optional import device_bytes, is_tensor, like, namespace, require, to_numpy, torch_device
 from ._parameters import plain, recorded_parameters
@@ -28,21 +42,4 @@ from ._typing import (
     Seed,
     SiteRecord,
     Sparse,
-)
-from ._validation import (
-    BOTH_SIGNS,
-    INPUT,
-    NEURON,
-    OBSERVED,
-    SITES,
-    Neurons,
-    check_choice,
-    check_input_rows,
-    check_integer,
-    check_neurons,
-    check_real,
-    dense,
-    is_sparse,
-    nearest_names,
-    neuron_rows,
 )

@@ -14,8 +14,10 @@ Result = TypeVar("Result")
 Columns = dict[str, np.ndarray]
 """Results by name, each with one entry for each neuron."""
 
-# A block's size: small enough for the cache and to balance threads, large enough to hide Python.
-BLOCK_VALUES, BLOCK_NEURONS = 2**21, 256
+# The most values in a block: few enough for the cache, and enough to hide Python's overhead.
+BLOCK_VALUES = 2**21
+# The most neurons in a block, so that there are enough blocks to balance the threads.
+BLOCK_NEURONS = 256
 
 
 def row_blocks(
@@ -24,15 +26,18 @@ def row_blocks(
     max_values: int = BLOCK_VALUES,
     max_neurons: int = BLOCK_NEURONS,
 ) -> list[slice]:
-    """Slices that cover the rows of a matrix, at least one for each job."""
+    """Return slices that cover the rows of a matrix of ``shape``, (n_neurons, n_observations).
+
+    No slice has more than one job's share of the rows.
+    """
     n_neurons, n_observations = shape
-    share = math.ceil(n_neurons / effective_n_jobs(n_jobs))
-    size = max(1, min(max_values // n_observations, max_neurons, share))
+    neurons_per_job = math.ceil(n_neurons / effective_n_jobs(n_jobs))
+    size = max(1, min(max_values // n_observations, max_neurons, neurons_per_job))
     return [slice(start, min(start + size, n_neurons)) for start in range(0, n_neurons, size)]
 
 
 def threads(n_jobs: int | None, return_as: str = "list") -> Parallel:
-    """For work on shared arrays, whatever joblib is set to prefer."""
+    """Return a ``Parallel`` of threads, for shared arrays, whatever joblib is set to prefer."""
     return Parallel(n_jobs, prefer="threads", require="sharedmem", return_as=return_as)
 
 
@@ -43,9 +48,13 @@ def map_blocks(
     n_jobs: int | None,
     progress: str | None = None,
 ) -> list[Result]:
-    """``function(take(rows))`` for each block. ``progress`` is the title of a progress bar."""
+    """Return ``function(take(rows))`` for each of ``blocks``, in order, computed in parallel.
+
+    ``progress`` is the title of a progress bar, or None for no bar.
+    """
 
     def tasks(bar: tqdm) -> Iterator[object]:
+        """Yield joblib's task for each block."""
         # Counting blocks as they are handed out works with every joblib back end.
         for rows in blocks:
             yield delayed(function)(take(rows))
@@ -56,5 +65,9 @@ def map_blocks(
 
 
 def concatenate(parts: Iterable[Columns]) -> Columns:
+    """Return the columns of all ``parts``, which have the same names, joined end to end."""
     parts = list(parts)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    joined = {}
+    for name in parts[0]:
+        joined[name] = np.concatenate([part[name] for part in parts])
+    return joined

@@ -14,26 +14,39 @@ import numba
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# Without numba's runtime a kernel cannot allocate, and pays no reference count for a view.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    # Threads run kernels side by side.
+    "nogil": True,
+    # A division by zero gives infinity or NaN, so no loop has to check for one.
+    "error_model": "numpy",
+    # Without numba's runtime a kernel cannot allocate, and pays no reference count for a view.
+    "_nrt": False,
+    # No kernel is called through a C pointer, so that wrapper need not be compiled.
+    "no_cfunc_wrapper": True,
+}
+# A folder that only its owner may read, write or enter.
+_PRIVATE = 0o700
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Compile a loop. Its sums may be reordered to vectorise; infinities keep their meaning."""
+    """Return a loop compiled. Its sums may be reordered to vectorise; infinities keep meaning."""
     return _compile(function, fastmath={"contract", "reassoc", "nsz"})
 
 
 def inlined(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Compile arithmetic whose order matters, inlined so that the calling loop vectorises."""
+    """Return arithmetic compiled in its order, and inlined so that the calling loop vectorises."""
     return _compile(function, fastmath={"contract"}, forceinline=True)
 
 
 def _compile(
     function: Callable[Parameters, Result], **options: object
 ) -> Callable[Parameters, Result]:
+    """Return ``function`` as numba compiles it on its first call, with a cache on disk."""
     # numba watches only a kernel's own file, but bakes in constants and functions from others.
     # It names its cache after the function, so this gives each state of the package its own.
-    function.__qualname__ += "_" + _source_digest(function.__module__.split(".")[1])
+    package = function.__module__.split(".")[1]
+    function.__qualname__ += "_" + _source_digest(package)
+
     with_cache = numba.njit(cache=True, **_OPTIONS, **options)
     try:
         return with_cache(function)
@@ -41,32 +54,39 @@ def _compile(
         folder = _private_temporary_folder()
     if folder is None:
         return numba.njit(**_OPTIONS, **options)(function)
-    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+
+    usual_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder)
     try:
         return with_cache(function)
     finally:
-        numba.config.CACHE_DIR = usual
+        numba.config.CACHE_DIR = usual_folder
 
 
 @cache
 def _source_digest(package: str) -> str:
-    here = Path(__file__)
+    """Return a short hash of this file and of all modules of one of our packages."""
+    this_file = Path(__file__)
+    modules = sorted((this_file.parents[1] / package).rglob("*.py"))
     digest = hashlib.sha256()
-    for path in [here, *sorted((here.parents[1] / package).rglob("*.py"))]:
+    for path in [this_file, *modules]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 
 def _private_temporary_folder() -> Path | None:
-    """numba runs what it finds in its cache, so nobody else may be able to write there."""
-    if not hasattr(os, "getuid"):
+    """Return a temporary folder that only this user can write to, or None if there is none.
+
+    numba runs what it finds in its cache, so nobody else may be able to put anything there.
+    """
+    if not hasattr(os, "getuid"):  # Windows
         return None
     try:
         folder = Path(tempfile.gettempdir(), f"skdpmi-kernels-{os.getuid()}")
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(mode=_PRIVATE, exist_ok=True)
         status = folder.lstat()
     except OSError:
         return None
-    if status.st_uid == os.getuid() and status.st_mode == stat.S_IFDIR | 0o700:
+    if status.st_uid == os.getuid() and status.st_mode == stat.S_IFDIR | _PRIVATE:
         return folder
     return None

@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-T = TypeVar("T")
+Class = TypeVar("Class")
 
 
-def documented(**sections: str) -> Callable[[T], T]:
-    """Fill ``{name}`` lines of a class's docstring with parameters that many classes share."""
+def documented(**sections: str) -> Callable[[Class], Class]:
+    """Return a decorator that fills each ``{name}`` line of a class's docstring with a section."""
 
-    def decorate(cls: T) -> T:
+    def decorate(cls: Class) -> Class:
+        """Fill the docstring of ``cls``, and return the class."""
+        docstring = cls.__doc__ or ""  # there is none under python -OO
         for name, text in sections.items():
-            before, found, after = (cls.__doc__ or "").partition(f"{{{name}}}")
-            indent = "\n" + before.rpartition("\n")[2]
-            cls.__doc__ = before + (text.replace("\n", indent) if found else "") + after
+            placeholder = "{" + name + "}"
+            before, _, _ = docstring.partition(placeholder)
+            indent = before.rpartition("\n")[2]
+            docstring = docstring.replace(placeholder, text.replace("\n", "\n" + indent), 1)
+        cls.__doc__ = docstring
         return cls
 
     return decorate

@@ -13,10 +13,14 @@ import pandas as pd
 
 # Ends the name of a file that is being written, so that one left by a kill is known to be ours.
 PARTIAL = ".skdpmi-partial"
+# The start of a cell that a spreadsheet could run as a formula.
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+# Of a float32.
+_MANTISSA_BITS = 23
 
 
 def first_bytes(path: Path, count: int) -> bytes:
-    """Enough of a file to tell who wrote it; nothing if there is no such file."""
+    """Return the first ``count`` bytes of a file, which tell who wrote it; none if it is absent."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
@@ -25,7 +29,8 @@ def first_bytes(path: Path, count: int) -> bytes:
 
 def check_writable(folder: Path) -> None:
     """Refuse a folder that cannot be written to or made, without making it."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    outwards = [folder, *folder.absolute().parents]
+    existing = next(path for path in outwards if path.exists())
     try:
         # Not with tempfile: on Windows, it would try billions of names where writing is denied.
         trial = existing / f".{uuid.uuid4().hex}{PARTIAL}"
@@ -39,7 +44,7 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """A file that replaces ``path`` only once it is whole."""
+    """Yield an open binary file, which replaces ``path`` only once it is whole."""
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
     try:
         with partial.open("wb") as file:
@@ -55,28 +60,37 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    """A table with its index. An apostrophe goes before text that could run as a formula."""
+    """Return a table with its index as CSV, with an apostrophe before what looks like a formula."""
     table = table.reset_index()
     for name in table.select_dtypes(exclude=["number", "bool"]):
         cells = table[name].astype(str)
-        table[name] = cells.mask(cells.str.match(r"\s*[=+\-@]|[\t\r]"), "'" + cells)
+        table[name] = cells.mask(cells.str.match(_FORMULA), "'" + cells)
     return table.to_csv(index=False, lineterminator="\r\n").encode()
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table with its index to ``path`` as CSV, whole or not at all."""
     with atomic_write(path) as file:
         file.write(csv_bytes(table))
 
 
 def write_npz(file: BinaryIO, arrays: Iterable[tuple[str, np.ndarray]], *, compress: bool) -> None:
-    """As ``numpy.savez``, but it holds one array at a time, and compresses quickly."""
-    with ZipFile(file, "w", ZIP_DEFLATED if compress else ZIP_STORED, compresslevel=1) as archive:
+    """Write pairs of a name and an array to ``file``, for ``numpy.load`` to read.
+
+    Unlike ``numpy.savez``, it holds one array at a time, and compresses at the quickest level.
+    """
+    method = ZIP_DEFLATED if compress else ZIP_STORED
+    with ZipFile(file, "w", method, compresslevel=1) as archive:
         for name, array in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, np.asarray(array))
 
 
 def rounded(values: np.ndarray, n_bits: int) -> np.ndarray:
-    """As float32 with a mantissa of ``n_bits``, which compresses better."""
-    n_dropped, bits = 23 - n_bits, values.astype(np.float32, order="C").view(np.uint32)
-    return ((bits + (1 << n_dropped - 1)) >> n_dropped << n_dropped).view(np.float32)
+    """Return ``values`` as float32, rounded to a mantissa of ``n_bits`` to compress better."""
+    n_dropped = _MANTISSA_BITS - n_bits
+    bits = values.astype(np.float32, order="C").view(np.uint32)
+    # Adding half of the last bit that is kept makes the cut round to the nearest.
+    half = 1 << (n_dropped - 1)
+    kept_bits = (bits + half) >> n_dropped
+    return (kept_bits << n_dropped).view(np.float32)

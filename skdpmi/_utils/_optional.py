@@ -14,9 +14,14 @@ from ._typing import Array, Device, Matrix
 if TYPE_CHECKING:
     import torch
 
+# What one block of work may take on a device that does not tell its memory, or on the CPU.
+_DEFAULT_BLOCK_BYTES = 2**28
+# What it may take at most on a GPU, however large.
+_MAX_BLOCK_BYTES = 2**32
+
 
 def require(module: str, extra: str = "models") -> ModuleType:
-    """Import ``module``, or say which extra installs it."""
+    """Return ``module``, imported, or raise an ImportError that names the ``extra`` with it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -27,18 +32,18 @@ def require(module: str, extra: str = "models") -> ModuleType:
 
 
 def is_tensor(value: object) -> TypeGuard[torch.Tensor]:
-    """Whether ``value`` is a torch tensor, without importing torch."""
+    """Return whether ``value`` is a torch tensor, without importing torch."""
     tensor_type = getattr(sys.modules.get("torch"), "Tensor", None)
     return tensor_type is not None and isinstance(value, tensor_type)
 
 
 def namespace(array: Array) -> ModuleType:
-    """numpy or torch, for code that is written once for both."""
+    """Return numpy or torch, whichever ``array`` is of, for code written once for both."""
     return sys.modules["torch"] if is_tensor(array) else np
 
 
 def to_numpy(array: Matrix) -> np.ndarray:
-    """Bring an array to the host; half-precision tensors become float32."""
+    """Return ``array`` as a numpy array on the host; half-precision tensors become float32."""
     if not is_tensor(array):
         return np.asarray(array)
     array = array.detach()
@@ -48,17 +53,18 @@ def to_numpy(array: Matrix) -> np.ndarray:
 
 
 def like(array: Array, other: Array) -> Array:
-    """``array`` in the library, and on the device, of ``other``."""
+    """Return ``array`` in the library, and on the device, of ``other``."""
     if is_tensor(other):
         return sys.modules["torch"].as_tensor(array, device=other.device)
     return to_numpy(array)
 
 
 def torch_device(name: Device, dtype: str = "float32") -> torch.device:
-    """The torch device called ``name``, which must be present and support ``dtype``."""
+    """Return the torch device called ``name``, and refuse one that is absent or lacks ``dtype``."""
     torch = require("torch")
     try:
         device = torch.device(name)
+        # Only using a device shows that it works, and each back end fails in another way.
         torch.zeros(1, device=device, dtype=getattr(torch, dtype)).cpu()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         reason = str(error).splitlines()[0][:200]
@@ -69,8 +75,9 @@ def torch_device(name: Device, dtype: str = "float32") -> torch.device:
 
 
 def device_bytes(device: Device) -> int:
-    """The memory that one block of work may take on a device: an eighth of it, up to 4 GiB."""
+    """Return the bytes that one block of work may take: an eighth of a GPU, up to 4 GiB."""
     torch = require("torch")
-    if torch.device(device).type != "cuda":  # CPU tensors, or a device that does not say
-        return 2**28
-    return min(torch.cuda.get_device_properties(device).total_memory // 8, 2**32)
+    if torch.device(device).type != "cuda":
+        return _DEFAULT_BLOCK_BYTES
+    total_bytes = torch.cuda.get_device_properties(device).total_memory
+    return min(total_bytes // 8, _MAX_BLOCK_BYTES)

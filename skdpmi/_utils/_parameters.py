@@ -7,17 +7,18 @@ from sklearn.base import BaseEstimator
 
 from ._typing import Json
 
+# These say how a scorer runs, and do not bear on its results.
+_NOT_RECORDED = ("n_jobs", "verbose", "device")
+
 
 def recorded_parameters(scorer: BaseEstimator) -> dict[str, Json]:
-    """The parameters that bear on a scorer's results."""
-    ignored = ("n_jobs", "verbose", "device")
-    return {
-        name: plain(value) for name, value in scorer.get_params().items() if name not in ignored
-    }
+    """Return the parameters that bear on a scorer's results, by name and as JSON can hold them."""
+    parameters = scorer.get_params()
+    return {name: plain(value) for name, value in parameters.items() if name not in _NOT_RECORDED}
 
 
 def plain(value: object) -> Json:
-    """A parameter as JSON can hold it; an object is known by its class."""
+    """Return a parameter as JSON can hold it. Any other object becomes the name of its class."""
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, list | tuple | range):

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     import torch
 
 Array: TypeAlias = Union[np.ndarray, "torch.Tensor"]
+"""A dense array, on the host or on a device."""
+
 Sparse: TypeAlias = sparse.sparray | sparse.spmatrix
+"""A scipy sparse array or matrix."""
+
 Matrix: TypeAlias = Union[ArrayLike, pd.DataFrame, Sparse, "torch.Tensor"]
 """Activations, as users may pass them."""
 
@@ -23,12 +27,16 @@ Model: TypeAlias = Union[str, os.PathLike, "torch.nn.Module"]
 """A name on the hub, a folder, or a loaded model."""
 
 Layers: TypeAlias = int | Sequence[int] | None
+"""One layer, several, or None for all."""
+
 Seed: TypeAlias = int | np.random.RandomState | None
+"""A ``random_state``, as scikit-learn takes it."""
+
 Json: TypeAlias = str | int | float | Sequence["Json"] | Mapping[str, "Json"] | None
 
 
 class SiteRecord(TypedDict):
-    """Where in a model some neurons were read, as frames, profiles and splitters record it."""
+    """Frames, profiles and splitters record here where in a model some neurons were read."""
 
     label: str  # what stands before the index in the neurons' labels
     path: str
@@ -45,14 +53,19 @@ class SiteRecord(TypedDict):
 
 
 class Scorer(Protocol):
-    """One of our scorers, or a user's own."""
+    """A scorer has these methods, whether it is one of ours or a user's."""
 
-    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self: ...
+    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
+        """Fit on ``X``, of shape (n_neurons, n_observations), and return the scorer."""
 
-    def score_samples(self, X: Matrix) -> np.ndarray: ...
+    def score_samples(self, X: Matrix) -> np.ndarray:
+        """Return a score for each row of ``X``, as (n_neurons,)."""
 
-    def get_params(self, deep: bool = True) -> dict[str, object]: ...
+    def get_params(self, deep: bool = True) -> dict[str, object]:
+        """Return the parameters by name; with ``deep``, also those of nested estimators."""
 
-    def set_params(self, **params: object) -> Self: ...
+    def set_params(self, **params: object) -> Self:
+        """Set parameters by name, and return the scorer."""
 
-    def get_feature_names_out(self) -> np.ndarray: ...
+    def get_feature_names_out(self) -> np.ndarray:
+        """Return the score's name, as an array of one string."""

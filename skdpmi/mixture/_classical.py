@@ -5,47 +5,70 @@ import numpy as np
 from ._kernels import classical
 from ._kernels.variational import Scratch
 from ._mixtures import Mixtures
-from ._sketch import standardize
+from ._model import COUNT, SQUARES, SUM, Fits
+from ._standardize import Standardized, standardize_values
 
 
 def fit_kmeans(values: np.ndarray, n_clusters: int) -> Mixtures:
-    """Each row's globally optimal clusters, as Gaussians. The objective is minus the inertia."""
-    standard, location, scale = _sorted_standard(values)
-    stats = np.zeros((len(values), n_clusters, 3))
-    classical.k_means(standard, *_tables(values.shape[1], n_clusters), stats)
-    weights, means, deviations = _gaussians(stats)
-    inertia = (stats[..., 2] - stats[..., 1] * means).sum(axis=1)
-    return Mixtures(
-        weights, means, deviations, location, scale, np.ones(len(stats), bool), -inertia
-    )
+    """Return each neuron's globally optimal clusters, as Gaussians.
+
+    ``values`` has the shape (n_neurons, n_observations). The objective is minus the inertia.
+    """
+    n_neurons, n_observations = values.shape
+    standard = _sorted_standard(values)
+    tables = classical.Tables.allocate(n_observations, n_clusters)
+    fits = Fits.allocate(n_neurons, n_clusters)
+    classical.k_means(standard.points, tables, fits.stats)
+
+    means = _means_of(fits.stats, SUM)
+    inertias = (fits.stats[..., SQUARES] - fits.stats[..., SUM] * means).sum(axis=1)
+    return _gaussians(fits._replace(objectives=-inertias), standard)
 
 
 def fit_bic(values: np.ndarray, *, max_components: int, max_iter: int, tol: float) -> Mixtures:
-    """Each row's Gaussian mixture of the lowest BIC (Eq. 71). The objective is minus the BIC."""
-    standard, location, scale = _sorted_standard(values)
-    n_neurons, n = values.shape
-    stats = np.zeros((n_neurons, max_components, 3))
-    bics, converged = np.empty(n_neurons), np.empty(n_neurons, bool)
-    scratch = Scratch.allocate(max_components), np.empty((max_components, 3))
-    tables = _tables(n, max_components)
+    """Return each neuron's Gaussian mixture of the lowest BIC (Eq. 71).
+
+    ``values`` has the shape (n_neurons, n_observations). The objective is minus the BIC.
+    """
+    n_neurons, n_observations = values.shape
+    standard = _sorted_standard(values)
+    fits = Fits.allocate(n_neurons, max_components)
     classical.lowest_bic(
-        standard, np.ones(n), max_iter, tol, *scratch, *tables, stats, bics, converged
+        values=standard.points,
+        ones=np.ones(n_observations),
+        max_iter=max_iter,
+        tol=tol,
+        scratch=Scratch.allocate(max_components),
+        tables=classical.Tables.allocate(n_observations, max_components),
+        current=np.empty((max_components, 3)),
+        fits=fits,
     )
-    return Mixtures(*_gaussians(stats), location, scale, converged, -bics)
+    return _gaussians(fits, standard)
 
 
-def _sorted_standard(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _sorted_standard(values: np.ndarray) -> Standardized:
+    """Return the rows of ``values`` sorted and standardised, in float64."""
     ordered = np.sort(np.ascontiguousarray(values, np.float64), axis=1)
-    return standardize(ordered, np.ones((1, values.shape[1])))
+    return standardize_values(ordered)
 
 
-def _tables(n: int, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return np.empty(n + 1), np.empty((k, n + 1)), np.empty((k, n + 1), np.int64)
+def _means_of(stats: np.ndarray, column: int) -> np.ndarray:
+    """Return a column of ``stats`` over the counts, as (n_neurons, n_components); 0 if empty."""
+    counts = stats[..., COUNT]
+    return stats[..., column] / np.where(counts > 0, counts, 1)
 
 
-def _gaussians(stats: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    counts, totals, squares = np.moveaxis(stats, -1, 0)
-    divisor = np.where(counts > 0, counts, 1)
-    means = totals / divisor
-    variances = (squares / divisor - means**2).clip(min=0) + classical.REGULARIZATION
-    return counts / counts.sum(axis=1, keepdims=True), means, np.sqrt(variances)
+def _gaussians(fits: Fits, standard: Standardized) -> Mixtures:
+    """Return the maximum-likelihood Gaussians of ``fits``, which were made on ``standard``."""
+    counts = fits.stats[..., COUNT]
+    means = _means_of(fits.stats, SUM)
+    variances = (_means_of(fits.stats, SQUARES) - means**2).clip(min=0)
+    return Mixtures(
+        weights=counts / counts.sum(axis=1, keepdims=True),
+        means=means,
+        deviations=np.sqrt(variances + classical.REGULARIZATION),
+        location=standard.location,
+        scale=standard.scale,
+        converged=fits.converged,
+        objective=fits.objectives,
+    )

@@ -1,110 +1,158 @@
 """Fit a Dirichlet-process mixture to each neuron, with either solver and on either engine."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._utils import Array, is_tensor, like, to_numpy
 from ._kernels import restarts, search
-from ._kernels.newton import NewtonScratch
 from ._kernels.variational import Scratch
 from ._mixtures import Mixtures
-from ._model import COUNT, Prior, posterior
-from ._sketch import SIZE, Sketch, standardize
+from ._model import COUNT, SQUARES, SUM, TINY, Fits, Prior, posterior
+from ._sketch import SIZE, Sketch
+from ._standardize import standardize, standardize_values
+
+# The prior lets components narrow as 1 / sqrt(N), so more observations need more points. Up to
+# this many, the search runs on half of the sketch's points.
+MAX_COARSE_OBSERVATIONS = 10_000
 
 
-def _solver_points(sketch: Sketch) -> tuple[Array, Array, Array, Array]:
-    """Standardised points and their weights, with the location and scale that were removed."""
-    sketch = sketch.without_outliers()
-    standard, location, scale = standardize(sketch.points, sketch.weights)
-    return standard, sketch.weights, location, scale
+class SolverPoints(NamedTuple):
+    """A solver sees a sketch as these points: standardised, and without far outliers."""
 
-
-def _search_size(n_observations: np.ndarray) -> np.ndarray:
-    """The prior lets components narrow as 1 / sqrt(N), so more observations need more points."""
-    return np.where(n_observations <= 10_000, SIZE // 2, SIZE)
+    points: Array  # (n_neurons, n_points)
+    weights: Array  # (n_neurons, n_points)
+    location: Array  # (n_neurons,): the mean that was removed
+    scale: Array  # (n_neurons,): the deviation that was removed; 0 for a constant neuron
 
 
 def fit_converged(
     sketch: Sketch, prior: Prior, *, max_components: int, max_iter: int, tol: float
 ) -> Mixtures:
-    """The mixture with the best evidence bound that a search by splitting finds."""
+    """Return each neuron's mixture of the best evidence bound that a search by splits finds."""
     points, weights, location, scale = _solver_points(sketch)
-    n_neurons = len(points)
-    stats = np.zeros((n_neurons, max_components, 3))
-    bounds, converged = np.zeros(n_neurons), np.ones(n_neurons, bool)
-    sizes = np.where(to_numpy(scale) > 0, _search_size(sketch.counts()), 0)
-    for size in np.unique(sizes[sizes > 0]):
-        rows = np.flatnonzero(sizes == size)
-        coarse = Sketch(points[like(rows, points)], weights[like(rows, points)], -np.inf)
-        coarse = coarse.compress(int(size)) if size < SIZE else coarse
-        stats[rows], bounds[rows], converged[rows] = search_points(
-            coarse.points, coarse.weights, prior, max_components, max_iter, tol
-        )
-    return _mixtures(stats, stats[..., COUNT] > 0, prior, location, scale, converged, bounds)
+    varies = to_numpy(scale) > 0
+    sizes = np.where(sketch.counts() <= MAX_COARSE_OBSERVATIONS, SIZE // 2, SIZE)
+
+    fits = Fits.allocate(len(points), max_components)
+    for size in np.unique(sizes[varies]):
+        rows = np.flatnonzero(varies & (sizes == size))
+        # The points are standardised, so the activity threshold has no place among them.
+        part = Sketch(points, weights, threshold=-np.inf)[like(rows, points)]
+        if size < SIZE:
+            part = part.compress(int(size))
+        found = search_points(part.points, part.weights, prior, max_components, max_iter, tol)
+        fits.put(rows, found)
+
+    return _mixtures(
+        stats=fits.stats,
+        present=fits.stats[..., COUNT] > 0,
+        prior=prior,
+        location=location,
+        scale=scale,
+        converged=fits.converged,
+        bounds=fits.objectives,
+    )
 
 
 def search_points(
     points: Array, weights: Array, prior: Prior, max_components: int, max_iter: int, tol: float
-) -> tuple[np.ndarray, ...]:
-    """Each row's best statistics, their bound, and whether they converged."""
-    if is_tensor(points):
-        from ._torch.search import search as search_batch
+) -> Fits:
+    """Return the best fit that the search by splits finds for each row, in numpy arrays.
 
-        limits = max_components, max_iter, tol
-        *found, is_left = map(to_numpy, search_batch(points, weights, prior, *limits))
-        left = like(np.flatnonzero(is_left), points)
-        on_host = search_points(to_numpy(points[left]), to_numpy(weights[left]), prior, *limits)
-        for whole, own in zip(found, on_host):
-            whole[is_left] = own
-        return tuple(found)
-    results = _empty_results(len(points), max_components)
-    scratch = Scratch.allocate(max_components), NewtonScratch.allocate(max_components)
-    spare = np.empty((3, max_components, 3))
-    search.search(points, weights, prior, max_iter, tol, *scratch, spare, *results)
-    return results
+    ``points`` are standardised, and like ``weights`` of shape (n_rows, n_points). Tensors go to
+    the torch engine, and arrays to numba's.
+    """
+    if not is_tensor(points):
+        fits = Fits.allocate(len(points), max_components)
+        scratch = search.SearchScratch.allocate(max_components)
+        search.search(points, weights, prior, max_iter, tol, scratch, fits)
+        return fits
+
+    from ._torch.search import search as search_batch
+
+    on_device, is_unfinished = search_batch(points, weights, prior, max_components, max_iter, tol)
+    fits = _on_host(on_device)
+    # A device leaves its few slowest rows, which numba fits from the start.
+    slow_points = to_numpy(points[is_unfinished])
+    slow_weights = to_numpy(weights[is_unfinished])
+    slow_fits = search_points(slow_points, slow_weights, prior, max_components, max_iter, tol)
+    fits.put(to_numpy(is_unfinished), slow_fits)
+    return fits
 
 
 def fit_paper(
     values: Array, prior: Prior, draws: np.ndarray, *, max_iter: int, tol: float
 ) -> Mixtures:
-    """The published recipe on float64 ``values``.
+    """Return each neuron's mixture by the published recipe: the best of several random starts.
 
-    ``draws`` holds the uniform numbers of the k-means++ starts, as (n_starts, n_components).
+    ``values`` is float64, of shape (n_neurons, n_observations). ``draws`` holds the uniform
+    numbers of the k-means++ starts, as (n_starts, max_components).
     """
-    n_neurons, n = values.shape
-    ones = np.ones((1, n))
-    standard, location, scale = standardize(values, like(ones, values))
-    truncation, draws = draws.shape[1], np.ascontiguousarray(draws[:, :n])
-    k = draws.shape[1]
+    n_neurons, n_observations = values.shape
+    max_components = draws.shape[1]
+    n_components = min(max_components, n_observations)  # each starts at a value
+    draws = np.ascontiguousarray(draws[:, :n_components])
+    standard = standardize_values(values)
+
     if is_tensor(values):
         from ._torch.restarts import best_of_restarts
 
-        results = tuple(map(to_numpy, best_of_restarts(standard, draws, prior, max_iter, tol)))
+        fits = _on_host(best_of_restarts(standard.points, draws, prior, max_iter, tol))
     else:
-        results = _empty_results(n_neurons, k)
-        scratch = Scratch.allocate(k), np.empty(n), np.empty(n, np.int64), np.empty((k, 3))
-        standard = np.ascontiguousarray(standard)
+        fits = Fits.allocate(n_neurons, n_components)
         restarts.best_of_restarts(
-            standard, ones[0], draws, prior, max_iter, tol, *scratch, *results
+            values=np.ascontiguousarray(standard.points),
+            ones=np.ones(n_observations),
+            draws=draws,
+            prior=prior,
+            max_iter=max_iter,
+            tol=tol,
+            scratch=restarts.RestartScratch.allocate(n_observations, n_components),
+            fits=fits,
         )
-    stats, bounds, converged = results
-    stats = np.pad(stats, [(0, 0), (0, truncation - k), (0, 0)])
-    return _mixtures(stats, np.arange(truncation) < k, prior, location, scale, converged, bounds)
+
+    return _mixtures(
+        stats=np.pad(fits.stats, [(0, 0), (0, max_components - n_components), (0, 0)]),
+        present=np.arange(max_components) < n_components,
+        prior=prior,
+        location=standard.location,
+        scale=standard.scale,
+        converged=fits.converged,
+        bounds=fits.objectives,
+    )
 
 
 def split_gain(sketch: Sketch, prior: Prior) -> np.ndarray:
-    """The gain in the bound from a second component, after a fixed number of updates.
+    """Return each neuron's gain in the bound from a second component, as (n_neurons,) nats.
 
-    Run to convergence, a needless component dies and the gain is exactly 0. Stopping early keeps
-    the statistic continuous under a Gaussian, as a test needs.
+    A constant neuron gets minus infinity. The number of updates is fixed: run to convergence, a
+    needless component dies and the gain is exactly 0. Stopping early keeps the statistic
+    continuous under a Gaussian, as a test needs.
     """
-    points, weights, _, scale = map(to_numpy, _solver_points(sketch))
-    gains = np.empty(len(points))
-    search.split_gains(points, weights, prior, Scratch.allocate(2), np.empty((3, 2, 3)), gains)
-    return np.where(scale > 0, gains, -np.inf)
+    standard = _solver_points(sketch)
+    gains = np.empty(len(standard.points))
+    search.split_gains(
+        points=to_numpy(standard.points),
+        weights=to_numpy(standard.weights),
+        prior=prior,
+        scratch=Scratch.allocate(2),
+        spare_stats=np.empty((3, 2, 3)),
+        gains=gains,
+    )
+    return np.where(to_numpy(standard.scale) > 0, gains, -np.inf)
 
 
-def _empty_results(n_neurons: int, k: int) -> tuple[np.ndarray, ...]:
-    return np.zeros((n_neurons, k, 3)), np.empty(n_neurons), np.empty(n_neurons, bool)
+def _solver_points(sketch: Sketch) -> SolverPoints:
+    """Return the sketch's points without far outliers, and standardised."""
+    kept = sketch.without_outliers()
+    standard = standardize(kept.points, kept.weights)
+    return SolverPoints(standard.points, kept.weights, standard.location, standard.scale)
+
+
+def _on_host(fits: Fits) -> Fits:
+    """Return fits that are in tensors as numpy arrays."""
+    return Fits(to_numpy(fits.stats), to_numpy(fits.objectives), to_numpy(fits.converged))
 
 
 def _mixtures(
@@ -116,15 +164,32 @@ def _mixtures(
     converged: np.ndarray,
     bounds: np.ndarray,
 ) -> Mixtures:
-    """Posterior means as scikit-learn reports them; the weights are Eq. 35, renormalised."""
-    counts, totals, squares = np.moveaxis(stats, -1, 0)
-    means, _, nu, scatter = posterior(counts, totals, squares, prior)
-    from_here = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
-    sticks = (1 + counts) / (1 + prior.alpha + from_here)
-    weights = sticks * present
-    weights[:, 1:] *= (1 - sticks[:, :-1]).cumprod(axis=1)
-    weights /= weights.sum(axis=1, keepdims=True).clip(min=1e-300)
-    deviations = np.sqrt(scatter / nu)
+    """Return the posterior means that ``stats`` imply, as scikit-learn reports them.
+
+    ``stats`` has the shape (n_neurons, max_components, 3), and ``present`` marks the components
+    that exist. The other arrays have one entry for each neuron, and are passed on.
+    """
+    counts = stats[..., COUNT]
+    components = posterior(counts, stats[..., SUM], stats[..., SQUARES], prior)
     return Mixtures(
-        weights, means, deviations, to_numpy(location), to_numpy(scale), converged, bounds
+        weights=_stick_weights(counts, present, prior.alpha),
+        means=components.mean,
+        deviations=np.sqrt(components.scatter / components.nu),
+        location=to_numpy(location),
+        scale=to_numpy(scale),
+        converged=converged,
+        objective=bounds,
     )
+
+
+def _stick_weights(counts: np.ndarray, present: np.ndarray, alpha: float) -> np.ndarray:
+    """Return the weights of Eq. 35, renormalised over the ``present`` components.
+
+    Like ``counts``, they have the shape (n_neurons, max_components). Each component breaks off
+    its expected share of what the earlier ones left of a stick.
+    """
+    counts_from_here = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
+    shares = (1 + counts) / (1 + alpha + counts_from_here)
+    weights = np.where(present, shares, 0.0)
+    weights[:, 1:] *= (1 - shares[:, :-1]).cumprod(axis=1)
+    return weights / weights.sum(axis=1, keepdims=True).clip(min=TINY)

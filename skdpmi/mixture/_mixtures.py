@@ -9,7 +9,7 @@ from ._divergence import jsd_monte_carlo, jsd_quadrature
 
 @dataclass(frozen=True)
 class Mixtures:
-    """Components on the standardised scale, padded with weight 0 to a common number."""
+    """The components are on the standardised scale, padded with weight 0 to a common number."""
 
     weights: np.ndarray  # (n_neurons, max_components)
     means: np.ndarray  # (n_neurons, max_components)
@@ -20,26 +20,39 @@ class Mixtures:
     objective: np.ndarray  # (n_neurons,): what the fit maximised
 
     def __post_init__(self) -> None:
-        # Whatever a solver made of a constant neuron, it is one component.
-        constant = self.scale == 0
-        self.weights[constant] = np.arange(self.weights.shape[1]) == 0
-        self.means[constant], self.converged[constant] = 0.0, True
+        """Give each constant neuron one component, whatever a solver made of it."""
+        is_constant = self.scale == 0
+        self.weights[is_constant] = 0.0
+        self.weights[is_constant, 0] = 1.0
+        self.means[is_constant] = 0.0
+        self.converged[is_constant] = True
 
     def active(self, threshold: float) -> np.ndarray:
-        """Which components weigh more than ``threshold`` (Eq. 2); the heaviest always counts."""
+        """Return which components weigh more than ``threshold`` (Eq. 2), or are the heaviest.
+
+        The mask has the shape (n_neurons, max_components).
+        """
         active = self.weights > threshold
-        active[np.arange(len(active)), self.weights.argmax(axis=1)] = True
+        heaviest = self.weights.argmax(axis=1)
+        active[np.arange(len(active)), heaviest] = True
         return active
 
     def separation(self, active: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
-        """Mean divergence over pairs of active components (Eq. 4); by Monte Carlo given draws."""
-        neuron, a, b = np.nonzero(np.triu(active[:, :, None] & active[:, None, :], 1))
+        """Return the mean divergence over pairs of ``active`` components (Eq. 4), as (n_neurons,).
+
+        A neuron with one active component gets 0. Given standard normal ``draws``, the
+        divergences are by Monte Carlo, and otherwise by quadrature.
+        """
+        both_active = active[:, :, None] & active[:, None, :]
+        # Above the diagonal, each pair comes once.
+        neurons, a, b = np.nonzero(np.triu(both_active, 1))
         pairs = (
-            self.means[neuron, a],
-            self.deviations[neuron, a],
-            self.means[neuron, b],
-            self.deviations[neuron, b],
+            self.means[neurons, a],
+            self.deviations[neurons, a],
+            self.means[neurons, b],
+            self.deviations[neurons, b],
         )
         divergences = jsd_quadrature(*pairs) if draws is None else jsd_monte_carlo(*pairs, draws)
-        n_pairs = np.bincount(neuron, minlength=len(active))
-        return np.bincount(neuron, divergences, len(active)) / np.maximum(n_pairs, 1)
+        totals = np.bincount(neurons, weights=divergences, minlength=len(active))
+        n_pairs = np.bincount(neurons, minlength=len(active))
+        return totals / np.maximum(n_pairs, 1)

@@ -5,12 +5,12 @@ from diptest import dipstat
 from scipy import stats
 
 from .._utils import check_choice, documented
-from ..mixture import standardize
+from ..mixture import standardize_values
 from ._base import PARAMETERS, HistogramScorer
 
 
 def _standard(values: np.ndarray) -> np.ndarray:
-    return standardize(values, np.ones((1, values.shape[1])))[0]
+    return standardize_values(values).points
 
 
 @documented(shared=PARAMETERS)

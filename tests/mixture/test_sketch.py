@@ -9,16 +9,23 @@ from skdpmi.mixture import Prior, Sketch, _dirichlet
 
 
 def awkward(seed, n):
+    """Return neurons with tails, ties, an offset or no spread, as (7, n)."""
     rng = np.random.default_rng(seed)
     z = rng.normal(size=n)
     return np.array([z, np.exp(2 * z), z.clip(min=0), z.round(), 1e6 + z, np.zeros(n), z > 2])
 
 
+def merge(sketch, batch):
+    return sketch.merge(Sketch.of(batch))
+
+
+def update(sketch, batch):
+    return sketch.update(batch.T)
+
+
 @pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
 @pytest.mark.parametrize("n", [3, 100, 5000])
-@pytest.mark.parametrize(
-    "add", [lambda own, batch: own.merge(Sketch.of(batch)), lambda own, batch: own.update(batch.T)]
-)
+@pytest.mark.parametrize("add", [merge, update])
 def test_merging_and_updating_keep_moments_and_the_active_count(n, convert, add):
     X = awkward(n, n)
     batches = np.array_split(np.sort(X), min(n, 7), axis=1)  # each unlike all before it
@@ -56,14 +63,11 @@ def test_histograms_match_numpy():
 def test_the_sketch_costs_little_against_unbinned_values(real_neurons, site):
     X = real_neurons[site][::10]
     values = torch.tensor(X, dtype=torch.float64).sort().values
-    points, weights, *standardization = _dirichlet._solver_points(
-        Sketch(values, torch.ones_like(values))
-    )
+    unbinned = Sketch(values, torch.ones_like(values))
+    points, weights, location, scale = _dirichlet._solver_points(unbinned)
     stats, bounds, converged = _dirichlet.search_points(points, weights, Prior(), 15, 200, 0.01)
     mixtures = _dirichlet._mixtures(
-        stats, stats[..., 0] > 0, Prior(), *standardization, converged, bounds
+        stats, stats[..., 0] > 0, Prior(), location, scale, converged, bounds
     )
-    assert (
-        abs(DPMIScorer()._summarize(mixtures)["score"] - DPMIScorer().score_samples(X)).mean()
-        < 0.005
-    )
+    exact = DPMIScorer()._summarize(mixtures)["score"]
+    assert abs(exact - DPMIScorer().score_samples(X)).mean() < 0.005

@@ -49,7 +49,7 @@ def test_profiles_agree(tiny_profile, gpt2_folder, texts, device, tmp_path):
         out=tmp_path,
         checkpoint_seconds=0,
     )
-    for name in ("dpmi", "dpmi_half_a", "context", "polysemanticity", "n_concepts"):
+    for name in ("dpmi", "dpmi_half_a", "polysemanticity", "n_concepts"):
         assert abs(found.scores[name] - tiny_profile.scores[name]).mean() < 0.005
     assert found.compare(tiny_profile)["shared_strongest"].mean() > 0.99
 

@@ -13,14 +13,16 @@ PRIORS = [Prior(), Prior(0.3, 0.5, 0.2, 3.0, 0.4)]
 
 
 def sample(seed, n):
+    """Return n standardised values around three levels, with heavy tails."""
     rng = np.random.default_rng(seed)
     x = rng.choice(rng.normal(size=3), n) + 0.3 * rng.standard_t(5, n)
     return (x - x.mean()) / x.std()
 
 
-def start(x, k, seed):
+def random_stats(x, k, seed):
+    """Return the statistics, as (k, 3), of ``x`` shared at random among k components."""
     responsibilities = np.random.default_rng(seed).dirichlet(np.ones(k), len(x))
-    return responsibilities, responsibilities.T @ np.vander(x, 3, increasing=True)
+    return responsibilities.T @ np.vander(x, 3, increasing=True)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -46,8 +48,15 @@ def test_updates_match_scikit_learn_from_the_same_start(prior, seed):
     oracle.set_params(max_iter=41).fit(x[:, None])
     for _ in range(40):
         update(x, np.ones(len(x)), stats, k, prior, Scratch.allocate(k), stats)
-    one = np.ones(1)
-    ours = _mixtures(stats[None], np.ones(k, bool), prior, 0 * one, one, one > 0, one)
+    ours = _mixtures(
+        stats=stats[None],
+        present=np.ones(k, bool),
+        prior=prior,
+        location=np.zeros(1),
+        scale=np.ones(1),
+        converged=np.ones(1, bool),
+        bounds=np.zeros(1),
+    )
     assert ours.weights[0] == pytest.approx(oracle.weights_, abs=1e-6)
     assert ours.means[0] == pytest.approx(oracle.means_[:, 0], abs=1e-6)
     assert ours.deviations[0] ** 2 == pytest.approx(oracle.covariances_[:, 0, 0], abs=1e-6)
@@ -57,7 +66,8 @@ def test_updates_match_scikit_learn_from_the_same_start(prior, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_bound_never_falls(prior, seed):
     x, k, w = sample(seed, 250), 2 + seed % 5, np.full(250, 8.0)
-    scratch, first = Scratch.allocate(k), 8 * start(x, k, seed)[1]
+    scratch = Scratch.allocate(k)
+    first = 8 * random_stats(x, k, seed)
     stats = first.copy()
     plain = [update(x, w, stats, k, prior, scratch, stats) for _ in range(200)]
     accelerated = [
@@ -86,14 +96,14 @@ def test_one_component_bound_is_the_exact_evidence():
 
 
 def test_the_paper_solver_keeps_its_best_start():
-    X, draws = (
-        np.array([sample(seed, 300) for seed in range(5)]),
-        np.random.default_rng(0).random((3, 15)),
-    )
-    single = [fit_paper(X, Prior(), own[None], max_iter=20, tol=0.05).objective for own in draws]
-    assert np.array_equal(
-        fit_paper(X, Prior(), draws, max_iter=20, tol=0.05).objective, np.max(single, 0)
-    )
+    X = np.array([sample(seed, 300) for seed in range(5)])
+    draws = np.random.default_rng(0).random((3, 15))
+
+    def bounds(starts):
+        return fit_paper(X, Prior(), starts, max_iter=20, tol=0.05).objective
+
+    by_start = [bounds(start[None]) for start in draws]
+    assert np.array_equal(bounds(draws), np.max(by_start, axis=0))
 
 
 def test_special_functions_match_scipy():

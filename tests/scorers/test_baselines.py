@@ -32,7 +32,7 @@ def test_w1():
 
 def test_twonn():
     distances = [NearestNeighbors(n_neighbors=2).fit(row[:, None]).kneighbors()[0] for row in X]
-    expected = [1 / np.log(own[:, 1] / own[:, 0]).mean() for own in distances]
+    expected = [1 / np.log(pairs[:, 1] / pairs[:, 0]).mean() for pairs in distances]
     assert skdpmi.TwoNNScorer().score_samples(X) == pytest.approx(expected)
 
 

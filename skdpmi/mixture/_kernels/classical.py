@@ -1,72 +1,48 @@
 """Exact k-means, and maximum-likelihood mixtures chosen by BIC, on sorted standardised rows."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..._utils import kernel
-from .._model import COUNT, SQUARES, SUM
-from .special import LOG_2PI
+from .._model import COUNT, LOG_2PI, SQUARES, SUM, Fits
 from .variational import CURVATURE, MEAN, OFFSET, Scratch, copy_components, e_step
 
 # Added to every variance, as by GaussianMixture, so that tied values have a finite likelihood.
 REGULARIZATION = 1e-6
 
 
-@kernel
-def _optimal_cuts(
-    x: np.ndarray, max_k: int, prefix: np.ndarray, gains: np.ndarray, cuts: np.ndarray
-) -> int:
-    """Solve k-means for each k by dynamic programming; return the largest k that ties allow.
+class Tables(NamedTuple):
+    """The dynamic programme of k-means fills these, for one row ``x`` of n sorted values.
 
-    ``cuts[j, end]`` is where the last of j + 1 clusters of ``x[:end]`` begins. Clusters maximise
-    the sum of total**2 / count. A cut never falls as ``end`` grows, so halving strides bracket it.
+    Entry ``[j, end]`` is about the best j + 1 clusters of ``x[:end]``. Those have the highest
+    gain, which is the sum over clusters of total**2 / count, and so the lowest inertia.
     """
-    n, distinct = len(x), 0
-    prefix[0] = 0.0
-    for i in range(n):
-        prefix[i + 1] = prefix[i] + x[i]
-        gains[0, i + 1], cuts[0, i + 1] = prefix[i + 1] ** 2 / (i + 1), 0
-        distinct += i == 0 or x[i] > x[i - 1]
-    max_k = min(max_k, distinct)
-    for j in range(1, max_k):
-        stride = 1
-        while 2 * stride <= n - j:
-            stride *= 2
-        while stride:
-            for end in range(j + stride, n + 1, 2 * stride):
-                low = cuts[j, end - stride] if end - stride > j else j
-                high = min(cuts[j, end + stride] if end + stride <= n else n, end - 1)
-                best, cut = -math.inf, low
-                for begin in range(low, high + 1):
-                    gain = gains[j - 1, begin] + (prefix[end] - prefix[begin]) ** 2 / (end - begin)
-                    if gain > best:
-                        best, cut = gain, begin
-                gains[j, end], cuts[j, end] = best, cut
-            stride //= 2
-    return max_k
+
+    prefix: np.ndarray  # (n + 1,): the sum of ``x[:end]``
+    gains: np.ndarray  # (max_clusters, n + 1)
+    cuts: np.ndarray  # (max_clusters, n + 1): where the last of the clusters begins
+
+    @classmethod
+    def allocate(cls, n_values: int, max_clusters: int) -> Self:
+        """Return uninitialised tables for up to ``max_clusters`` of ``n_values``."""
+        return cls(
+            prefix=np.empty(n_values + 1),
+            gains=np.empty((max_clusters, n_values + 1)),
+            cuts=np.empty((max_clusters, n_values + 1), np.int64),
+        )
 
 
 @kernel
-def _cluster_statistics(x: np.ndarray, k: int, cuts: np.ndarray, stats: np.ndarray) -> None:
-    end = len(x)
-    for j in range(k - 1, -1, -1):
-        begin, first, second = cuts[j, end], 0.0, 0.0
-        for value in x[begin:end]:
-            first += value
-            second += value * value
-        stats[j, COUNT], stats[j, SUM], stats[j, SQUARES] = end - begin, first, second
-        end = begin
+def k_means(values: np.ndarray, tables: Tables, stats: np.ndarray) -> None:
+    """Write the statistics of the optimal clusters of each sorted row of ``values``.
 
-
-@kernel
-def k_means(
-    values: np.ndarray, prefix: np.ndarray, gains: np.ndarray, cuts: np.ndarray, stats: np.ndarray
-) -> None:
-    """Write the statistics of each row's optimal clusters into the zeroed ``stats``."""
+    ``stats`` arrives zeroed, with the shape (n_rows, n_clusters, 3).
+    """
     for row in range(len(values)):
-        k = _optimal_cuts(values[row], stats.shape[1], prefix, gains, cuts)
-        _cluster_statistics(values[row], k, cuts, stats[row])
+        k = _fill_tables(values[row], tables)
+        _cluster_statistics(values[row], k, tables.cuts, stats[row])
 
 
 @kernel
@@ -76,35 +52,130 @@ def lowest_bic(
     max_iter: int,
     tol: float,
     scratch: Scratch,
+    tables: Tables,
     current: np.ndarray,
-    prefix: np.ndarray,
-    gains: np.ndarray,
-    cuts: np.ndarray,
-    stats: np.ndarray,
-    bics: np.ndarray,
-    converged: np.ndarray,
+    fits: Fits,
 ) -> None:
-    """Run EM from the k-means of every size; write the best into the zeroed ``stats``."""
+    """Run EM from the k-means of every size, and write each row's best to the zeroed ``fits``.
+
+    ``values`` has sorted rows of n values, and ``ones`` is their n weights. ``current`` is room
+    for one mixture's statistics. The objective is minus the BIC.
+    """
     n = values.shape[1]
     for row in range(len(values)):
-        x, bics[row] = values[row], math.inf
-        for k in range(1, _optimal_cuts(x, stats.shape[1], prefix, gains, cuts) + 1):
-            _cluster_statistics(x, k, cuts, current)
-            likelihood, settled = -math.inf, False
-            for _ in range(max_iter + 1):
-                for j in range(k):
-                    count = current[j, COUNT]
-                    mean = current[j, SUM] / count
-                    variance = max(current[j, SQUARES] / count - mean**2, 0.0) + REGULARIZATION
-                    log_weight = math.log(count / n)
-                    scratch.parabolas[j, OFFSET] = log_weight - (math.log(variance) + LOG_2PI) / 2
-                    scratch.parabolas[j, CURVATURE] = 0.5 / variance
-                    scratch.parabolas[j, MEAN] = mean
-                previous, likelihood = likelihood, e_step(x, ones, k, scratch, current)
-                settled = abs(likelihood - previous) < tol * n
-                if settled:
-                    break
-            bic = (3 * k - 1) * math.log(n) - 2 * likelihood
-            if bic < bics[row]:
-                bics[row], converged[row] = bic, settled
-                copy_components(current, k, stats[row])
+        x = values[row]
+        best_bic = math.inf
+        max_k = _fill_tables(x, tables)
+        for k in range(1, max_k + 1):
+            _cluster_statistics(x, k, tables.cuts, current)
+            log_likelihood, settled = _run_em(x, ones, k, max_iter, tol, scratch, current)
+            n_parameters = 3 * k - 1
+            bic = n_parameters * math.log(n) - 2 * log_likelihood
+            if bic < best_bic:
+                best_bic = bic
+                fits.converged[row] = settled
+                copy_components(current, k, fits.stats[row])
+        fits.objectives[row] = -best_bic
+
+
+@kernel
+def _run_em(
+    x: np.ndarray,
+    ones: np.ndarray,
+    k: int,
+    max_iter: int,
+    tol: float,
+    scratch: Scratch,
+    stats: np.ndarray,
+) -> tuple[float, bool]:
+    """Improve the mixture ``stats[:k]`` of the values ``x`` in place, by EM.
+
+    Returns the log likelihood, and whether its mean came to change by less than ``tol``.
+    """
+    n = len(x)
+    log_likelihood = -math.inf
+    for _ in range(max_iter + 1):  # the first round only measures the start
+        for j in range(k):
+            count = stats[j, COUNT]
+            mean = stats[j, SUM] / count
+            variance = max(stats[j, SQUARES] / count - mean**2, 0.0) + REGULARIZATION
+            log_weight = math.log(count / n)
+            scratch.parabolas[j, OFFSET] = log_weight - (math.log(variance) + LOG_2PI) / 2
+            scratch.parabolas[j, CURVATURE] = 0.5 / variance
+            scratch.parabolas[j, MEAN] = mean
+        previous = log_likelihood
+        log_likelihood = e_step(x, ones, k, scratch, stats)
+        if abs(log_likelihood - previous) < tol * n:
+            return log_likelihood, True
+    return log_likelihood, False
+
+
+@kernel
+def _fill_tables(x: np.ndarray, tables: Tables) -> int:
+    """Solve k-means on the sorted ``x`` for each k that ``tables`` has room for and ties allow.
+
+    Returns the largest such k.
+    """
+    prefix, gains, cuts = tables
+    n_distinct = 0
+    prefix[0] = 0.0
+    for i in range(len(x)):
+        prefix[i + 1] = prefix[i] + x[i]
+        gains[0, i + 1] = prefix[i + 1] ** 2 / (i + 1)
+        cuts[0, i + 1] = 0
+        if i == 0 or x[i] > x[i - 1]:
+            n_distinct += 1
+    max_k = min(len(gains), n_distinct)
+    for j in range(1, max_k):
+        _add_cluster(j, tables)
+    return max_k
+
+
+@kernel
+def _add_cluster(j: int, tables: Tables) -> None:
+    """Fill row ``j`` of the gains and the cuts, from row ``j - 1``.
+
+    A cut never falls as ``end`` grows. So the ends are visited in halving strides, and the cuts
+    of the two neighbours that are already known bracket each new one.
+    """
+    prefix, gains, cuts = tables
+    n = len(prefix) - 1
+    stride = 1
+    while 2 * stride <= n - j:
+        stride *= 2
+    while stride > 0:
+        for end in range(j + stride, n + 1, 2 * stride):
+            earliest = j
+            if end - stride > j:
+                earliest = cuts[j, end - stride]
+            latest = end - 1
+            if end + stride <= n:
+                latest = min(cuts[j, end + stride], latest)
+
+            best_gain = -math.inf
+            best_cut = earliest
+            for begin in range(earliest, latest + 1):
+                gain = gains[j - 1, begin] + (prefix[end] - prefix[begin]) ** 2 / (end - begin)
+                if gain > best_gain:
+                    best_gain = gain
+                    best_cut = begin
+            gains[j, end] = best_gain
+            cuts[j, end] = best_cut
+        stride //= 2
+
+
+@kernel
+def _cluster_statistics(x: np.ndarray, k: int, cuts: np.ndarray, stats: np.ndarray) -> None:
+    """Write the best ``k`` clusters of ``x`` to ``stats``, following ``cuts`` back from the end."""
+    end = len(x)
+    for j in range(k - 1, -1, -1):
+        begin = cuts[j, end]
+        total = 0.0
+        squares = 0.0
+        for value in x[begin:end]:
+            total += value
+            squares += value * value
+        stats[j, COUNT] = end - begin
+        stats[j, SUM] = total
+        stats[j, SQUARES] = squares
+        end = begin

@@ -1,39 +1,32 @@
 """The paper's solver: k-means++ starts at the full truncation, and plain updates."""
 
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..._utils import kernel
-from .._model import COUNT, SQUARES, SUM, Prior
-from .variational import Scratch, copy_components, update
+from .._model import COUNT, SQUARES, SUM, Fits, Prior
+from .variational import Scratch, clear_components, copy_components, update
 
 
-@kernel
-def _seed(
-    x: np.ndarray, draws: np.ndarray, distances: np.ndarray, owners: np.ndarray, stats: np.ndarray
-) -> None:
-    """Pick centres by k-means++ with the uniform ``draws``; give each value to the nearest."""
-    n = len(x)
-    for i in range(n):
-        distances[i] = math.inf
-    chosen = min(int(draws[0] * n), n - 1)
-    for j in range(len(draws)):
-        centre, total = x[chosen], 0.0
-        for i in range(n):
-            distance = (x[i] - centre) ** 2
-            owners[i] = j if distance < distances[i] else owners[i]
-            distances[i] = distance if distance < distances[i] else distances[i]
-            total += distances[i]
-        stats[j, COUNT], stats[j, SUM], stats[j, SQUARES] = 0.0, 0.0, 0.0
-        target, chosen = draws[min(j + 1, len(draws) - 1)] * total, 0
-        while chosen < n - 1 and distances[chosen] < target:
-            target -= distances[chosen]
-            chosen += 1
-    for i in range(n):
-        stats[owners[i], COUNT] += 1
-        stats[owners[i], SUM] += x[i]
-        stats[owners[i], SQUARES] += x[i] ** 2
+class RestartScratch(NamedTuple):
+    """One thread's restarts work here."""
+
+    updates: Scratch
+    distances: np.ndarray  # (n_values,): squared, from each value to its nearest centre
+    nearest: np.ndarray  # (n_values,): which centre that is
+    current: np.ndarray  # (n_components, 3): the mixture of this start
+
+    @classmethod
+    def allocate(cls, n_values: int, n_components: int) -> Self:
+        """Return uninitialised arrays for mixtures of ``n_components`` on ``n_values``."""
+        return cls(
+            updates=Scratch.allocate(n_components),
+            distances=np.empty(n_values),
+            nearest=np.empty(n_values, np.int64),
+            current=np.empty((n_components, 3)),
+        )
 
 
 @kernel
@@ -44,27 +37,74 @@ def best_of_restarts(
     prior: Prior,
     max_iter: int,
     tol: float,
-    scratch: Scratch,
-    distances: np.ndarray,
-    owners: np.ndarray,
-    current: np.ndarray,
-    stats: np.ndarray,
-    bounds: np.ndarray,
-    converged: np.ndarray,
+    scratch: RestartScratch,
+    fits: Fits,
 ) -> None:
-    """Algorithm 3 on each row, once for each row of ``draws``; keep the best bound."""
+    """Run Algorithm 3 on each row from every start, and write the best bound's fit to ``fits``.
+
+    ``values`` has standardised rows of n values, and ``ones`` is their n weights. ``draws`` holds
+    the uniform numbers of the starts, as (n_starts, n_components).
+    """
+    updates, distances, nearest, current = scratch
+    stats, bounds, converged = fits
     k = draws.shape[1]
     for row in range(len(values)):
+        x = values[row]
         bounds[row] = -math.inf
         for start in range(len(draws)):
-            _seed(values[row], draws[start], distances, owners, current)
-            bound, settled = -math.inf, False
+            _seed(x, draws[start], distances, nearest, current)
+            bound = -math.inf
+            settled = False
             for _ in range(max_iter):
                 previous = bound
-                bound = update(values[row], ones, current, k, prior, scratch, current)
+                bound = update(x, ones, current, k, prior, updates, current)
                 settled = abs(bound - previous) < tol
                 if settled:
                     break
             if bound > bounds[row]:
-                bounds[row], converged[row] = bound, settled
+                bounds[row] = bound
+                converged[row] = settled
                 copy_components(current, k, stats[row])
+
+
+@kernel
+def _seed(
+    x: np.ndarray, draws: np.ndarray, distances: np.ndarray, nearest: np.ndarray, stats: np.ndarray
+) -> None:
+    """Write to ``stats`` the clusters of ``x`` around centres that k-means++ picks.
+
+    Each of the uniform ``draws`` picks one centre. ``distances`` and ``nearest`` are room, as long
+    as ``x``.
+    """
+    n = len(x)
+    k = len(draws)
+    for i in range(n):
+        distances[i] = math.inf
+    chosen = min(int(draws[0] * n), n - 1)
+    for j in range(k):
+        centre = x[chosen]
+        total = 0.0
+        for i in range(n):
+            distance = (x[i] - centre) ** 2
+            # Unconditional stores keep the loop vectorised.
+            nearest[i] = j if distance < distances[i] else nearest[i]
+            distances[i] = distance if distance < distances[i] else distances[i]
+            total += distances[i]
+        if j + 1 < k:
+            chosen = _reaching(distances, draws[j + 1] * total)
+
+    clear_components(stats, 0, k)
+    for i in range(n):
+        stats[nearest[i], COUNT] += 1
+        stats[nearest[i], SUM] += x[i]
+        stats[nearest[i], SQUARES] += x[i] ** 2
+
+
+@kernel
+def _reaching(sizes: np.ndarray, target: float) -> int:
+    """Return the first index at which the sum of ``sizes`` reaches ``target``, or else the last."""
+    index = 0
+    while index < len(sizes) - 1 and sizes[index] < target:
+        target -= sizes[index]
+        index += 1
+    return index

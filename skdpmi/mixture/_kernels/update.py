@@ -1,9 +1,14 @@
-"""Add a batch to sketches as it lies, without sorting it: see ``Sketch.update`` for the method."""
+"""Add a batch to sketches as it lies, without sorting it: see ``Sketch.update`` for the method.
+
+A value x of a neuron lies ``units = (x - centre) * per_unit`` from its median, and falls in the bin
+``(stretched(units) - first) * per_bin``, or in the one after that if it is active. Each bin sums
+the powers 0 to 3 of its values' units, and becomes two points at the end.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from llvmlite import ir
@@ -11,131 +16,45 @@ from numba import types
 from numba.extending import intrinsic
 
 from ..._utils import inlined, kernel
-from .._model import LEAST_UNIT, ROUNDING, TAIL_SHARE
-from .compress import gauss_points, quantile
+from .._model import BITS_OF_ONE, LEAST_UNIT, ROUNDING, TAIL_SHARE, TINY
+from .compress import gauss_points, pad, quantile
 
 if TYPE_CHECKING:
     from numba.core.base import BaseContext
     from numba.core.typing import Signature
 
-# The rows of the scratch array that says how each neuron is binned.
-LOW, HIGH, CENTRE, PER_UNIT, FIRST, PER_BIN = range(6)
-N_SETTINGS = 6
+# The entries of a neuron's ``binning``, which says how its values are binned.
+LOW = 0  # the lowest value, old or new
+HIGH = 1  # the highest
+CENTRE = 2  # the median so far
+PER_UNIT = 3  # 1 / the distance from the median at which bins begin to widen
+FIRST = 4  # the lowest value, stretched
+PER_BIN = 5  # 1 / the width of a bin, stretched
+N_ENTRIES = 6
+
+# Neurons that an update works on at once: few enough for their sums to stay in the cache.
+STRIP = 64
 # These stay empty. Without them, like bins of all neurons would share one set of the cache.
 SPARE_BINS = 2
-_BITS_OF_ONE = 0x3F800000
 
 
-@inlined
-def _stretched(units: float) -> np.float32:
-    """Like asinh, at the cost of an addition: a float's bits are a piecewise linear logarithm."""
-    size = np.float32(1 + abs(units)).view(np.int32)
-    logarithm = np.float32(np.int32(size - _BITS_OF_ONE))
-    return logarithm if units > 0 else -logarithm
+class UpdateScratch(NamedTuple):
+    """One update works here."""
 
+    binnings: np.ndarray  # (N_ENTRIES, n_neurons): a loop over neurons reads along the rows
+    sums: np.ndarray  # (STRIP, n_bins + SPARE_BINS, 4): of the powers 0 to 3 of the units
+    units: np.ndarray  # (STRIP,): of one observation
+    bins: np.ndarray  # (STRIP,): of one observation
 
-@kernel
-def _choose_bins(points: np.ndarray, cumulative: np.ndarray, n_bins: int, own: np.ndarray) -> None:
-    span = quantile(points, cumulative, 1 - TAIL_SHARE) - quantile(points, cumulative, TAIL_SHARE)
-    middle = quantile(points, cumulative, 0.75) - quantile(points, cumulative, 0.25)
-    unit = max(middle / 2, LEAST_UNIT * (span if span > 0 else own[HIGH] - own[LOW]), 1e-300)
-    own[CENTRE] = quantile(points, cumulative, 0.5)
-    own[PER_UNIT] = 1 / unit
-    own[FIRST] = _stretched((own[LOW] - own[CENTRE]) * own[PER_UNIT])
-    last = _stretched((own[HIGH] - own[CENTRE]) * own[PER_UNIT])
-    own[PER_BIN] = (n_bins - 1) / (last - own[FIRST] + 1)  # the threshold makes one more bin
-
-
-@inlined
-def _bin(units: float, is_active: bool, first: float, per_bin: float) -> np.int32:
-    return np.int32((_stretched(units) - first) * per_bin) + np.int32(is_active)
-
-
-@intrinsic
-def _add_four(
-    _: object, array: types.Type, index: types.Type, numbers: types.Type
-) -> tuple[Signature, Callable[..., None]]:
-    """``sums.flat[at : at + 4] += four``, as one instruction. numba would make four of it."""
-
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, _: Signature, values: Sequence
-    ) -> None:
-        sums, at, four = values
-        vector = ir.VectorType(ir.DoubleType(), 4)
-        data = context.make_array(array)(context, builder, sums).data
-        address = builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
-        added = ir.Constant(vector, ir.Undefined)
-        for lane in range(4):
-            added = builder.insert_element(
-                added, builder.extract_value(four, lane), ir.IntType(32)(lane)
-            )
-        builder.store(builder.fadd(builder.load(address, align=8), added), address, align=8)
-
-    return types.void(array, index, numbers), generate
-
-
-@inlined
-def _add(sums: np.ndarray, neuron: int, number: np.int32, units: float, weight: float) -> None:
-    square = weight * units * units
-    _add_four(
-        sums,
-        4 * (neuron * sums.shape[1] + number),
-        (weight, weight * units, square, square * units),
-    )
-
-
-@kernel
-def _add_points(
-    points: np.ndarray,
-    weights: np.ndarray,
-    threshold: float,
-    own: np.ndarray,
-    sums: np.ndarray,
-    neuron: int,
-    cumulative: np.ndarray,
-) -> None:
-    """Choose one neuron's bins, and fill them with its old points."""
-    total = 0.0
-    for i in range(len(points)):
-        total += weights[i]
-        cumulative[i] = total
-    _choose_bins(points, cumulative, sums.shape[1] - SPARE_BINS, own)
-    centre, per_unit, first, per_bin = own[CENTRE], own[PER_UNIT], own[FIRST], own[PER_BIN]
-    for number in range(sums.shape[1]):
-        for power in range(4):
-            sums[neuron, number, power] = 0.0
-    for i in range(len(points)):
-        units = (points[i] - centre) * per_unit
-        _add(sums, neuron, _bin(units, points[i] > threshold, first, per_bin), units, weights[i])
-
-
-@kernel
-def _write_points(
-    sums: np.ndarray, own: np.ndarray, threshold: float, points: np.ndarray, weights: np.ndarray
-) -> None:
-    """Rounding may not move a point out of order, or across the threshold."""
-    at_threshold = (min(max(threshold, own[LOW]), own[HIGH]) - own[CENTRE]) * own[PER_UNIT]
-    last_inactive = _bin(at_threshold, False, own[FIRST], own[PER_BIN])
-    used, low, unit = 0, own[LOW], 1 / own[PER_UNIT]
-    least_active = np.nextafter(threshold, np.inf)
-    for number in range(len(sums)):
-        count, high = sums[number, 0], own[HIGH]
-        if count == 0:
-            continue
-        if number <= last_inactive:
-            high = min(high, threshold)
-        else:
-            low = max(low, least_active)
-        each = 1 / count
-        mean, second, third = sums[number, 1] * each, sums[number, 2] * each, sums[number, 3] * each
-        lower, upper, share = gauss_points(mean, second, third, ROUNDING * second)
-        for units, weight in ((lower, count * share), (upper, count * (1 - share))):
-            if weight > 0:
-                low = min(max(own[CENTRE] + units * unit, low), high)
-                points[used], weights[used] = low, weight
-                used += 1
-    for i in range(used, len(points)):
-        points[i], weights[i] = low, 0.0
+    @classmethod
+    def allocate(cls, n_neurons: int, n_bins: int) -> Self:
+        """Return uninitialised arrays for ``n_neurons`` sketches of ``n_bins`` each."""
+        return cls(
+            binnings=np.empty((N_ENTRIES, n_neurons)),
+            sums=np.empty((STRIP, n_bins + SPARE_BINS, 4)),
+            units=np.empty(STRIP),
+            bins=np.empty(STRIP, np.int32),
+        )
 
 
 @kernel
@@ -145,42 +64,201 @@ def update_rows(
     threshold: float,
     points: np.ndarray,
     weights: np.ndarray,
-    settings: np.ndarray,
-    sums: np.ndarray,
-    units: np.ndarray,
-    bins: np.ndarray,
+    scratch: UpdateScratch,
     new_points: np.ndarray,
     new_weights: np.ndarray,
 ) -> None:
-    """``batch`` has a column for each sketch, from ``first_column`` on.
+    """Write the old sketches with ``batch`` added to ``new_points`` and ``new_weights``.
 
-    ``settings`` is scratch for all neurons. ``sums`` (strip, bins, 4), ``units`` and ``bins`` are
-    for a strip of them, which is narrow enough for its sums to stay in the processor's cache.
+    The old ``points`` and ``weights``, like the new, have the shape (n_neurons, size). ``batch``
+    has a row for each observation, and from ``first_column`` on a column for each neuron.
     """
-    lows, highs = settings[LOW], settings[HIGH]
-    for j in range(len(points)):
-        lows[j], highs[j] = points[j, 0], points[j, -1]
-    for row in range(len(batch)):
-        values = batch[row, first_column:]
-        for j in range(len(points)):
-            lows[j], highs[j] = min(lows[j], values[j]), max(highs[j], values[j])
+    binnings, sums, units, bins = scratch
+    _fill_ranges(batch, first_column, points, binnings[LOW], binnings[HIGH])
+    for start in range(0, len(points), STRIP):
+        width = min(STRIP, len(points) - start)
+        for slot in range(width):
+            neuron = start + slot
+            binning = binnings[:, neuron]
+            cumulative = new_weights[neuron]  # free until the new points are written
+            _choose_bins(points[neuron], weights[neuron], sums.shape[1], cumulative, binning)
+            _start_sums(points[neuron], weights[neuron], threshold, binning, sums, slot)
 
-    for start in range(0, len(points), len(sums)):
-        width = min(len(sums), len(points) - start)
-        for j in range(width):
-            at = start + j
-            _add_points(
-                points[at], weights[at], threshold, settings[:, at], sums, j, new_weights[at]
-            )
-        centres, per_unit = settings[CENTRE, start:], settings[PER_UNIT, start:]
-        firsts, per_bin = settings[FIRST, start:], settings[PER_BIN, start:]
+        centres = binnings[CENTRE, start:]
+        per_unit = binnings[PER_UNIT, start:]
+        firsts = binnings[FIRST, start:]
+        per_bin = binnings[PER_BIN, start:]
         for row in range(len(batch)):
             values = batch[row, first_column + start :]
-            for j in range(width):  # apart from the additions, this vectorises
-                units[j] = (values[j] - centres[j]) * per_unit[j]
-                bins[j] = _bin(units[j], values[j] > threshold, firsts[j], per_bin[j])
-            for j in range(width):
-                _add(sums, j, bins[j], units[j], 1.0)
-        for j in range(width):
-            at = start + j
-            _write_points(sums[j], settings[:, at], threshold, new_points[at], new_weights[at])
+            for slot in range(width):  # kept apart from the additions, this vectorises
+                units[slot] = (values[slot] - centres[slot]) * per_unit[slot]
+                is_active = values[slot] > threshold
+                bins[slot] = _bin(units[slot], is_active, firsts[slot], per_bin[slot])
+            for slot in range(width):
+                _add(sums, slot, bins[slot], units[slot], 1.0)
+
+        for slot in range(width):
+            neuron = start + slot
+            binning = binnings[:, neuron]
+            _write_points(sums[slot], binning, threshold, new_points[neuron], new_weights[neuron])
+
+
+@kernel
+def _fill_ranges(
+    batch: np.ndarray, first_column: int, points: np.ndarray, lows: np.ndarray, highs: np.ndarray
+) -> None:
+    """Write to ``lows`` and ``highs`` each neuron's range, over its ``points`` and ``batch``.
+
+    ``points`` has a sorted row for each neuron, and ``batch`` a column from ``first_column`` on.
+    """
+    for neuron in range(len(points)):
+        lows[neuron] = points[neuron, 0]
+        highs[neuron] = points[neuron, -1]
+    for row in range(len(batch)):
+        values = batch[row, first_column:]
+        for neuron in range(len(points)):
+            value = values[neuron]
+            lows[neuron] = min(lows[neuron], value)
+            highs[neuron] = max(highs[neuron], value)
+
+
+@kernel
+def _choose_bins(
+    x: np.ndarray, w: np.ndarray, n_slots: int, cumulative: np.ndarray, binning: np.ndarray
+) -> None:
+    """Complete one neuron's ``binning``, which has its range, from its old points ``x``, ``w``.
+
+    ``n_slots`` counts the bins with the spare ones. ``cumulative`` is room, as long as ``w``.
+    """
+    total = 0.0
+    for i in range(len(x)):
+        total += w[i]
+        cumulative[i] = total
+
+    span = quantile(x, cumulative, 1 - TAIL_SHARE) - quantile(x, cumulative, TAIL_SHARE)
+    if span <= 0:
+        span = binning[HIGH] - binning[LOW]
+    interquartile = quantile(x, cumulative, 0.75) - quantile(x, cumulative, 0.25)
+    unit = max(interquartile / 2, LEAST_UNIT * span, TINY)
+    binning[CENTRE] = quantile(x, cumulative, 0.5)
+    binning[PER_UNIT] = 1 / unit
+    binning[FIRST] = _stretched((binning[LOW] - binning[CENTRE]) * binning[PER_UNIT])
+    last = _stretched((binning[HIGH] - binning[CENTRE]) * binning[PER_UNIT])
+    n_even_bins = n_slots - SPARE_BINS - 1  # the threshold makes one more
+    binning[PER_BIN] = n_even_bins / (last - binning[FIRST] + 1)
+
+
+@kernel
+def _start_sums(
+    x: np.ndarray, w: np.ndarray, threshold: float, binning: np.ndarray, sums: np.ndarray, slot: int
+) -> None:
+    """Set the bins ``sums[slot]`` to the sums of one neuron's old points ``x``, ``w``."""
+    centre = binning[CENTRE]
+    per_unit = binning[PER_UNIT]
+    first = binning[FIRST]
+    per_bin = binning[PER_BIN]
+    for bin_index in range(sums.shape[1]):
+        for power in range(4):
+            sums[slot, bin_index, power] = 0.0
+    for i in range(len(x)):
+        units = (x[i] - centre) * per_unit
+        _add(sums, slot, _bin(units, x[i] > threshold, first, per_bin), units, w[i])
+
+
+@kernel
+def _write_points(
+    sums: np.ndarray, binning: np.ndarray, threshold: float, points: np.ndarray, weights: np.ndarray
+) -> None:
+    """Write one neuron's ``points`` and ``weights`` from its bins' ``sums``, of shape (n_bins, 4).
+
+    Each point is held between ``low`` and ``high``, so that rounding cannot move it out of order,
+    or across the threshold.
+    """
+    threshold_in_range = min(max(threshold, binning[LOW]), binning[HIGH])
+    threshold_units = (threshold_in_range - binning[CENTRE]) * binning[PER_UNIT]
+    last_inactive_bin = _bin(threshold_units, False, binning[FIRST], binning[PER_BIN])
+    n_used = 0
+    low = binning[LOW]
+    unit = 1 / binning[PER_UNIT]
+    least_active = np.nextafter(threshold, np.inf)
+    for bin_index in range(len(sums)):
+        count = sums[bin_index, 0]
+        if count == 0:
+            continue
+        high = binning[HIGH]
+        if bin_index <= last_inactive_bin:
+            high = min(high, threshold)
+        else:
+            low = max(low, least_active)
+
+        per_count = 1 / count
+        mean = sums[bin_index, 1] * per_count
+        second = sums[bin_index, 2] * per_count
+        third = sums[bin_index, 3] * per_count
+        lower, upper, lower_share = gauss_points(mean, second, third, ROUNDING * second)
+        for units, weight in ((lower, count * lower_share), (upper, count * (1 - lower_share))):
+            if weight > 0:
+                point = min(max(binning[CENTRE] + units * unit, low), high)
+                points[n_used] = point
+                weights[n_used] = weight
+                n_used += 1
+                low = point
+    pad(points, weights, n_used, low)
+
+
+@inlined
+def _stretched(units: float) -> np.float32:
+    """Return about a multiple of asinh(units), at the cost of an addition.
+
+    A float's bits are a piecewise linear logarithm of it.
+    """
+    bits = np.float32(1 + abs(units)).view(np.int32)
+    logarithm = np.float32(np.int32(bits - BITS_OF_ONE))
+    return logarithm if units > 0 else -logarithm
+
+
+@inlined
+def _bin(units: float, is_active: bool, first: float, per_bin: float) -> np.int32:
+    """Return the bin of a value that lies ``units`` from the median.
+
+    Active values move up by one, which cuts the threshold's bin in two.
+    """
+    even_bin = np.int32((_stretched(units) - first) * per_bin)
+    shift = np.int32(1) if is_active else np.int32(0)
+    return even_bin + shift
+
+
+@inlined
+def _add(sums: np.ndarray, slot: int, bin_index: np.int32, units: float, weight: float) -> None:
+    """Add ``weight`` times the powers 0 to 3 of ``units`` to ``sums[slot, bin_index]``."""
+    square = weight * units * units
+    at = 4 * (slot * sums.shape[1] + bin_index)
+    _add_four(sums, at, (weight, weight * units, square, square * units))
+
+
+@intrinsic
+def _add_four(
+    _: object, array: types.Type, index: types.Type, numbers: types.Type
+) -> tuple[Signature, Callable[..., None]]:
+    """Define ``_add_four(sums, at, four)``, which does ``sums.flat[at : at + 4] += four``.
+
+    That is one instruction, where numba would make four. numba calls this with the arguments'
+    types, and gets the signature and the code's generator.
+    """
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Sequence[ir.Value]
+    ) -> None:
+        """Emit a load, an addition and a store of a vector of four doubles."""
+        sums, at, four = arguments
+        vector_type = ir.VectorType(ir.DoubleType(), 4)
+        data = context.make_array(array)(context, builder, sums).data
+        address = builder.bitcast(builder.gep(data, [at]), vector_type.as_pointer())
+        addend = ir.Constant(vector_type, ir.Undefined)
+        for lane in range(4):
+            number = builder.extract_value(four, lane)
+            addend = builder.insert_element(addend, number, ir.IntType(32)(lane))
+        total = builder.fadd(builder.load(address, align=8), addend)
+        builder.store(total, address, align=8)
+
+    return types.void(array, index, numbers), generate

@@ -1,6 +1,6 @@
 """Mean-field updates for a batch of mixtures; ``_kernels.variational`` has the derivation.
 
-``stats`` has the shape (n_rows, width, 3). A row's first ``k`` components exist; the rest are 0.
+A device pays for every call, so ``add`` with ``alpha`` and ``addcmul`` do two steps in one.
 """
 
 import math
@@ -9,17 +9,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._model import COUNT, Prior, posterior
-
-LOG_2PI = math.log(2 * math.pi)
-
-
-def present(stats: Tensor, k: Tensor) -> Tensor:
-    return torch.arange(stats.shape[1], device=stats.device) < k[:, None]
+from .._model import COUNT, LOG_2PI, Prior, posterior
 
 
 class Expected(NamedTuple):
-    """Each component's terms in the log of a responsibility (Eq. 28), and what they came from."""
+    """A component's log responsibility (Eq. 28) is offset - curvature * (x - mean)**2.
+
+    The other fields are what those came from. All but the last have the shape (n_rows, width).
+    """
 
     offset: Tensor
     curvature: Tensor
@@ -27,70 +24,98 @@ class Expected(NamedTuple):
     beta: Tensor
     half_nu: Tensor
     log_rate: Tensor
-    stick: Tensor
-    everything: Tensor
+    stick: Tensor  # alpha, plus the count of this component and the later ones
+    whole_stick: Tensor  # (n_rows, 1): alpha, plus all counts
 
 
-def expected_logs(stats: Tensor, prior: Prior) -> Expected:
-    count, total, squares = stats.unbind(-1)
-    mean, beta, nu, scatter = posterior(count, total, squares, prior)
-    everything = prior.alpha + count.sum(1, keepdim=True)
-    stick = (everything - count.cumsum(1) + count).clamp(min=prior.alpha)
-    half_nu, log_rate = nu / 2, (scatter / 2).log()
-    log_weight = (1 + count).digamma() - everything.digamma() - stick.reciprocal().cumsum(1)
-    offset = log_weight.add(half_nu.digamma() - log_rate - LOG_2PI - beta.reciprocal(), alpha=0.5)
-    return Expected(offset, half_nu / scatter, mean, beta, half_nu, log_rate, stick, everything)
+class Update(NamedTuple):
+    """One coordinate-ascent update yields these."""
+
+    bound: Tensor  # (n_rows,): the evidence bound before the update
+    stats: Tensor  # (n_rows, width, 3): after it
+    responsibilities: Tensor  # (n_rows, width, n_points)
 
 
-def _divergence(stats: Tensor, exists: Tensor, logs: Expected, prior: Prior) -> Tensor:
-    """KL(posterior || prior)."""
-    count, total, squares = stats.unbind(-1)
-    scatter = squares.addcmul(logs.mean, total, value=-2).addcmul(count, logs.mean.square())
-    expected = (count * (logs.offset + LOG_2PI / 2)).addcmul(logs.curvature, scatter, value=-1)
-    half = prior.degrees_of_freedom / 2
-    log_marginal = (1 + count).lgamma() + logs.half_nu.lgamma() - logs.half_nu * logs.log_rate
-    log_marginal -= (logs.stick * logs.beta.sqrt()).log()
-    constant = half * math.log(prior.variance / 2) - math.lgamma(half)
-    constant += math.log(prior.alpha) + math.log(prior.mean_precision) / 2
-    divergence = ((expected - log_marginal - constant) * exists).sum(1)
-    return divergence + logs.everything[:, 0].lgamma() - math.lgamma(prior.alpha)
+def present(stats: Tensor, k: Tensor) -> Tensor:
+    """Return which components exist, as a mask (n_rows, width): each row's first ``k``."""
+    return torch.arange(stats.shape[1], device=stats.device) < k[:, None]
 
 
 def weighted_powers(x: Tensor, w: Tensor, degree: int = 2) -> Tensor:
-    """w, w x, w x**2 and so on, along a new last axis."""
+    """Return w, w x, w x**2 and so on, as (n_rows, n_points, degree + 1)."""
     return torch.stack([w * x**power for power in range(degree + 1)], -1)
 
 
-def _heights(x: Tensor, logs: Expected, exists: Tensor) -> Tensor:
-    """The unnormalised logs of the responsibilities, of shape (n_rows, width, n_points)."""
-    offset = logs.offset.where(exists, -math.inf)[..., None]
-    distances = (x[:, None] - logs.mean[..., None]).square_()
-    return offset.addcmul(distances, logs.curvature[..., None], value=-1)
-
-
-def step(x: Tensor, powers: Tensor, stats: Tensor, exists: Tensor, prior: Prior) -> Tensor:
-    """The updated statistics alone, in half the calls of ``update``."""
-    return _heights(x, expected_logs(stats, prior), exists).softmax(1) @ powers
-
-
-def update(
-    x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The evidence bound of ``stats``, the updated statistics, and the responsibilities."""
-    logs, exists = expected_logs(stats, prior), present(stats, k)
+def update(x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior) -> Update:
+    """Return one update of each row's ``k`` components, on the points ``x`` with ``powers``."""
+    logs = _expected_logs(stats, prior)
+    exists = present(stats, k)
     heights = _heights(x, logs, exists)
     responsibilities = heights.softmax(1)
     bound = (heights.logsumexp(1) * powers[..., COUNT]).sum(1)
     bound -= _divergence(stats, exists, logs, prior)
-    return bound, responsibilities @ powers[..., :3], responsibilities
+    return Update(bound, responsibilities @ powers[..., :3], responsibilities)
 
 
-def by_count(stats: Tensor) -> Tensor:
-    order = stats[..., :1].argsort(dim=1, descending=True, stable=True)
-    return stats.take_along_dim(order, 1)
+def updated_stats(x: Tensor, powers: Tensor, stats: Tensor, exists: Tensor, prior: Prior) -> Tensor:
+    """Return the ``stats`` of ``update`` alone, in half the calls. ``exists`` is a mask of them."""
+    heights = _heights(x, _expected_logs(stats, prior), exists)
+    return heights.softmax(1) @ powers
 
 
-def sort_by_count(stats: Tensor) -> tuple[Tensor, Tensor]:
-    """Large components first; and which rows changed."""
-    order = stats[..., COUNT].argsort(dim=1, descending=True, stable=True)
-    return stats.take_along_dim(order[..., None], 1), (order.diff(dim=1) != 1).any(1)
+def order_by_count(stats: Tensor) -> Tensor:
+    """Return the indices, of shape (n_rows, width), that put each row's large components first."""
+    return stats[..., COUNT].argsort(dim=1, descending=True, stable=True)
+
+
+def sorted_by_count(stats: Tensor) -> Tensor:
+    """Return ``stats`` with each row's large components first, which the sticks favour."""
+    return stats.take_along_dim(order_by_count(stats)[..., None], 1)
+
+
+def _expected_logs(stats: Tensor, prior: Prior) -> Expected:
+    """Return E[log weight + log density] of each component of ``stats``, as a parabola."""
+    count, total, squares = stats.unbind(-1)
+    mean, beta, nu, scatter = posterior(count, total, squares, prior)
+    whole_stick = prior.alpha + count.sum(1, keepdim=True)
+    stick = (whole_stick - count.cumsum(1) + count).clamp(min=prior.alpha)
+    half_nu = nu / 2
+    log_rate = (scatter / 2).log()
+    log_weight = (1 + count).digamma() - whole_stick.digamma() - stick.reciprocal().cumsum(1)
+    twice_log_height = half_nu.digamma() - log_rate - LOG_2PI - beta.reciprocal()
+    return Expected(
+        offset=log_weight.add(twice_log_height, alpha=0.5),
+        curvature=half_nu / scatter,
+        mean=mean,
+        beta=beta,
+        half_nu=half_nu,
+        log_rate=log_rate,
+        stick=stick,
+        whole_stick=whole_stick,
+    )
+
+
+def _divergence(stats: Tensor, exists: Tensor, logs: Expected, prior: Prior) -> Tensor:
+    """Return KL(posterior || prior) of the components that ``exists`` marks, as (n_rows,).
+
+    It is E[log likelihood of the statistics] less the log of their marginal likelihood.
+    """
+    count, total, squares = stats.unbind(-1)
+    scatter = squares.addcmul(logs.mean, total, value=-2).addcmul(count, logs.mean.square())
+    expected = (count * (logs.offset + LOG_2PI / 2)).addcmul(logs.curvature, scatter, value=-1)
+
+    log_marginal = (1 + count).lgamma() + logs.half_nu.lgamma() - logs.half_nu * logs.log_rate
+    log_marginal -= (logs.stick * logs.beta.sqrt()).log()
+    half_freedom = prior.degrees_of_freedom / 2
+    prior_normaliser = half_freedom * math.log(prior.variance / 2) - math.lgamma(half_freedom)
+    prior_normaliser += math.log(prior.alpha) + math.log(prior.mean_precision) / 2
+
+    by_component = (expected - log_marginal - prior_normaliser).where(exists, 0.0)
+    return by_component.sum(1) + logs.whole_stick[:, 0].lgamma() - math.lgamma(prior.alpha)
+
+
+def _heights(x: Tensor, logs: Expected, exists: Tensor) -> Tensor:
+    """Return the unnormalised logs of the responsibilities, as (n_rows, width, n_points)."""
+    offset = logs.offset.where(exists, -math.inf)[..., None]
+    squared_distances = (x[:, None] - logs.mean[..., None]).square_()
+    return offset.addcmul(squared_distances, logs.curvature[..., None], value=-1)
