@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from skdpmi import DPMIScorer
 from skdpmi.extraction import open_source
-from skdpmi.models import capture
+from skdpmi.models import capture, run_padded
 
 PAPER_RECIPE = {
     "mean_prior": [0],
@@ -88,8 +88,7 @@ def time_method(name, X, cores):
 def _planned(model, inputs, n_observations):
     """The reader of a profile, and the batches that it would run."""
     source = open_source(model, inputs, "text", {"site": "residual"})
-    reader = source.reader
-    plan = reader.plan(source.items, n_observations, aligned=False)
+    reader, plan = source.plan(n_observations)
     return reader, [batch for step in plan.steps(2048) for batch in reader.batches(step)]
 
 
@@ -110,16 +109,17 @@ def forward_seconds(model, inputs, n_observations, last_layer=None, *, cores=Non
 
     torch.set_num_threads(cores or torch.get_num_threads())
     reader, batches = _planned(model, inputs, n_observations)
+    runner = reader.runner
     if last_layer is not None:
         last = [reader.taps[last_layer].site]
         return _timed(
             lambda batch: capture(
-                reader.model, last, lambda: reader.forward(batch), lambda _, out: out
+                runner.model, last, lambda: runner.forward(batch), lambda _, out: out
             ),
             batches,
         )
-    reader.root = reader.model.base_model_prefix
-    return _timed(reader.forward, batches)
+    blocks = runner.model.get_submodule(runner.model.base_model_prefix)
+    return _timed(lambda batch: run_padded(blocks, [piece.data.tokens for piece in batch]), batches)
 
 
 def lens_seconds(model, inputs, n_observations):
@@ -127,12 +127,11 @@ def lens_seconds(model, inputs, n_observations):
     import torch
 
     _, batches = _planned(model, inputs, n_observations)
-    lens = open_source(f"transformer_lens:{model}", ["a text"], "text", {"site": "mlp_pre"}).reader
-    lens.add_context_sites()
+    source = open_source(f"transformer_lens:{model}", ["a text"], "text", {"site": "mlp_pre"})
+    sites = source.choice.with_describing_sites().sites
+    lens = source.choice.runner
     names = [
-        name
-        for name, path in lens.anatomy.hook_paths.items()
-        if path in {s.path for s in lens.sites}
+        name for name, path in lens.anatomy.hook_paths.items() if path in {s.path for s in sites}
     ]
 
     def collect(batch):

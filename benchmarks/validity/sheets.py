@@ -130,7 +130,9 @@ def _as_seen(model, corpus, image):
 
 @cache
 def _preprocessing(model):
-    return open_source(model, [Image.new("RGB", (256, 256))], "text", {}).reader.preprocessing
+    return open_source(
+        model, [Image.new("RGB", (256, 256))], "text", {}
+    ).choice.runner.preprocessing
 
 
 _files = cache(list_images)

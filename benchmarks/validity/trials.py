@@ -20,7 +20,7 @@ from skdpmi.concepts import (
     views_of,
 )
 from skdpmi.corpus import read_texts
-from skdpmi.extraction import open_source
+from skdpmi.extraction import open_source, places_of
 from skdpmi.scorers import recipe_of
 
 RECIPE = recipe_of(ConceptScorer())
@@ -56,9 +56,9 @@ def _planned(model, corpus, seed, limit, half):
         "max_observations": limit,
     }
     source = open_source(model, corpus, "text", options)
-    plan = source.plan(source.parameters["max_observations"])
+    reader, plan = source.plan(source.parameters["max_observations"])
     positions = np.concatenate([own.data.offset + own.positions for own in plan.pieces])
-    return source.reader.passages(plan, source.reader.taps[0]), sources[plan.inputs], positions
+    return places_of(reader, plan).passages(reader.taps[0]), sources[plan.inputs], positions
 
 
 def text_sample(model, layer, corpus, seed, limit="auto", half=None):

@@ -16,7 +16,7 @@ import pandas as pd
 
 from benchmarks.common import HERE
 from skdpmi.corpus import list_images
-from skdpmi.extraction import open_source
+from skdpmi.extraction import open_source, places_of
 
 OWN_READINGS = Path(__file__).parent / "readings"
 N_DRAWN = 150  # random neurons that are kept of each layer, besides those that were read
@@ -97,10 +97,10 @@ def site_of(model):
 def _run(model, wanted, corpus, folder):
     options = {"site": site_of(model), "layers": list(wanted), "max_observations": None}
     source = open_source(model, corpus, "text", options)
-    reader, describing = source.reader, source.reader.describing
-    reader.add_context_sites()
-    plan = source.plan(None)
-    reader.read_everywhere(plan)
+    choice = source.choice.with_describing_sites()
+    describing = choice.describing
+    reader, plan = source.with_choice(choice).plan(None)
+    reader = reader.everywhere(plan)
     folder.mkdir(parents=True, exist_ok=True)
     images = pd.DataFrame({"source": np.unique(plan.inputs)})
     (images if corpus.is_dir() else _origins(plan)).to_parquet(folder / "origins.parquet")
@@ -114,7 +114,7 @@ def _run(model, wanted, corpus, folder):
         shuffled = np.random.default_rng(layer).permutation(tap.width)
         drawn = shuffled[~np.isin(shuffled, wanted[layer])][:N_DRAWN]
         neurons.append(np.array([*drawn, *wanted[layer]]))
-        n_rows = reader.n_numbers(plan, tap)
+        n_rows = places_of(reader, plan).n_numbers(tap)
         values.append(mapped(f"{layer}-values", np.float32, (n_rows, len(neurons[-1]))))
         inputs.append(mapped(f"{layer}-inputs", np.float16, (n_rows, reader.taps[described].width)))
     for step in plan.steps(reader.step_size(plan)):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from .._utils import Columns, Model, check_integer, check_real, concatenate, like, to_numpy
-from ..extraction import Inputs, Piece, Plan, Reader
+from ..extraction import Inputs, Piece, Plan, Reader, answers_of
 from ..models import site_of
 from ._scaling import scaling
 from ._targets import Concepts, Targets, observe_groups, open_at
@@ -119,16 +119,17 @@ def ablate(
         options["keep"] = by
     limit = max_observations if targets.groups[0].neurons.record["kind"] == "text" else None
     reader, plan = open_at(model, targets.groups, inputs, limit, **options)
-    reader.check_has_logits()
-    if plan.pooled and reader.kind == "text":
+    answers = answers_of(reader.runner)
+    answers.check_has_logits()
+    if plan.pooled and reader.runner.kind == "text":
         raise ValueError("These concepts were found in pooled texts, so no token belongs to one.")
 
     where = _where(reader, plan, targets)
     measured: list[Columns] = []
     for batch in _batches(reader, plan):
-        with scaling(reader.model, targets, factor):
-            after = reader.logits(batch)
-        for piece, old, new in zip(batch, reader.logits(batch), after):
+        with scaling(reader.runner.model, targets, factor):
+            after = answers.logits(batch)
+        for piece, old, new in zip(batch, answers.logits(batch), after):
             measured.append(_changes(piece, old, new, where))
     changes = pd.DataFrame(concatenate(measured))
     kinds = pd.Categorical(changes["where"], WHERE)
@@ -146,8 +147,8 @@ def _where(reader: Reader, plan: Plan, targets: Targets) -> np.ndarray:
     for group in targets.groups:
         is_named += list(group.parts(targets.names))
         if group.split is None:
-            site = reader.sites.index(site_of(group.neurons.record))
-            two_ends += [reader.takes_both_signs()[site]] * len(group.labels)
+            site = reader.choice.sites.index(site_of(group.neurons.record))
+            two_ends += [reader.choice.takes_both_signs()[site]] * len(group.labels)
         else:
             table = group.split.concepts
             two_ends += list(np.isin(range(len(group.labels)), table.neuron[table.sign < 0]))
@@ -157,7 +158,7 @@ def _where(reader: Reader, plan: Plan, targets: Targets) -> np.ndarray:
     return np.select([(fires & is_target).any(axis=1), fires.any(axis=1)], [0, 1], 2)
 
 
-def _batches(reader: Reader, plan: Plan) -> Iterator[list[Piece]]:
+def _batches(reader: Reader, plan: Plan) -> Iterator[Sequence[Piece]]:
     """Small, since a language model's logits take far more room than its activations."""
     pieces = sorted(plan.pieces, key=lambda piece: -piece.length)
     size = int(np.clip(BATCH_TOKENS // pieces[0].length, 1, BATCH_INPUTS))
@@ -215,9 +216,9 @@ def _reach(values: pd.Series, documents: pd.Series) -> float:
 def _moved(reader: Reader, plan: Plan, changes: pd.DataFrame) -> pd.DataFrame:
     largest = changes.nlargest(N_MOVED, "divergence").reset_index(drop=True)
     table = largest[["source", "where", "answer", "before", "after"]].assign(
-        answer=reader.answer_names(largest["answer"].to_numpy())
+        answer=answers_of(reader.runner).names(largest["answer"].to_numpy())
     )
-    if reader.kind == "text":
+    if reader.runner.kind == "text":
         located = plan.locate(largest["observation"].to_numpy())
         texts = [piece.data.text[: piece.data.spans[at, 1]] for piece, at, _ in located]
         table.insert(1, "context", [text[-CHARACTERS_SHOWN:] for text in texts])

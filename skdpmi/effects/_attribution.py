@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import NEURON, Model, SiteRecord, check_integer, like, require, to_numpy
-from ..extraction import Plan, Reader
+from ..extraction import Plan, Reader, Runner, answers_of
 from ..models import after_nonlinearity, logits_of, site_of, watching
 from ..results import Profile, evidence_of
 from ..scorers import REST
@@ -99,7 +99,7 @@ class Question:
     @classmethod
     def of(cls, model: Model, groups: list[Group], item: object, **options: object) -> Question:
         reader, plan = open_one(model, groups, item, **options)
-        reader.check_has_logits()
+        answers_of(reader.runner).check_has_logits()
         if len(plan.pieces) > 1:
             raise ValueError(
                 f"The prompt has over {plan.pieces[0].length:,} tokens. Shorten it or, if the "
@@ -110,20 +110,20 @@ class Question:
     def log_probabilities(self, *, with_gradient: bool = False) -> Tensor:
         torch = require("torch")
         forward = torch.set_grad_enabled(with_gradient)(
-            lambda: self.reader.forward(self.plan.pieces)
+            lambda: self.reader.runner.forward(self.plan.pieces)
         )
-        logits = logits_of(self.reader.model, forward)
+        logits = logits_of(self.reader.runner.model, forward)
         with torch.set_grad_enabled(with_gradient):
             return (logits[0, self.position] if logits.ndim == 3 else logits[0]).log_softmax(0)
 
     def without(self, removed: Targets) -> np.ndarray:
-        with scaling(self.reader.model, removed, 0.0):
+        with scaling(self.reader.runner.model, removed, 0.0):
             return to_numpy(self.log_probabilities())
 
     def attributions(
         self, groups: list[Group], target: str | int | None, concepts: Concepts
     ) -> pd.DataFrame:
-        torch, reader = require("torch"), self.reader
+        torch, runner = require("torch"), self.reader.runner
         if sum(len(group.labels) for group in groups) * self.plan.pieces[0].length > MAX_VALUES:
             raise ValueError(
                 f"The neurons times the tokens may come to {MAX_VALUES:,}. Shorten the prompt, or "
@@ -132,22 +132,24 @@ class Question:
         probes = [_Probe(group) for group in groups]
         with ExitStack() as stack, torch.inference_mode(False), torch.enable_grad():
             for probe in probes:
-                stack.enter_context(assigning(reader.model, probe.group, probe.see_concepts))
-                output = _output_of(reader, probe.group.neurons.record)
-                stack.enter_context(watching(reader.model, output, probe.tap))
+                stack.enter_context(assigning(runner.model, probe.group, probe.see_concepts))
+                output = _output_of(runner, probe.group.neurons.record)
+                stack.enter_context(watching(runner.model, output, probe.tap))
             answers = self.log_probabilities(with_gradient=True)
             answer = (
-                int(answers.argmax()) if target is None else reader.answer_id(target, len(answers))
+                int(answers.argmax())
+                if target is None
+                else answers_of(runner).id_of(target, len(answers))
             )
             gradients = torch.autograd.grad(
                 answers[answer], [probe.factors for probe in probes], materialize_grads=True
             )
         table = pd.concat(map(_Probe.parts, probes, gradients), ignore_index=True)
         table = _named(table.iloc[np.argsort(-table["effect"].abs(), kind="stable")], concepts)
-        if reader.kind == "text":
-            tokens = reader.answer_names(self.plan.pieces[0].data.tokens)
+        if runner.kind == "text":
+            tokens = answers_of(runner).names(self.plan.pieces[0].data.tokens)
             table["token"] = np.array(tokens, object)[table["position"].clip(upper=len(tokens) - 1)]
-        (name,) = reader.answer_names(np.array([answer]))
+        (name,) = answers_of(runner).names(np.array([answer]))
         table.attrs = {"target": name, "id": answer, "probability": answers[answer].exp().item()}
         return table
 
@@ -185,12 +187,12 @@ class _Probe:
         return pd.concat(tables)
 
 
-def _output_of(reader: Reader, record: SiteRecord) -> SiteRecord:
+def _output_of(runner: Runner, record: SiteRecord) -> SiteRecord:
     """To remove a neuron is to remove its output, from where on the model is more linear."""
-    later = after_nonlinearity(reader.anatomy, site_of(record))
-    if later is None or reader.tap(later).width != record["width"]:
+    later = after_nonlinearity(runner.anatomy, site_of(record))
+    if later is None or runner.tap(later).width != record["width"]:
         return record
-    return reader.record(reader.tap(later))
+    return runner.record(runner.tap(later))
 
 
 def _named(table: pd.DataFrame, concepts: Concepts) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """A model's likeliest answers to one input, with some concepts switched off or on."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from .._utils import like, require, to_numpy
+from ..extraction import TextRunner, answers_of
 from ..models import evaluating, first_weight
 from ._attribution import Question
 
@@ -20,9 +21,9 @@ class Predicted(NamedTuple):
 
 def predicted(question: Question, switches: AbstractContextManager | None, k: int) -> Predicted:
     """The ``k`` likeliest before or after, and the token that follows in the text."""
-    reader, piece = question.reader, question.plan.pieces[0]
-    can_write = switches is not None and getattr(reader.model, "can_generate", bool)()
-    can_write = can_write and not reader.anatomy.hook_paths
+    runner, piece = question.reader.runner, question.plan.pieces[0]
+    can_write = switches is not None and getattr(runner.model, "can_generate", bool)()
+    can_write = can_write and not runner.anatomy.hook_paths
     probabilities, continuations = [], []
     edits: list[AbstractContextManager] = [nullcontext(), *([switches] if switches else [])]
     for edit in edits:
@@ -30,24 +31,25 @@ def predicted(question: Question, switches: AbstractContextManager | None, k: in
             probabilities.append(to_numpy(question.log_probabilities().exp()))
             continuations += [_continuation(question)] if can_write else []
     ids = [np.argsort(-own)[:k] for own in probabilities]
-    if reader.kind == "text" and question.position >= 0:
+    if runner.kind == "text" and question.position >= 0:
         ids.append(piece.data.tokens[question.position + 1 :][:1])
     chosen = pd.unique(np.concatenate(ids))
     columns = {"before": probabilities[0][chosen], "after": probabilities[-1][chosen]}
-    answers = pd.DataFrame({"id": chosen, "answer": reader.answer_names(chosen)} | columns)
+    answers = pd.DataFrame({"id": chosen, "answer": answers_of(runner).names(chosen)} | columns)
     return Predicted(answers, continuations or None)
 
 
 def _continuation(question: Question) -> str:
     """The likeliest token at each step, so that only the switches make a difference."""
-    reader, tokens = question.reader, question.plan.pieces[0].data.tokens
+    runner = cast(TextRunner, question.reader.runner)
+    tokens = question.plan.pieces[0].data.tokens
     tokens = tokens[: question.position % len(tokens) + 1].astype(np.int64)
-    prompt, tokenizer = like(tokens[None], first_weight(reader.model)), reader.tokenizer  # type: ignore[attr-defined]
-    n_new = min(N_NEW_TOKENS, reader.n_positions() - len(tokens))  # type: ignore[attr-defined]
+    prompt, tokenizer = like(tokens[None], first_weight(runner.model)), runner.tokenizer
+    n_new = min(N_NEW_TOKENS, runner.n_positions() - len(tokens))
     if n_new < 1:
         return ""
-    with evaluating(reader.model):
-        written = reader.model.generate(
+    with evaluating(runner.model):
+        written = runner.model.generate(
             input_ids=prompt,
             attention_mask=require("torch").ones_like(prompt),
             do_sample=False,

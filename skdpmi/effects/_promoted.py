@@ -3,7 +3,7 @@
 import pandas as pd
 
 from .._utils import Model, check_integer, to_numpy
-from ..extraction import locate_neurons
+from ..extraction import answers_of, locate_neurons
 from ..models import Tokenizer
 from ..results import Profile, evidence_of, promotions_table
 
@@ -56,10 +56,11 @@ def promoted_tokens(
         if table is None:
             raise ValueError(f"This profile holds no promoted tokens. {evidence.run.no_promotions}")
         return table.head(k)
-    reader = locate_neurons(source, [neuron], site=site, tokenizer=tokenizer)
-    record, index = reader.record(reader.taps[0]), reader.chosen[0][0]
-    readout = reader.readout()
+    choice = locate_neurons(source, [neuron], site=site, tokenizer=tokenizer)
+    record, index = choice.records()[0], choice.named[0][0]
+    answers = answers_of(choice.runner)
+    readout = answers.readout()
     logits = to_numpy(readout.unembedding @ readout.directions(record)[index])
     order = logits.argsort(kind="stable")
     ends = order[::-1][:k], order[:k]
-    return promotions_table([reader.answer_names(ids) for ids in ends], logits[list(ends)])
+    return promotions_table([answers.names(ids) for ids in ends], logits[list(ends)])

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import NEURON, Model
+from ..extraction import places_of
 from ..models import Tokenizer
 from ..results import CONCEPT_COLOURS, REST_COLOUR
 from ._targets import Concepts, as_list, observe
@@ -122,7 +123,7 @@ def read_prompt(
     reader, plan, found = observe(model, concepts, names, text, tokenizer=tokenizer)
     if plan.pooled:
         raise ValueError("These concepts were found in pooled texts, so no token belongs to one.")
-    tokens = reader.origins(list(plan.locate(np.arange(len(plan)))))["token"]
+    tokens = places_of(reader, plan).origins(plan.locate_all())["token"]
     table = {
         NEURON: np.repeat(found.labels, len(plan)),
         "position": np.tile(np.arange(len(plan)), len(found.labels)),

@@ -11,7 +11,7 @@ import pandas as pd
 from .._utils import Model, SiteRecord, nearest_names, to_numpy
 from ..concepts import Split
 from ..corpus import DEFAULT_COLUMN, Corpus
-from ..extraction import Inputs, Plan, Reader, locate_neurons, open_source
+from ..extraction import Choice, Inputs, Plan, Reader, locate_neurons, open_source
 from ..models import site_of
 from ..results import Profile
 from ..scorers import REST, NeuronSplitter, Splitting, splitting_of
@@ -187,9 +187,8 @@ class Targets(NamedTuple):
             return cls(list(known.groups([name.neuron for name in names])), names)
         if any(name.concept is not None for name in names):
             raise ValueError("For one concept, pass concepts=: a Profile or a NeuronSplitter.")
-        reader, groups = locate_neurons(model, neurons, **options), []
-        for tap, indices in zip(reader.taps, reader.chosen.values()):
-            record = reader.record(tap)
+        choice, groups = locate_neurons(model, neurons, **options), []
+        for record, indices in zip(choice.records(), choice.named):
             labels = [f"{record['label']}:{index}" for index in indices]
             groups.append(Group(None, labels, SiteColumns(record, indices, indices), []))
         return cls(groups, [Name(label, None) for group in groups for label in group.labels])
@@ -204,11 +203,11 @@ def open_at(
     given = {name: value for name, value in options.items() if value is not None}
     given |= {"site": first["path"], "pooling": first["pooling"]}
     source = open_source(model, inputs, str(given.pop("column", DEFAULT_COLUMN)), given)
-    reader = source.reader
-    if reader.kind != first["kind"]:
-        raise ValueError(f"The concepts were found in {first['kind']}s; got {reader.kind}s.")
-    reader.sites = [site_of(record) for record in records.values()]
-    plan = reader.plan(source.items, limit, aligned=False)
+    runner = source.choice.runner
+    if runner.kind != first["kind"]:
+        raise ValueError(f"The concepts were found in {first['kind']}s; got {runner.kind}s.")
+    choice = Choice.at(runner, [site_of(record) for record in records.values()])
+    reader, plan = source.with_choice(choice).plan(limit)
     for tap, record in zip(reader.taps, records.values()):
         if tap.width != record["width"]:
             raise ValueError(
@@ -243,7 +242,9 @@ def observe_groups(reader: Reader, plan: Plan, groups: list[Group]) -> Followed:
     concepts = np.empty(values.shape, np.int8)
     for step in plan.steps(reader.step_size(plan)):
         rows, tensors = reader.observe(step)
-        by_site = {site.label: to_numpy(tensor) for site, tensor in zip(reader.sites, tensors)}
+        by_site = {
+            site.label: to_numpy(tensor) for site, tensor in zip(reader.choice.sites, tensors)
+        }
         own_values, own_concepts = zip(*(group.assign(by_site) for group in groups))
         values[rows], concepts[rows] = np.hstack(own_values), np.hstack(own_concepts)
     return Followed(labels, values, concepts)

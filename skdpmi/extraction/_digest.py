@@ -4,50 +4,40 @@ import hashlib
 from collections.abc import Iterable
 
 from .._utils import to_numpy
-from ..models import fingerprint, model_digest
-from ._plan import Piece, Tap
-from ._reader import Reader
+from ..models import model_digest
+from ._core import Piece, Plan, Reader, Runner, Tap
 
 
-def observations_digest(reader: Reader, pieces: Iterable[Piece]) -> str:
-    """Of the observations alone: equal for two checkpoints of a model on one corpus."""
-    digest = hashlib.sha256(repr(reader.options.pooling is not None).encode())
+def observations_digest(runner: Runner, pieces: Iterable[Piece]) -> str:
+    """Return a digest of the observations alone, which two checkpoints of a model share."""
+    is_pooled = runner.options.pooling is not None
+    digest = hashlib.sha256(repr(is_pooled).encode())
     for piece in pieces:
-        digest.update(b"%d:" % piece.input + reader.identity(piece) + piece.positions.tobytes())
+        digest.update(b"%d:" % piece.input + runner.identity(piece) + piece.positions.tobytes())
     return digest.hexdigest()
 
 
-def cache_name(reader: Reader, observed: str, piece: Piece) -> str:
-    """The file of an extraction. Changing this text orphans users' caches.
+def cache_name(reader: Reader, plan: Plan, observed: str) -> str:
+    """Return the name of an extraction's file. ``observed`` is the digest of its observations.
 
-    A hook can change a model without a trace in it, so its response to one piece counts too.
+    Any change to what is digested here orphans users' caches.
     """
-    taps = [
-        (_spell(tap), tap.site.columns, tap.site.expert, tap.order) for tap in reader.chosen_taps()
-    ]
-    options = taps, reader.options.pooling, reader.labels().tolist(), reader.variant()
-    digest = hashlib.sha256(repr((observed, model_digest(reader.model), options)).encode())
-    for response in reader.observe([piece])[1][: reader.n_chosen]:
+    choice, runner = reader.choice, reader.runner
+    taps = []
+    for tap in choice.chosen_taps:
+        taps.append((_spelled(tap), tap.site.columns, tap.site.expert, tap.order))
+    labels = choice.labels().tolist()
+    settings = (taps, runner.options.pooling, labels, runner.preprocessing_digest())
+    digest = hashlib.sha256(repr((observed, model_digest(runner.model), settings)).encode())
+    # A hook can change a model without a trace in it, so its response to one piece counts too.
+    shortest = min(plan.pieces, key=lambda piece: piece.length)
+    for response in reader.observe([shortest]).tensors[: choice.n_chosen]:
         digest.update(to_numpy(response).tobytes())
     return f"v2-{digest.hexdigest()}.npz"
 
 
-def first_cache_name(reader: Reader, observed: str) -> str | None:
-    """The name that version 1 gave, if it said all that this model depends on."""
-    for module in reader.model.modules():
-        attributes = vars(module)
-        if any(map(attributes.get, ("config", "_forward_hooks", "_forward_pre_hooks"))):
-            return None
-        if hasattr(module, "active_adapter"):
-            return None
-    taps = ", ".join(map(_spell, reader.chosen_taps()))
-    labels = reader.labels().tolist()
-    options = f"([{taps}], {reader.options.pooling!r}, {labels!r}, {reader.variant()!r})"
-    whole = f"(1, {observed!r}, {fingerprint(reader.model)!r}, {options})"
-    return f"v1-{hashlib.sha256(whole.encode()).hexdigest()}.npz"
-
-
-def _spell(tap: Tap) -> str:
+def _spelled(tap: Tap) -> str:
+    """Return a tap as text that, unlike its repr, stays the same when the class gains a field."""
     site = tap.site
     return (
         f"Tap(site=Site(path={site.path!r}, capture={site.capture!r}, layer={site.layer!r}, "

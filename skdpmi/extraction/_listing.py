@@ -1,50 +1,62 @@
-"""List the sites that a model offers."""
+"""Find a model's sites and neurons without a corpus, whichever kind of input it takes."""
 
 import pandas as pd
 
 from .._utils import Model
 from ..models import ALIASES
-from ._image._extractor import ImageReader
-from ._options import ReadOptions
-from ._reader import Reader
-from ._text._extractor import TextReader
+from ._core import Choice, ReadOptions
+from ._image import ImageRunner
+from ._text import TextRunner
+
+# The kinds of model that can be probed without an input, in the order in which they are tried.
+_RUNNER_TYPES = (TextRunner, ImageRunner)
 
 
 def list_sites(model: Model, *, site: str | None = None, **options: object) -> pd.DataFrame:
-    """Each alias's modules, or those that match ``site``, with widths measured on one probe."""
+    """Return a row for each module of each alias, or for each module that matches ``site``.
+
+    The columns are ``site``, ``layer``, ``module``, ``capture`` and ``width``, which is measured
+    on one probe. ``options`` are an extractor's.
+    """
+    names = [site] if site else ALIASES
     rows, refusals = [], []
-    for kind in (TextReader, ImageReader):
-        for name in [site] if site else ALIASES:
+    for runner_type in _RUNNER_TYPES:
+        for name in names:
+            # With pooling and a call, a site is listed whatever its positions and its calls are.
             asked = {"model": model, "site": name, "pooling": "mean", "call": 0, **options}
             try:
-                reader = kind(ReadOptions.among(asked))
-                taps = [reader.tap(found) for found in reader.sites]
+                taps = Choice.of(runner_type(ReadOptions.among(asked))).taps
             except ValueError as error:  # not every model has every tower and every alias
                 refusals.append(error)
                 continue
-            rows += [(name, t.site.layer, t.site.label, t.site.capture, t.width) for t in taps]
+            for tap in taps:
+                rows.append((name, tap.site.layer, tap.site.label, tap.site.capture, tap.width))
     if not rows:
         raise _most_telling(refusals)
     return pd.DataFrame(rows, columns=["site", "layer", "module", "capture", "width"])
 
 
-def locate_neurons(model: Model, neurons: list[str], **options: object) -> Reader:
-    """A reader of whichever kind the model takes, which has chosen these neurons."""
+def locate_neurons(model: Model, neurons: list[str], **options: object) -> Choice:
+    """Return the choice of just these neurons, given by label or as ``<layer>:<index>``."""
+    choice = _choice_of_any_kind(model, options).with_neurons(neurons)
+    choice.labels()  # refuses an index that is too large
+    return choice
+
+
+def _choice_of_any_kind(model: Model, options: dict[str, object]) -> Choice:
+    """Return the choice that ``options`` make, for the first kind of input that the model takes."""
     refusals = []
-    for kind in (TextReader, ImageReader):
+    for runner_type in _RUNNER_TYPES:
         try:
-            reader = kind(ReadOptions.among({"model": model, **options}))
-            break
+            return Choice.of(runner_type(ReadOptions.among({"model": model, **options})))
         except ValueError as error:
             refusals.append(error)
-    else:
-        raise _most_telling(refusals)
-    reader.choose(neurons)
-    reader.taps = [reader.tap(site) for site in reader.sites]
-    reader.labels()  # refuses an index that is too large
-    return reader
+    raise _most_telling(refusals)
 
 
 def _most_telling(refusals: list[ValueError]) -> ValueError:
-    """That a model takes another kind of input says least."""
-    return min(refusals, key=lambda error: f", not {TextReader.kind}s" in str(error))
+    """Return the first refusal that says more than that the model takes no texts."""
+    for error in refusals:
+        if ", not texts" not in str(error):
+            return error
+    return refusals[0]

@@ -1,27 +1,23 @@
 """Open a corpus, and the reader that suits it."""
 
 import inspect
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Self, cast
 
 from .._utils import Model
-from ..corpus import (
-    DEFAULT_COLUMN,
-    TOKENS,
-    Corpus,
-    open_corpus,
-)
+from ..corpus import DEFAULT_COLUMN, TOKENS, Corpus, open_corpus
 from ..models import load_model, model_name, takes
-from ._base import BaseExtractor, Inputs
-from ._image._extractor import ImageActivationExtractor
-from ._module import ActivationExtractor
-from ._options import ReadOptions, Training
-from ._plan import Plan
-from ._reader import Reader
-from ._text._extractor import TextActivationExtractor, TextReader
-from ._text._generation import Generation, generated, generation_for, why_not_generated
+from ._core import Choice, Plan, Reader, ReadOptions, Training
+from ._extractors import (
+    ActivationExtractor,
+    BaseExtractor,
+    ImageActivationExtractor,
+    Inputs,
+    TextActivationExtractor,
+)
+from ._kinds import plan_reading
+from ._text import Generation, TextRunner, generated, generation_for, why_not_generated
 
 USUAL_TOKENS, USUAL_OTHERS = 128_000, 20_000  # observations in a profile
 _EXTRACTORS: dict[str, type[BaseExtractor]] = {
@@ -33,21 +29,21 @@ _EXTRACTORS: dict[str, type[BaseExtractor]] = {
 
 @dataclass(frozen=True)
 class Source:
-    """A loaded model, and a corpus that has not been read yet."""
+    """A loaded model with the sites to read, and a corpus that has not been read yet."""
 
-    reader: Reader
+    choice: Choice
     corpus: Corpus
+    items: Iterator[object]  # the corpus's documents, which can be read once
     parameters: dict[str, object]  # of the extractor that would read it alike
-    generation: Generation | None
+    generation: Generation | None  # if the model writes the corpus itself
 
-    @property
-    def items(self) -> Iterator[object]:
-        return self.corpus.items
+    def with_choice(self, choice: Choice) -> Self:
+        """Return the same corpus with other sites or neurons of the same model."""
+        return replace(self, choice=choice)
 
-    def plan(self, limit: int | None) -> Plan:
-        plan = self.reader.plan(self.items, limit, aligned=False)
-        plan.index = self.corpus.index
-        return plan
+    def plan(self, limit: int | None) -> tuple[Reader, Plan]:
+        """Use up the corpus, and return the reader and a plan of at most ``limit`` observations."""
+        return plan_reading(self.choice, self.items, limit=limit, index=self.corpus.index)
 
 
 def open_source(
@@ -73,24 +69,21 @@ def open_source(
     if corpus.kind is None:
         raise ValueError("The corpus is empty.")
     extractor = _extractor(model, corpus.kind, column, options)
-    reader, generation = extractor._reader(*corpus.head), None
-    reader.options = replace(
-        reader.options, training=training or Training(), counts_positions=False
+    read_options = replace(
+        extractor._options(), training=training or Training(), counts_positions=False
     )
-    if options.get("site") is None and reader.reads_only_gates():
-        warnings.warn(
-            "This model's MLPs are gated, and the default site is only the gate: the neurons "
-            "that the next layer sees are at site='mlp_post'.",
-            stacklevel=3,
-        )
-    text_reader = cast(TextReader, reader)
-    obstacle = why_not_generated(text_reader, extractor.max_observations) if inputs is None else ""
-    if obstacle:
-        raise ValueError(obstacle)
+    example, items = extractor._runner_type.peek(corpus)
+    choice = Choice.of(extractor._runner_type(read_options, example))
+    generation = None
     if inputs is None:
-        generation = generation_for(text_reader, extractor.max_observations)
-        corpus = Corpus(generated(text_reader, generation, verbose), generation.title())
-    return Source(reader, corpus, extractor.get_params(deep=False), generation)
+        runner = cast(TextRunner, choice.runner)
+        obstacle = why_not_generated(runner, extractor.max_observations)
+        if obstacle:
+            raise ValueError(obstacle)
+        generation = generation_for(runner, extractor.max_observations)
+        corpus = Corpus(generated(runner, generation, verbose), generation.title())
+        items = corpus.items
+    return Source(choice, corpus, items, extractor.get_params(deep=False), generation)
 
 
 def _extractor(

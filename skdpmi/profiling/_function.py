@@ -153,11 +153,12 @@ def profile(
         verbose=verbose,
     )
     if is_name(sae):  # so it is ours to move
-        published.encode.to(first_weight(source.reader.model).device)  # type: ignore[union-attr]
+        published.encode.to(first_weight(source.choice.runner.model).device)  # type: ignore[union-attr]
     if neurons is not None:
         if options.get("neurons_per_layer") is not None:
             raise ValueError("Give either neurons or neurons_per_layer, not both.")
-        source.reader.choose([neurons] if isinstance(neurons, str) else neurons)
+        names = [neurons] if isinstance(neurons, str) else neurons
+        source = source.with_choice(source.choice.with_neurons(names))
     request = Request(chosen, published.encode, *scorers, halves, n_jobs, verbose)
     job = Job(source, request)
     if out is None:

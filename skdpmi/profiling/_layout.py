@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import NEURON, SiteRecord
-from ..extraction import Reader
+from ..extraction import Choice
 from ..results import Site
 
 MAX_NEURONS = 4_000_000
@@ -27,23 +27,23 @@ class Layout:
     sites: list[Site]
     blocks: list[Block]
     labels: pd.Index
-    # For each site, the reader's tap whose units describe its inputs; empty if none was asked for.
+    # For each site, the choice's tap whose units describe its inputs; empty if none was asked for.
     describing_taps: list[int]
     records: list[SiteRecord]  # of every tap; the first are those of the sites
 
     @classmethod
-    def of(cls, reader: Reader, widths: list[int], suffix: str) -> "Layout":
-        """``widths`` are those of the reader's first taps, after any encoding."""
-        indices = [reader.neurons(site, width) for site, width in enumerate(widths)]
+    def of(cls, choice: Choice, widths: list[int], suffix: str) -> "Layout":
+        """``widths`` are those of the choice's first taps, after any encoding."""
+        indices = [choice.neurons(site, width) for site, width in enumerate(widths)]
         sites = [
             Site(tap.site.label + suffix, tap.site.capture, int(tap.site.layer), len(own))
-            for tap, own in zip(reader.taps, indices)
+            for tap, own in zip(choice.taps, indices)
         ]
         blocks = _blocks(sites)
         labels = [f"{site.path}:{i}" for site, own in zip(sites, indices) for i in own]
-        records = [reader.record(tap) for tap in reader.taps]
+        records = choice.records()
         index = pd.Index(labels, name=NEURON)
-        return cls(sites, blocks, index, reader.describing, records)
+        return cls(sites, blocks, index, list(choice.describing), records)
 
     def described_sites(self) -> dict[int, list[int]]:
         """By each tap that describes inputs, the sites whose inputs it describes."""

@@ -15,6 +15,7 @@ import pandas as pd
 
 from .._utils import check_integer, require
 from ..effects import Group, Known, Name, Question, observe, predicted, scaled, steered
+from ..extraction import places_of
 from ..models import model_digest
 from ..results import Profile, evidence_of
 from ..scorers import NeuronSplitter
@@ -94,16 +95,16 @@ class Live:
         with self._lock:
             reader, plan, found = observe(self.model, concepts, neurons, item, **self.options)
             if self._digest is None:
-                self._digest = model_digest(reader.model)
+                self._digest = model_digest(reader.runner.model)
             answer: dict[str, object] = {}
             if self._digest != self.profile.manifest.get("model_digest", self._digest):
                 answer["warning"] = OTHER_MODEL
-            if reader.kind == "text":
+            if reader.runner.kind == "text":
                 answer["tokens"] = [
                     text for piece in plan.pieces for text in piece.data.stretches()
                 ]
             else:
-                excerpts = reader.sources(list(plan.locate(np.arange(len(plan)))))
+                excerpts = places_of(reader, plan).excerpts(plan.locate_all())
                 answer["image"] = base64.b64encode(excerpts.blobs[0]).decode()
                 answer["boxes"] = excerpts.marks.tolist()
 
@@ -178,7 +179,7 @@ class Live:
     def _switches(
         self, question: Question, removed: list[str], switched_on: list[str], strength: float
     ) -> Iterator[None]:
-        model = question.reader.model
+        model = question.reader.runner.model
         with (
             scaled(model, removed, concepts=self.profile),
             steered(model, switched_on, strength, concepts=self.profile),

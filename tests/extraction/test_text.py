@@ -183,9 +183,3 @@ def test_a_diverse_sample_takes_copies_last_and_a_frame_names_them(extractor, te
     assert (extractor.origins(corpus)["source"].unique() < 100).sum() == 1
     frame = extractor.set_params(max_observations=None).transform(corpus[98:])
     assert frame.attrs["skdpmi_observed"].passages.n_documents() == 9
-
-
-def test_an_extractor_that_was_pickled_without_a_later_parameter_works(extractor, texts):
-    expected = extractor.transform(texts[:2])
-    del extractor.sampling
-    pd.testing.assert_frame_equal(copy.copy(extractor).transform(texts[:2]), expected)

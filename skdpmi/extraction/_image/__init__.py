@@ -1,5 +1,6 @@
 """From images to pixels, and from those to each position's activations."""
 
-from ._extractor import ImageActivationExtractor
+from ._places import ImagePlaces
+from ._runner import ImageRunner
 
-__all__ = ["ImageActivationExtractor"]
+__all__ = ["ImagePlaces", "ImageRunner"]

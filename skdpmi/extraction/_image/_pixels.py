@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._utils import is_tensor, require, to_numpy
 from ...models import TORCHVISION, model_name, pretrained, towers
-from .._options import ReadOptions
+from .._core import ReadOptions
 
 if TYPE_CHECKING:
     from PIL.Image import Image

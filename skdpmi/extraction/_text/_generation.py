@@ -12,7 +12,7 @@ from ..._utils import require, to_numpy
 from ...corpus import TokenIds
 from ...models import evaluating, first_weight
 from ._passages import DIVERSE_MAX_LENGTH
-from ._tokens import TokenReader
+from ._runner import TextRunner
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -34,40 +34,40 @@ class Generation(NamedTuple):
         return f"text that the model itself generated (seed {self.seed})"
 
 
-def why_not_generated(reader: TokenReader, n_tokens: int | None) -> str:
+def why_not_generated(runner: TextRunner, n_tokens: int | None) -> str:
     """Empty if the model can write such a corpus."""
-    model = reader.model
-    can_generate = getattr(model, "can_generate", lambda: False)() and not reader.anatomy.hook_paths
+    model = runner.model
+    can_generate = getattr(model, "can_generate", lambda: False)() and not runner.anatomy.hook_paths
     if not can_generate or model.config.is_encoder_decoder:
         return (
             f"generate needs a causal language model of transformers with its head, and "
             f"{type(model).__name__} is none. Give it a corpus."
         )
-    if n_tokens is None or n_tokens > MAX_TOKENS or reader.options.pooling:
+    if n_tokens is None or n_tokens > MAX_TOKENS or runner.options.pooling:
         return (
             f"generate makes max_observations tokens, so it needs a number up to {MAX_TOKENS:,}, "
             "and no pooling."
         )
-    if _start_of(reader) is None:
+    if _start_of(runner) is None:
         return "This tokenizer has no token for the start of a text to generate from."
     return ""
 
 
-def _start_of(reader: TokenReader) -> int | None:
-    tokenizer = reader.tokenizer
-    starts = tokenizer.bos_token_id, getattr(reader.model.config, "bos_token_id", None)
+def _start_of(runner: TextRunner) -> int | None:
+    tokenizer = runner.tokenizer
+    starts = tokenizer.bos_token_id, getattr(runner.model.config, "bos_token_id", None)
     return next((i for i in (*starts, tokenizer.eos_token_id) if i is not None), None)
 
 
-def generation_for(reader: TokenReader, n_tokens: int) -> Generation:
-    options = reader.options
-    length = min(options.max_length or DIVERSE_MAX_LENGTH, reader.n_positions())
+def generation_for(runner: TextRunner, n_tokens: int) -> Generation:
+    options = runner.options
+    length = min(options.max_length or DIVERSE_MAX_LENGTH, runner.n_positions())
     return Generation(n_tokens, length, TOP_K, int(options.random_state))
 
 
-def generated(reader: TokenReader, generation: Generation, verbose: bool) -> Iterator[TokenIds]:
+def generated(runner: TextRunner, generation: Generation, verbose: bool) -> Iterator[TokenIds]:
     """Texts from the start-of-text token to the end-of-text token, until there are enough."""
-    tokenizer, start = reader.tokenizer, cast(int, _start_of(reader))
+    tokenizer, start = runner.tokenizer, cast(int, _start_of(runner))
     seeds, n_made = np.random.default_rng([generation.seed, 3]), 0
     with tqdm(
         desc="generate", total=generation.n_tokens, unit=" tokens", disable=not verbose
@@ -75,10 +75,10 @@ def generated(reader: TokenReader, generation: Generation, verbose: bool) -> Ite
         while n_made < generation.n_tokens:
             n_texts = min(BATCH, (generation.n_tokens - n_made) // (generation.length - 1) + 1)
             # No id beyond the tokenizer's can be shown, though a model may have spare rows.
-            spare = list(range(len(tokenizer), reader.n_embeddings()))
+            spare = list(range(len(tokenizer), runner.n_embeddings()))
             settings = {"eos_token_id": tokenizer.eos_token_id, "suppress_tokens": spare or None}
             seed = int(seeds.integers(2**63))
-            for row in _sample(reader, generation, start, n_texts, seed, settings):
+            for row in _sample(runner, generation, start, n_texts, seed, settings):
                 ends = np.flatnonzero(row[1:] == tokenizer.eos_token_id)
                 ids = row[: 1 + ends[0]] if len(ends) else row
                 n_made += len(ids) - 1
@@ -87,9 +87,9 @@ def generated(reader: TokenReader, generation: Generation, verbose: bool) -> Ite
 
 
 def _sample(
-    reader: TokenReader, generation: Generation, start: int, n_texts: int, seed: int, settings: dict
+    runner: TextRunner, generation: Generation, start: int, n_texts: int, seed: int, settings: dict
 ) -> np.ndarray:
-    torch, device = require("torch"), first_weight(reader.model).device
+    torch, device = require("torch"), first_weight(runner.model).device
     prompt = torch.full((n_texts, 1), start, device=device)
     n_new = generation.length - 1
 
@@ -98,10 +98,10 @@ def _sample(
         best, tokens = scores.topk(min(generation.top_k, scores.shape[1]))
         return scores.scatter(1, tokens.gather(1, torch.multinomial(best.softmax(1), 1)), torch.inf)
 
-    with evaluating(reader.model), torch.random.fork_rng():
+    with evaluating(runner.model), torch.random.fork_rng():
         torch.manual_seed(seed)
         # Each setting is given, so that none comes from the checkpoint's own defaults.
-        rows = reader.model.generate(
+        rows = runner.model.generate(
             input_ids=prompt,
             attention_mask=torch.ones_like(prompt),
             do_sample=False,

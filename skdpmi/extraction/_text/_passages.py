@@ -9,11 +9,10 @@ import numpy as np
 
 from ..._utils import check_integer
 from ...corpus import Chat, TokenIds
-from .._options import Training
-from .._plan import Piece
+from .._core import Piece, Training
+from ._runner import TextRunner
 from ._spans import NO_ROLE, Tokenized, decode, detokenized, tokenized
 from ._templates import rendered
-from ._tokens import TokenReader
 
 DEFAULT_MAX_LENGTH, DIVERSE_MAX_LENGTH = 1024, 128
 STRETCH = 2000  # characters of a long text that are tokenised at once
@@ -36,9 +35,9 @@ class Passage:
         return [self.text[start:end] for start, end in zip([0, *ends], ends)]
 
 
-def _leading_tokens(reader: TokenReader, usual: list[int]) -> list[int]:
+def _leading_tokens(runner: TextRunner, usual: list[int]) -> list[int]:
     """The tokenizer's ``usual`` ones, unless an autoencoder or TransformerLens wants others."""
-    tokenizer, wanted = reader.tokenizer, reader.options.training.prepends_bos
+    tokenizer, wanted = runner.tokenizer, runner.options.training.prepends_bos
     bos = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
     if wanted is False:
         return [token for token in usual if token != bos]
@@ -46,24 +45,24 @@ def _leading_tokens(reader: TokenReader, usual: list[int]) -> list[int]:
         raise ValueError(
             "This autoencoder was trained with prepend_bos, a token that the tokenizer lacks."
         )
-    wanted = wanted or getattr(getattr(reader.model, "cfg", None), "default_prepend_bos", False)
+    wanted = wanted or getattr(getattr(runner.model, "cfg", None), "default_prepend_bos", False)
     return [bos] if wanted and not usual and bos is not None else usual
 
 
 class Splitter:
     """Cuts texts into passages, and chooses the positions to observe."""
 
-    def __init__(self, reader: TokenReader) -> None:
-        self.options = options = reader.options
-        self.tokenizer = tokenizer = reader.tokenizer
-        self.n_embeddings = reader.n_embeddings()
-        context = min(reader.n_positions(), tokenizer.model_max_length)
+    def __init__(self, runner: TextRunner) -> None:
+        self.options = options = runner.options
+        self.tokenizer = tokenizer = runner.tokenizer
+        self.n_embeddings = runner.n_embeddings()
+        context = min(runner.n_positions(), tokenizer.model_max_length)
 
         probe = tokenizer("a", return_special_tokens_mask=True)
         ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
         self.prefix = probe["input_ids"][: ordinary[0]]
         self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
-        self.prefix = _leading_tokens(reader, self.prefix)
+        self.prefix = _leading_tokens(runner, self.prefix)
         n_added = len(self.prefix) + len(self.suffix)
         check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
         usual = DEFAULT_MAX_LENGTH
@@ -167,11 +166,9 @@ class Splitter:
         if self.options.pooling is None:
             return observed
         if not observed:  # a text of one token or none is read at its end
-            pieces[0].positions = np.array([pieces[0].length - 1], np.int32)
-            return pieces[:1]
+            return [pieces[0]._replace(positions=np.array([pieces[0].length - 1], np.int32))]
         if self.options.pooling == "first":
-            pieces[0].positions = np.zeros(1, np.int32)
-            return pieces[:1]
+            return [pieces[0]._replace(positions=np.zeros(1, np.int32))]
         if self.options.pooling == "last":
             return observed[-1:]
         return observed
@@ -188,8 +185,9 @@ class Splitter:
         )
         for number in np.random.default_rng(int(seed * 2**53)).permutation(len(cuts) - 1):
             pieces = self.pieces(index, text[cuts[number] : cuts[number + 1]])
+            # The numbers are in the order of the text.
+            pieces = [p._replace(number=cuts[number] * 4 + p.data.offset) for p in pieces]
             for piece in pieces:
-                piece.number = cuts[number] * 4 + piece.data.offset  # in the order of the text
                 if starts is None:
                     piece.data.offset = None
                 else:

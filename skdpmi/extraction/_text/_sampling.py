@@ -15,8 +15,9 @@ import numpy as np
 
 from ..._utils import to_numpy
 from ...corpus import Chat, TokenIds, batch_error, is_id_batch, is_id_row, unpacked
-from .._plan import Piece, check_size
+from .._core import Piece, check_size
 from ._passages import Splitter
+from ._runner import TextRunner
 
 MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
 LONG_TEXT = 20_000  # characters, beyond which a diverse sample tokenises only what it draws
@@ -47,6 +48,16 @@ class _Drawn(NamedTuple):
     pieces: list[Piece]
 
 
+def sample_texts(
+    runner: TextRunner, inputs: Iterable[object], *, limit: int | None, aligned: bool
+) -> list[Piece]:
+    """Return passages, in the order of the inputs, with at most ``limit`` observations in all."""
+    splitter = Splitter(runner)
+    pieces = TextSample(splitter, limit).draw(inputs, aligned=aligned)
+    splitter.check_known(pieces)
+    return pieces
+
+
 class TextSample:
     """At most ``limit`` observations: tokens in whole passages or, with pooling, texts."""
 
@@ -74,7 +85,9 @@ class TextSample:
             )
         if self.limit and self.total > self.limit:
             last = self.kept[0].pieces[0]
-            last.positions = last.positions[: self.limit - self.total]
+            self.kept[0].pieces[0] = last._replace(
+                positions=last.positions[: self.limit - self.total]
+            )
         in_order = sorted(self.kept, key=lambda drawn: (drawn.input, drawn.number))
         return [piece for drawn in in_order for piece in drawn.pieces]
 
@@ -130,10 +143,9 @@ class TextSample:
 
     def _add(self, text: _Waiting, units: Iterable[tuple[float, int, list[Piece]]]) -> None:
         for key, number, unit in units:
-            for piece in unit:
-                piece.content, piece.columns = text.content, text.columns
+            pieces = [piece._replace(content=text.content, columns=text.columns) for piece in unit]
             size = 1 if self.is_pooled else len(unit[0].positions)
-            heapq.heappush(self.kept, _Drawn(-key, text.input, number, size, unit))
+            heapq.heappush(self.kept, _Drawn(-key, text.input, number, size, pieces))
             self.total += size
         while self.limit and self.kept and self.total - self.kept[0].size >= self.limit:
             self.total -= heapq.heappop(self.kept).size

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import Matrix, to_numpy
-from ...extraction import Reader
-from ...models import site_of
+from ...extraction import Choice
+from ...models import Site, site_of
 from ...scorers import NeuronSplitter, Splitting, parts_of, splitting_of
 
 if TYPE_CHECKING:
@@ -26,12 +26,20 @@ class PartEncoder:
     width: int  # of them all
     columns: np.ndarray  # among those, the splitter's own
 
+    @staticmethod
+    def sites_of(splitter: NeuronSplitter) -> list[Site]:
+        """Return the sites that a splitter reads; none if it takes the values that it is given."""
+        splitting = splitting_of(splitter)
+        if not (splitting.sites and splitting.columns):
+            return []
+        return [site_of(record) for record in splitting.sites]
+
     @classmethod
-    def at(cls, splitter: NeuronSplitter, reader: Reader, site: int) -> PartEncoder:
-        """Add to the reader any other site that the splitter needs."""
-        splitting, own = splitting_of(splitter), reader.sites[site]
+    def at(cls, splitter: NeuronSplitter, choice: Choice, site: int) -> PartEncoder:
+        """Return the encoder for one site of a choice that reads all ``sites_of(splitter)``."""
+        splitting, own = splitting_of(splitter), choice.sites[site]
         if not (splitting.sites and splitting.columns):  # it takes the site's own values
-            width = reader.tap(own).width
+            width = choice.runner.tap(own).width
             if width != splitting.n_columns:
                 raise ValueError(
                     f"The splitter takes {splitting.n_columns:,} columns, and {own.label} has "
@@ -48,7 +56,7 @@ class PartEncoder:
                 f"{own.capture} of {own.label}. Pass that site and its layer, or a splitter for "
                 "each layer in a dict."
             )
-        taps = [reader.add_site(site_of(record)) for record in splitting.sites]
+        taps = [choice.index_of(site_of(record)) for record in splitting.sites]
         read = [f"{r['label']}:{i}" for r in splitting.sites for i in range(r["width"])]
         columns = pd.Index(read).get_indexer(labels)
         if (columns < 0).any():

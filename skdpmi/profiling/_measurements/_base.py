@@ -10,7 +10,7 @@ from joblib import delayed
 from threadpoolctl import threadpool_limits
 
 from ..._utils import Array, Json, threads
-from ...extraction import Located, Plan, Reader
+from ...extraction import Located, Places, Plan, Reader
 from ...scorers import ConceptScorer, DirichletScorer
 from .._layout import Layout
 from ._parts import Part, Strongest
@@ -26,6 +26,7 @@ class Setup:
 
     reader: Reader
     plan: Plan
+    places: Places
     layout: Layout
     is_encoded: bool
     repeats: np.ndarray  # the observations that show again what another shows, ascending

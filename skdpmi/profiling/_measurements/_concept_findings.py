@@ -81,10 +81,10 @@ def concept_findings(sites: list[SiteConcepts], setup: Setup) -> Findings:
 
 def _descriptions(members: list[np.ndarray], tap: Tap, setup: Setup) -> list[list[str]]:
     """For each site's concepts."""
-    reader, plan, joined = setup.reader, setup.plan, np.concatenate(members)
-    background = background_of(reader.n_numbers(plan, tap))
+    places, joined = setup.places, np.concatenate(members)
+    background = background_of(places.n_numbers(tap))
     needed = np.union1d(joined[joined >= 0], background)
-    surroundings = reader.surroundings(plan, reader.locate(plan, tap, needed))
+    surroundings = places.surroundings(places.locate(tap, needed))
     rows = np.where(joined < 0, -1, needed.searchsorted(joined))
     names = iter(descriptions_of(rows, surroundings, needed.searchsorted(background)))
     return [list(islice(names, len(own))) for own in members]
@@ -99,7 +99,7 @@ def _shown(
         return [own.astype(np.int32) for own in examples]
     needed = np.unique(np.concatenate([own[own >= 0] for own in examples]))
     first = len(setup.plan) + len(findings.elsewhere)
-    findings.elsewhere += setup.reader.locate(setup.plan, tap, needed)
+    findings.elsewhere += setup.places.locate(tap, needed)
     return [
         np.where(own < 0, -1, first + needed.searchsorted(own)).astype(np.int32) for own in examples
     ]

@@ -34,7 +34,7 @@ class ConceptMeasurement(Measurement[LayerCandidates]):
         ]
         by_grid = {reader.taps[tap].grid: reader.taps[tap] for tap in self.sites}
         selections = {
-            grid: Selection(reader.passages(setup.plan, tap), self.recipe.top_k)
+            grid: Selection(setup.places.passages(tap), self.recipe.top_k)
             for grid, tap in by_grid.items()
         }
         self.selections = {tap: selections[reader.taps[tap].grid] for tap in self.sites}
@@ -42,9 +42,9 @@ class ConceptMeasurement(Measurement[LayerCandidates]):
         for grid, selection in selections.items():
             firsts = selection.passages.starts[:-1][selection.in_basis]
             self.leading |= {
-                own.piece.observation for own in reader.locate(setup.plan, by_grid[grid], firsts)
+                own.piece.observation for own in setup.places.locate(by_grid[grid], firsts)
             }
-        self.fitted = fitted_for(reader.kind == "image")
+        self.fitted = fitted_for(reader.runner.kind == "image")
         self.embeddings: dict[int, Embedding] = {}
 
     def settings(self) -> dict[str, Json]:

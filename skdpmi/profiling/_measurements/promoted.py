@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import like
+from ...extraction import answers_of
 from ...models import NoReadoutError
 from ...results import rows_of
 from ._base import Findings, Finished, Measurement, Setup
@@ -22,12 +23,14 @@ class PromotedTokens(Measurement[Part]):
 
     @classmethod
     def is_wanted(cls, setup: Setup) -> bool:
-        return super().is_wanted(setup) and setup.reader.kind == "text" and not setup.is_encoded
+        return (
+            super().is_wanted(setup) and setup.reader.runner.kind == "text" and not setup.is_encoded
+        )
 
     def finish(self, run: Finished) -> Findings:
         setup = run.setup
         try:
-            readout = setup.reader.readout()
+            readout = answers_of(setup.reader.runner).readout()
         except NoReadoutError as error:
             return Findings(manifest={"no_promoted_tokens": str(error)})
         extremes, manifest = Extremes(readout.unembedding, N_TOKENS), {}
@@ -39,12 +42,14 @@ class PromotedTokens(Measurement[Part]):
             except NoReadoutError as error:
                 manifest["no_promoted_tokens"] = str(error)
                 continue
-            directions = directions[like(setup.reader.neurons(site, record["width"]), directions)]
+            directions = directions[
+                like(setup.reader.choice.neurons(site, record["width"]), directions)
+            ]
             rows = rows_of(setup.layout.sites, site)
             tokens[rows], logits[rows] = extremes.of(directions, setup.n_jobs)
         used = np.unique(tokens[tokens >= 0])
         vocabulary = pd.DataFrame(
-            {"token": setup.reader.answer_names(used)}, pd.Index(used, name="id")
+            {"token": answers_of(setup.reader.runner).names(used)}, pd.Index(used, name="id")
         )
         return Findings(
             arrays={"promoted_ids": tokens, "promoted_logits": logits},

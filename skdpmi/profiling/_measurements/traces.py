@@ -22,7 +22,11 @@ class Traces(Measurement[Sample]):
 
     @classmethod
     def is_wanted(cls, setup: Setup) -> bool:
-        return bool(setup.reader.chosen) and setup.reader.kind == "text" and not setup.plan.pooled
+        return (
+            bool(setup.reader.choice.named)
+            and setup.reader.runner.kind == "text"
+            and not setup.plan.pooled
+        )
 
     def keep(self, batch: Batch) -> Sample:
         return Sample.of(batch.observations, batch.values.T, np.ones(len(batch.observations), bool))

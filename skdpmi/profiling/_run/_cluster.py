@@ -63,7 +63,7 @@ class _Shard:
 
     def digest(self, model_pass: Pass) -> str:
         pieces = (piece for step in self.steps for piece in step.pieces)
-        return observations_digest(model_pass.reader, pieces)
+        return observations_digest(model_pass.reader.runner, pieces)
 
 
 def shard_tallies(

@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 from sklearn.base import clone
 
-from ...extraction import Reader, Source, observations_digest
+from ...extraction import Choice, Reader, Source, observations_digest, places_of
 from ...results import Contents
 from ...scorers import ConceptScorer, DirichletScorer, NeuronSplitter
 from .._latents._encoding import Encode, Encoder, encoder_for
@@ -45,11 +45,26 @@ class Request:
     verbose: bool
 
 
-def _encoder(encode: Encode, reader: Reader, site: int) -> Encoder | None:
-    layer = reader.sites[site].layer
-    given = encode.get(layer) if isinstance(encode, Mapping) else encode
+def _given_for(encode: Encode, layer: int) -> object:
+    """Return what the user gave as ``encode`` for one layer."""
+    return encode.get(layer) if isinstance(encode, Mapping) else encode
+
+
+def _with_splitter_sites(choice: Choice, encode: Encode) -> Choice:
+    """Return a choice that also reads every site that a splitter in ``encode`` needs."""
+    needed = []
+    for site in choice.sites:
+        given = _given_for(encode, site.layer)
+        if isinstance(given, NeuronSplitter):
+            needed += PartEncoder.sites_of(given)
+    return choice.with_sites(needed)
+
+
+def _encoder(encode: Encode, choice: Choice, site: int) -> Encoder | None:
+    layer = choice.sites[site].layer
+    given = _given_for(encode, layer)
     if isinstance(given, NeuronSplitter):
-        return PartEncoder.at(given, reader, site)
+        return PartEncoder.at(given, choice, site)
     return encoder_for(encode, layer)
 
 
@@ -57,25 +72,28 @@ class Job:
     """Making one reads the corpus and plans the pass; the model runs only on one probe."""
 
     def __init__(self, source: Source, request: Request) -> None:
-        self.source, self.verbose, reader = source, request.verbose, source.reader
+        self.source, self.verbose = source, request.verbose
         begun = time.perf_counter()
-        encoders = [_encoder(request.encode, reader, site) for site in range(len(reader.sites))]
+        choice = _with_splitter_sites(source.choice, request.encode)
+        encoders = [_encoder(request.encode, choice, site) for site in range(choice.n_chosen)]
         if "concepts" in request.measurements:
-            reader.add_context_sites()
-        self.plan = plan = source.plan(cast(int | None, source.parameters["max_observations"]))
+            choice = choice.with_describing_sites()
+        limit = cast(int | None, source.parameters["max_observations"])
+        reader, plan = source.with_choice(choice).plan(limit)
+        self.plan = plan
         if len(plan) < 2:
             raise ValueError("The corpus gives one observation; a score needs two or more.")
         if "concepts" in request.measurements:
-            reader.read_everywhere(plan)
+            reader = reader.everywhere(plan)
         if request.encode is None:
             widths = [tap.width for tap in reader.taps[: len(encoders)]]
-            layout = Layout.of(reader, widths, suffix="")
+            layout = Layout.of(choice, widths, suffix="")
             step_size = reader.step_size(plan)
         else:
             widths = [own["n_latents"] for own in encoder_signatures(reader, encoders).values()]
-            layout = Layout.of(reader, widths, suffix=".latent")
+            layout = Layout.of(choice, widths, suffix=".latent")
             step_size = reader.step_size(plan, sum(widths))
-        self.setup = self._setup(request, layout)
+        self.setup = self._setup(request, reader, layout)
         measurements = [kind(self.setup) for kind in MEASUREMENTS if kind.is_wanted(self.setup)]
         self.model_pass = Pass(reader, encoders, layout, measurements)
 
@@ -87,25 +105,28 @@ class Job:
         steps = [Step(*numbered) for numbered in enumerate(first + later)]
         self.leading_steps, self.later_steps = steps[: len(first)], steps[len(first) :]
         facts = {"number of observations": len(plan), "size of a step": step_size}
-        self.identity = self.model_pass.identity(observations_digest(reader, plan.pieces), facts)
+        self.identity = self.model_pass.identity(
+            observations_digest(reader.runner, plan.pieces), facts
+        )
         self.planning_seconds = round(time.perf_counter() - begun, 3)
 
-    def _setup(self, request: Request, layout: Layout) -> Setup:
-        reader = self.source.reader
-        seed = reader.options.random_state
+    def _setup(self, request: Request, reader: Reader, layout: Layout) -> Setup:
+        places = places_of(reader, self.plan)
+        seed = reader.runner.options.random_state
         scorer = clone(request.scorer).set_params(
             n_jobs=request.scorer.n_jobs or request.n_jobs,
             verbose=False,
             device=request.scorer.device or engine_device(reader),
         )
-        both_signs = reader.takes_both_signs()[: len(layout.sites)]
+        both_signs = reader.choice.takes_both_signs()[: len(layout.sites)]
         return Setup(
             reader=reader,
             layout=layout,
             is_encoded=request.encode is not None,
             plan=self.plan,
+            places=places,
             wanted=request.measurements,
-            repeats=np.flatnonzero(reader.repeats(self.plan)),
+            repeats=np.flatnonzero(places.repeats()),
             takes_both_signs=[both and request.encode is None for both in both_signs],
             seed=seed,
             scorer=scorer,
@@ -154,7 +175,7 @@ class Job:
                 release_freed_memory()
 
     def _finish(self, tally: Tally, progress: Progress) -> Contents:
-        layout, reader = self.setup.layout, self.source.reader
+        layout = self.setup.layout
         findings = Findings(columns={"layer": layout.layers()})
         finished = Finished(self.setup, findings, tally.parts, progress.advance)
         for measurement in self.model_pass.measurements:
@@ -166,7 +187,7 @@ class Job:
             if "flags" not in scores:
                 scores["flags"] = ""
             tables = {"scores": scores} | findings.tables
-            tables |= excerpt_tables(reader, self.plan, findings.shown, findings.elsewhere)
+            tables |= excerpt_tables(self.setup.places, findings.shown, findings.elsewhere)
         manifest = new_manifest(self.source, self.plan, layout, self.identity) | findings.manifest
         manifest["measurements"] = list(self.setup.wanted)
         manifest["seconds"] = {"plan": self.planning_seconds, **progress.seconds}

@@ -10,7 +10,8 @@ from .._layout import Layout
 
 
 def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity) -> Manifest:
-    reader, options = source.reader, source.reader.options
+    runner = source.choice.runner
+    options = runner.options
     name = model_name(options.model)
     unused = ("model", "rows", "cache_dir", "verbose")
     return {
@@ -20,16 +21,16 @@ def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity)
         "commit": hub_commit(name, options.revision) if is_name(options.model) else None,
         "model_digest": identity.facts[MODEL_FACT],
         "tokenizer": str(options.tokenizer) if is_name(options.tokenizer) else None,
-        "kind": reader.kind,
+        "kind": runner.kind,
         "corpus": source.corpus.name,
         "generated": source.generation and source.generation._asdict(),
         "stopped_at": source.corpus.stopped_at,
         "observed": identity.observed,
-        "site": plain(reader.site_names()),
+        "site": plain(source.choice.site_names()),
         "encoded": bool(identity.encoders),
         "encoders": identity.encoders,
         "training": {name: plain(own) for name, own in options.training._asdict().items()},
-        "preprocessing": reader.variant(),
+        "preprocessing": runner.preprocessing_digest(),
         "sites": [site._asdict() for site in layout.sites],
         "n_observations": len(plan),
         "n_inputs": len({piece.input for piece in plan.pieces}),

@@ -53,10 +53,10 @@ class Tally:
 
 def engine_device(reader: Reader) -> str | None:
     """Where torch sketches and fits. None is numba, also for "mps", which lacks float64."""
-    device = first_weight(reader.model).device
+    device = first_weight(reader.runner.model).device
     if device.type not in ("cpu", "mps"):
         return str(device)
-    if str(reader.options.device) == "cpu:0":  # the GPU's code on CPU tensors
+    if str(reader.runner.options.device) == "cpu:0":  # the GPU's code on CPU tensors
         return "cpu:0"
     return None
 
@@ -66,7 +66,7 @@ def _input_width(encoder: Encoder, tap: Tap) -> int:
 
 
 def encoder_signatures(reader: Reader, encoders: list[Encoder | None]) -> dict[str, Signature]:
-    weight = first_weight(reader.model)
+    weight = first_weight(reader.runner.model)
     return {
         tap.site.label: signature(encoder, _input_width(encoder, tap), weight)
         for tap, encoder in zip(reader.taps, encoders)
@@ -85,17 +85,17 @@ class Pass:
 
     def identity(self, observed: str, facts: Mapping[str, Json]) -> Identity:
         """As this process finds it, which on a worker may differ from the caller's."""
-        reader, options = self.reader, self.reader.options
+        reader, options = self.reader, self.reader.runner.options
         own: dict[str, Json] = {
-            MODEL_FACT: model_digest(reader.model),
+            MODEL_FACT: model_digest(reader.runner.model),
             "site or layers": [
                 [tap.site.label, tap.site.capture, tap.site.call, tap.channel_axis]
                 for tap in reader.taps[: len(self.layout.sites)]
             ],
             "pooling": options.pooling,
-            "preprocessing": reader.variant(),
+            "preprocessing": reader.runner.preprocessing_digest(),
             "neurons_per_layer": options.neurons_per_layer and int(options.neurons_per_layer),
-            "neurons": [own.tolist() for own in reader.chosen.values()],
+            "neurons": [own.tolist() for own in reader.choice.named],
             "random_state": int(options.random_state),
             "measurements": [measurement.name for measurement in self.measurements],
         }
@@ -106,7 +106,7 @@ class Pass:
     def run(self, tally: Tally, steps: Iterable[Step], n_jobs: int | None) -> Iterator[Tally]:
         """The tally after each further step."""
         if engine_device(self.reader) is not None:
-            weight, n_jobs = first_weight(self.reader.model), 1
+            weight, n_jobs = first_weight(self.reader.runner.model), 1
             tally = tally.moved(lambda array: like(array, weight))
         blas = ThreadpoolController()
         # One pool for all steps: new threads would each leave a heap of freed sketches behind.
@@ -177,7 +177,7 @@ class Pass:
             activations = require("torch").cat([tensors[tap] for tap in encoder.taps], dim=1)
         if encoder is not None:
             activations = encoded(encoder, activations.clone())  # it may work in place
-        values = self.reader.keep_neurons(site, activations).contiguous()
+        values = self.reader.choice.keep_neurons(site, activations).contiguous()
         if not values.sum().isfinite():  # far quicker than a look at each value
             labels = self.layout.labels[rows_of(self.layout.sites, site)]
             Neurons(values.T, labels).take(slice(None))

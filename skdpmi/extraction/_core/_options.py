@@ -1,4 +1,4 @@
-"""What a reader is told: the model, its sites, and how to observe them."""
+"""The settings of an extraction: the model, its sites, and how to observe them."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, Union
 
-from .._utils import check_choice, check_integer
-from ..models import ModelOptions, Tokenizer
+from ..._utils import check_choice, check_integer
+from ...models import ModelOptions, Tokenizer
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,7 +28,7 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True)
 class ReadOptions(ModelOptions):
-    """The extractors document each field. A reader ignores those of other kinds of input."""
+    """The extractors document each field. Those of other kinds of input are ignored."""
 
     pooling: str | None = None
     neurons_per_layer: int | None = None
@@ -47,6 +47,7 @@ class ReadOptions(ModelOptions):
     channel_axis: int | None = None
 
     def __post_init__(self) -> None:
+        """Refuse a value that an option cannot take."""
         check_choice("pooling", self.pooling, (None, "mean", "max", "first", "last"))
         super().__post_init__()
         check_choice("sampling", self.sampling, ("uniform", "diverse"))
@@ -56,6 +57,6 @@ class ReadOptions(ModelOptions):
 
     @classmethod
     def among(cls, parameters: Mapping[str, object]) -> Self:
-        """Those of an extractor's parameters that concern its reader."""
-        names = {own.name for own in fields(cls)} & parameters.keys()
+        """Return the options among an extractor's ``parameters``, and ignore the other keys."""
+        names = {option.name for option in fields(cls)} & parameters.keys()
         return cls(**{name: parameters[name] for name in names})  # type: ignore[arg-type]

@@ -1,0 +1,7 @@
+"""Inputs that all have one shape, so that their positions form a grid. Images build on these."""
+
+from ._reader import GridReader
+from ._runner import NO_POSITIONS, ArrayRunner, GridRunner
+from ._sampling import sample_grids
+
+__all__ = ["NO_POSITIONS", "ArrayRunner", "GridReader", "GridRunner", "sample_grids"]

@@ -1,0 +1,158 @@
+"""Build an extractor's frame: its values, its labels, and what it carries for a scorer."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from .._utils import BOTH_SIGNS, INPUT, OBSERVED, SITES, to_numpy
+from ..concepts import Observed
+from ._core import Choice, Plan, Reader
+from ._kinds import places_of
+
+# The name of the activations among the arrays of an extraction.
+VALUES = "values"
+# The most activations in one frame: 32 GiB.
+MAX_VALUES = 2**33
+
+
+def bytes_per_observation(choice: Choice) -> int:
+    """Return the room that one observation takes in a frame and in the inputs that it carries."""
+    n_carried = sum(choice.taps[site].width for site in _carried_sites(choice))
+    return (len(choice.labels()) + n_carried) * np.dtype(np.float32).itemsize
+
+
+def check_frame_size(choice: Choice, plan: Plan) -> None:
+    """Refuse a frame of more than ``MAX_VALUES`` activations."""
+    n_neurons = len(choice.labels())
+    if n_neurons * len(plan) > MAX_VALUES:
+        raise ValueError(
+            f"{n_neurons:,} neurons by {len(plan):,} observations would take over 32 GiB. "
+            "Choose fewer layers or observations, or stream them with skdpmi.profile."
+        )
+
+
+def array_names(choice: Choice) -> set[str]:
+    """Return the names of the arrays that a frame is built from, which a cache must all hold."""
+    return {VALUES} | {_units_name(site) for site in _carried_sites(choice)}
+
+
+def read_arrays(reader: Reader, plan: Plan, *, verbose: bool) -> dict[str, np.ndarray]:
+    """Run the whole plan, and return the arrays that a frame is built from, by their names.
+
+    ``VALUES`` is (n_neurons, n_observations). Each other one holds the units of a site that
+    describes a layer's inputs, as (n_observations, width).
+    """
+    choice = reader.choice
+    values = np.empty((len(choice.labels()), len(plan)), np.float32)
+    units_by_site = {}
+    for site in _carried_sites(choice):
+        units_by_site[site] = np.empty((len(plan), choice.taps[site].width), np.float32)
+    site_rows = _site_rows(choice)
+    with tqdm(total=len(plan), unit=" observations", disable=not verbose) as progress:
+        for step in plan.steps(reader.step_size(plan)):
+            observations, tensors = reader.observe(step)
+            for site, rows in enumerate(site_rows):
+                values[rows, observations] = to_numpy(choice.keep_neurons(site, tensors[site])).T
+            for site, units in units_by_site.items():
+                units[observations] = to_numpy(tensors[site])
+            progress.update(len(observations))
+    arrays = {VALUES: values}
+    for site, units in units_by_site.items():
+        arrays[_units_name(site)] = units
+    return arrays
+
+
+def activation_frame(
+    reader: Reader, plan: Plan, arrays: Mapping[str, np.ndarray], digest: str
+) -> pd.DataFrame:
+    """Return the frame of (n_neurons, n_observations), with its ``attrs``.
+
+    ``arrays`` are those of ``read_arrays``, and ``digest`` is that of the observations.
+    """
+    choice = reader.choice
+    columns = origins_frame(reader, plan).index
+    frame = pd.DataFrame(arrays[VALUES], choice.labels(), columns, copy=False)
+
+    places = places_of(reader, plan)
+    observed = Observed(digest)
+    observed.labels = frame.columns
+    observed.passages = places.passages(choice.taps[0])
+    observed.surroundings = places.surroundings(plan.locate_all())
+    observed.units = dict(_describing_units(choice, arrays))
+    frame.attrs[OBSERVED] = observed
+
+    frame.attrs[SITES] = choice.records()[: choice.n_chosen]
+    signs = zip(choice.chosen_taps, choice.takes_both_signs())
+    frame.attrs[BOTH_SIGNS] = [tap.site.label for tap, takes_both in signs if takes_both]
+    return frame
+
+
+def origins_frame(reader: Reader, plan: Plan) -> pd.DataFrame:
+    """Return a row for each observation, under its label, which says where it comes from."""
+    origins = pd.DataFrame({"source": plan.inputs})
+    if plan.pooled or not reader.taps[0].grid:
+        labels = _input_labels(plan)
+    else:
+        origins = origins.assign(**places_of(reader, plan).origins(plan.locate_all()))
+        pairs = zip(plan.inputs, origins["position"])
+        labels = pd.Index([f"{source}:{position}" for source, position in pairs], name=INPUT)
+    kept = plan.kept_columns().rename(columns={name: f"{name}_kept" for name in origins})
+    return origins.join(kept, on="source").set_axis(labels)
+
+
+def _input_labels(plan: Plan) -> pd.Index:
+    """Return the labels of observations that are whole inputs.
+
+    A frame's index is kept, because scikit-learn joins a transformer's output on it.
+    """
+    if plan.index is None:
+        return pd.Index(plan.inputs, name=INPUT)
+    labels = plan.index[plan.inputs]
+    if labels.nlevels > 1:
+        return labels
+    return labels.rename(INPUT)
+
+
+def _describing_units(choice: Choice, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return, by each chosen site's label, the (width, n_observations) that describe its inputs.
+
+    Sites that are described by the same site share one array.
+    """
+    site_rows = _site_rows(choice)
+    carried_sites = _carried_sites(choice)
+    units_by_site = {}
+    for site in set(choice.describing):
+        if site in carried_sites:
+            units_by_site[site] = arrays[_units_name(site)].T
+        else:
+            units_by_site[site] = arrays[VALUES][site_rows[site]]
+    pairs = zip(choice.chosen_taps, choice.describing)
+    return {tap.site.label: units_by_site[site] for tap, site in pairs}
+
+
+def _site_rows(choice: Choice) -> list[slice]:
+    """Return the rows of the frame that each chosen site fills."""
+    site_rows = []
+    start = 0
+    for site, tap in enumerate(choice.chosen_taps):
+        stop = start + len(choice.neurons(site, tap.width))
+        site_rows.append(slice(start, stop))
+        start = stop
+    return site_rows
+
+
+def _carried_sites(choice: Choice) -> list[int]:
+    """Return the indices of the describing sites whose units the frame does not hold in full."""
+    carried = []
+    for site in sorted(set(choice.describing)):
+        width = choice.taps[site].width
+        if site >= choice.n_chosen or len(choice.neurons(site, width)) < width:
+            carried.append(site)
+    return carried
+
+
+def _units_name(site: int) -> str:
+    """Return the name of a describing site's array."""
+    return f"units{site}"
