@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +12,15 @@ from typing import TYPE_CHECKING
 from .._utils import Layers, Model, Scorer, check_choice, check_integer, check_real
 from ..extraction import Inputs, open_source
 from ..models import first_weight, is_name
-from ..results import Contents, Profile, check_space, check_target, sole_writer, write_contents
+from ..results import (
+    Contents,
+    Profile,
+    ProfileNote,
+    check_space,
+    check_target,
+    sole_writer,
+    write_contents,
+)
 from ..scorers import ConceptScorer, DirichletScorer, DPMIScorer, check_sketch_support, recipe_of
 from ._latents._autoencoders import Autoencoder, open_autoencoder, open_encoders
 from ._latents._encoding import Encode
@@ -57,10 +66,11 @@ def profile(
         A name on the hub, ``"torchvision:NAME"``, a folder, or a loaded model.
     inputs : path or iterable, default=None
         Texts, chats, token ids, images or rows of an array: in a list, a frame, a data set or a
-        ``DataLoader``, or in files or a folder. By default, text that the model itself writes or,
-        if it cannot write, the language reference that ships with Python.
+        ``DataLoader``, or in files or a folder. By default, text that the model itself writes. A
+        model that cannot write needs a corpus.
     site : str or list of str, default=None
-        As for the extractors. By default ``"mlp_pre"`` or, without MLPs, ``"residual"``.
+        As for the extractors. By default the neuron that the model uses: ``"mlp_pre"``, or
+        ``"mlp_post"`` in a gated MLP. A model without MLPs is read at ``"residual"``.
     layers : int or sequence of int, default=None
         Block indices. By default all.
     neurons : str or list of str, default=None
@@ -109,11 +119,16 @@ def profile(
         ``device``, ``dtype``, ``batch_size`` or ``random_state``. ``keep`` names other columns of
         the corpus for the examples and concepts, and ``max_documents`` bounds a stream. Texts are
         read with ``sampling="diverse"``: a passage of 128 tokens, or ``max_length``, from each in
-        turn. ``sampling="uniform"`` gives the sample of a profile in format 1.
+        turn.
 
     Returns
     -------
     Profile
+
+    Warns
+    -----
+    ProfileNote
+        For each of the result's :attr:`~Profile.notes`, once the result has been saved.
 
     Examples
     --------
@@ -162,7 +177,7 @@ def profile(
     request = Request(chosen, published.encode, *scorers, halves, n_jobs, verbose)
     job = Job(source, request)
     if out is None:
-        return Profile(job.run(Tally(), client))
+        return _with_notes_told(Profile(job.run(Tally(), client)))
 
     folder = Path(out)
     with sole_writer(folder), exiting_on_sigterm():
@@ -175,7 +190,14 @@ def profile(
         )
         _save(contents, folder, overwrite)
         checkpoint.remove()
-    return Profile(contents)
+    return _with_notes_told(Profile(contents))
+
+
+def _with_notes_told(result: Profile) -> Profile:
+    """Warn with each of a profile's notes, and return the profile."""
+    for note in result.notes:
+        warnings.warn(note, ProfileNote, stacklevel=3)
+    return result
 
 
 def _chosen_measurements(given: str | Sequence[str] | None) -> list[str]:

@@ -17,7 +17,7 @@ from .._identity import Identity
 from .._measurements._base import Measurement, PartKey
 from ._pass import Tally
 
-CHECKPOINT_VERSION = 3
+CHECKPOINT_VERSION = 4
 # The archive's first entry. Its name lies at a fixed place, so it marks even a truncated file.
 HEADER, NAME_OFFSET = "skdpmi_checkpoint", 30
 END = "end"  # its last entry: a damaged directory can hide all from some entry on
