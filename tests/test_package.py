@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
+from importlib.util import resolve_name
 from pathlib import Path
 
 import interface
@@ -26,38 +27,41 @@ MAY_IMPORT = {
     "sae": {"scorers"},
     "results": {"mixture", "concepts", "scorers", "stats"},
 }
-for upper in ("profiling", "effects", "report"):
+# Each of these may import all that stand before it.
+for upper in ("profiling", "effects", "report", "cli"):
     MAY_IMPORT[upper] = set(MAY_IMPORT)
-MAY_IMPORT["cli"] = set(MAY_IMPORT)
 MAY_IMPORT = {"_utils": set()} | {name: used | {"_utils"} for name, used in MAY_IMPORT.items()}
-
+# The one import against the layout, which is deferred: a save renews the pages that it outdates.
+RENEWS_PAGES = ROOT / "results" / "_profile.py"
 
 SOURCES = sorted(ROOT.rglob("*.py"))
 
 
 def nodes(path):
+    """Return every node of a Python file's syntax tree."""
     return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
 
 
 def package_of(path):
+    """Return the name of the package of skdpmi that holds a file."""
     return path.relative_to(ROOT).parts[0]
 
 
 def imported_names(path):
-    """What a module imports from our packages, each as the parts of its name after ``skdpmi``."""
-    package = ("skdpmi", *path.relative_to(ROOT).parts[:-1])
+    """Yield what a module imports from our packages, as the parts of its name after ``skdpmi``."""
+    package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
     for node in nodes(path):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, module = getattr(node, "level", 0), getattr(node, "module", None)
-            base = [*package[: len(package) - level + 1 if level else 0], *filter(None, [module])]
-            for alias in node.names:
-                parts = ".".join([*base, alias.name]).split(".")
-                if parts[0] == "skdpmi" and parts[1] != "_version":
-                    yield parts[1:]
-
-
-def imported_packages(path):
-    return [parts[0] for parts in imported_names(path)]
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        for name in names:
+            top, *parts = name.split(".")
+            if top == "skdpmi" and parts[0] != "_version":
+                yield parts
 
 
 def test_a_package_is_used_only_through_its_init():
@@ -104,33 +108,54 @@ def test_few_annotations_are_any():
 
 
 def test_imports_follow_the_layout():
-    found = {
-        folder.name: {name for path in folder.rglob("*.py") for name in imported_packages(path)}
-        for folder in ROOT.iterdir()
-        if (folder / "__init__.py").exists()
-    }
-    assert found.keys() == MAY_IMPORT.keys()
-    assert "mixture" in found["scorers"]
-    assert {name: used - {name} - MAY_IMPORT[name] for name, used in found.items()} == {
-        name: set() for name in found
-    }
+    assert {path.parent.name for path in ROOT.glob("*/__init__.py")} == MAY_IMPORT.keys()
+    against_layout = set()
+    for package, allowed in MAY_IMPORT.items():
+        for path in (ROOT / package).rglob("*.py"):
+            imported = {parts[0] for parts in imported_names(path)}
+            against_layout |= {(path, name) for name in imported - allowed - {package}}
+    assert against_layout == {(RENEWS_PAGES, "report")}
 
 
 def modules_imported_by(path):
-    """Also those that are imported within a function, or only for annotations."""
+    """Yield the files that a module imports, also within a function or only for annotations."""
     for node in nodes(path):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
             for alias in node.names:
-                named = [base / alias.name, base]
-                files = [f for n in named for f in (n.with_suffix(".py"), n / "__init__.py")]
-                yield next(file for file in files if file.is_file())
+                yield module_file(base / alias.name) or module_file(base)
+
+
+def module_file(stem):
+    """Return the file of the module or package at a path without its suffix, or None."""
+    for file in (stem.with_suffix(".py"), stem / "__init__.py"):
+        if file.is_file():
+            return file
+    return None
 
 
 def test_modules_form_no_cycle():
     graph = {path: set(modules_imported_by(path)) for path in SOURCES}
-    assert sum(map(len, graph.values())) > 300
+    graph[RENEWS_PAGES].remove(ROOT / "report" / "__init__.py")
+    assert sum(len(imported) for imported in graph.values()) > 300
     TopologicalSorter(graph).prepare()
+
+
+def test_no_variable_or_argument_is_called_own():
+    paths = list(ROOT.parent.glob("*.py"))
+    for folder in ("skdpmi", "tests", "examples", "benchmarks", "doc"):
+        paths += (ROOT.parent / folder).rglob("*.py")
+    assert len(paths) > len(SOURCES)
+    uses = []
+    for path in paths:
+        if "auto_examples" in path.parts:  # the manual's build copies the examples there
+            continue
+        for node in nodes(path):
+            is_variable = isinstance(node, ast.Name) and node.id == "own"
+            is_argument = isinstance(node, ast.arg) and node.arg == "own"
+            if is_variable or is_argument:
+                uses.append(f"{path.relative_to(ROOT.parent)}:{node.lineno}")
+    assert uses == []
 
 
 def test_no_folder_holds_more_than_twenty_modules():

@@ -12,17 +12,22 @@ from ._evidence import Evidence
 
 @dataclass(frozen=True)
 class Catalogue:
-    """A concept is known by its position in ``table``, and an example by its row of the places."""
+    """Lists all concepts of a profile, and each membership of an example in a concept.
+
+    A concept is known by its position in ``table``. An example is known by its place, which is its
+    row in ``StoredExcerpts.places``.
+    """
 
     table: pd.DataFrame  # as ``Profile.concepts`` documents it
-    rows: np.ndarray  # each concept's neuron
-    owners: np.ndarray  # for each membership, the concept
-    places: np.ndarray  # and the example
-    sizes: np.ndarray  # each concept's number of examples
-    least_size: int
+    rows: np.ndarray  # (n_concepts,): the row of each concept's neuron
+    owners: np.ndarray  # (n_memberships,): the concept
+    places: np.ndarray  # (n_memberships,): the example
+    sizes: np.ndarray  # (n_concepts,): each concept's number of examples
+    least_size: int  # a search counts at least this many examples for a concept
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
+        """Return the catalogue of a profile, which must have concepts."""
         stored = evidence.stored_concepts()
         rows = np.repeat(np.arange(len(evidence.neurons)), np.diff(stored.starts))
         table = stored.table.drop(columns="floor").rename_axis(NEURON).reset_index()
@@ -31,7 +36,14 @@ class Catalogue:
 
         examples = stored.examples
         is_member = examples.concepts >= 0
-        owners = (stored.starts[:-1, None].astype(np.int32) + examples.concepts)[is_member]
-        places = evidence.excerpts.rows_of(examples.observations[is_member])
-        sizes = np.bincount(owners, minlength=len(table))
-        return cls(table, rows, owners, places, sizes, stored.least_size())
+        # An example has its concept's number within the neuron. 32 bits halve the memory.
+        first_concepts = stored.starts[:-1, None].astype(np.int32)
+        owners = (first_concepts + examples.concepts)[is_member]
+        return cls(
+            table=table,
+            rows=rows,
+            owners=owners,
+            places=evidence.excerpts.rows_of(examples.observations[is_member]),
+            sizes=np.bincount(owners, minlength=len(table)),
+            least_size=stored.least_size(),
+        )

@@ -5,59 +5,92 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from ..concepts import RARE, VERDICTS
+from ..concepts import VERDICTS
 from ._evidence import Evidence
 from ._stored._concepts import StoredConcepts
 from ._stored._encoders import same_encoder
+from ._stored._run import Run
+from ._stored._sites import Site
 from ._summary import DEVIATIONS, effective_count
 
-COMPARED = ("dpmi", "n_components", "context", "n_contexts")
+# A change of polysemanticity under this may be only rounding, even where the error is 0.
 ROUNDING = 1e-5
+# From a check, through ``_check_comparable``, ``compare`` and ``Profile.compare``, to the user.
+USERS_STACK_LEVEL = 5
 
 
 def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
-    if ours.concepts is not None and theirs.concepts is not None:
-        _check_concepts(ours.concepts, theirs.concepts)
-    _check_runs(ours, theirs)
-    their_rows = theirs.neurons.index.get_indexer(ours.neurons.index)
-    our_rows = np.flatnonzero(their_rows >= 0)
-    their_rows = their_rows[our_rows]
-    if not len(our_rows):
-        names = ours.neurons.index[0], theirs.neurons.index[0]
-        raise ValueError(f"These profiles share no neuron: their labels are like {names}.")
-    _check_sites(ours, theirs)
+    """Return a row for each neuron that two profiles share, as ``Profile.compare`` documents it."""
+    _check_comparable(ours, theirs)
+    our_rows = np.flatnonzero(ours.neurons.index.isin(theirs.neurons.index))
+    their_rows = theirs.neurons.index.get_indexer(ours.neurons.index[our_rows])
+    first = ours.scores_with_evidence().iloc[our_rows]
+    second = theirs.scores_with_evidence().iloc[their_rows]
 
-    first, second = ours.neurons.iloc[our_rows], theirs.neurons.iloc[their_rows]
-    table = first[["layer"]].join(_changes(first, second, COMPARED))
-    a = ours.examples.strongest.observations[our_rows]
-    b = theirs.examples.strongest.observations[their_rows]
-    table["shared_strongest"] = (a[:, :, None] == b[:, None]).any(axis=2).mean(axis=1)
+    table = first[["layer"]].join(_changes(first, second, ["dpmi", "n_components"]))
+    table["shared_strongest"] = _shared_share(
+        ours.examples.strongest.observations[our_rows],
+        theirs.examples.strongest.observations[their_rows],
+    )
     if ours.concepts is None or theirs.concepts is None:
         return table
     return table.join(_concept_changes(first, second))
 
 
-def changes_by_layer(table: pd.DataFrame, ours: Evidence) -> pd.DataFrame:
-    """From the table of ``compare``. Each neuron is paired with itself."""
-    scores = [name for name in ("polysemanticity", "context", "dpmi") if name in table]
-    pairs = {name: table[[name, f"{name}_other"]] for name in scores}
+def changes_by_layer(table: pd.DataFrame, concepts: StoredConcepts | None) -> pd.DataFrame:
+    """Return a row for each layer and measure, from the table that ``compare`` returned.
+
+    The measures are mean scores and the verdicts' shares. ``concepts`` are the first profile's.
+    """
+    pairs = {}
+    for name in ("polysemanticity", "dpmi"):
+        if name in table:
+            pairs[name] = table[[name, f"{name}_other"]]
     if "verdict" in table:
-        pairs |= {name: table[["verdict", "verdict_other"]].eq(name) for name in VERDICTS}
+        for verdict in VERDICTS:
+            pairs[verdict] = table[["verdict", "verdict_other"]] == verdict
+    if not pairs:
+        raise ValueError("These profiles have no score in common. Take the same measurements.")
+
     measures = []
     for name, pair in pairs.items():
-        pair = pair.astype(float).set_axis(["value", "other"], axis=1)
-        by_layer = pair.assign(change=pair["other"] - pair["value"]).groupby(table["layer"])
-        means, counts = by_layer.mean(), by_layer.size()
-        counts = effective_count(counts, ours.concepts) if ours.concepts else counts
-        reach = DEVIATIONS * by_layer["change"].std() / np.sqrt(counts)
+        means = _mean_change(pair, table["layer"], concepts)
         means.insert(0, "measure", name)
-        measures.append(means.assign(low=means["change"] - reach, high=means["change"] + reach))
-    if not measures:
-        raise ValueError("These profiles have no score in common. Take the same measurements.")
+        measures.append(means)
     return pd.concat(measures).sort_index(kind="stable").reset_index()
 
 
-def _changes(first: pd.DataFrame, second: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+def _mean_change(
+    pair: pd.DataFrame, layers: pd.Series, concepts: StoredConcepts | None
+) -> pd.DataFrame:
+    """Return, by layer, the means of two columns, their change, its 95% interval, and the count.
+
+    ``pair`` has each neuron's measure in one profile and in the other. Each neuron is paired with
+    itself, so it counts only if it has both.
+    """
+    pair = pair.astype(float).set_axis(["value", "other"], axis=1)
+    pair["change"] = pair["other"] - pair["value"]
+    pair.loc[pair["change"].isna()] = np.nan
+    by_layer = pair.groupby(layers)
+    n_neurons = by_layer["change"].count()
+    n_independent = n_neurons
+    if concepts is not None:
+        n_independent = effective_count(n_neurons, concepts)
+    reach = DEVIATIONS * by_layer["change"].std() / np.sqrt(n_independent)
+    means = by_layer.mean()
+    return means.assign(
+        low=means["change"] - reach, high=means["change"] + reach, n_neurons=n_neurons
+    )
+
+
+def _shared_share(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Return the share of each row of ``ours`` that is in that row of ``theirs``: (n_rows,)."""
+    is_shared = (ours[:, :, None] == theirs[:, None, :]).any(axis=2)
+    return is_shared.mean(axis=1)
+
+
+def _changes(first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """Return each named column that two tables of scores have, with its _other and its _change."""
     table = pd.DataFrame(index=first.index)
     for name in names:
         if name in first and name in second:
@@ -68,76 +101,96 @@ def _changes(first: pd.DataFrame, second: pd.DataFrame, names: tuple[str, ...]) 
 
 
 def _concept_changes(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    table = _changes(first, second, ("polysemanticity", "n_concepts"))
-    table["verdict"], table["verdict_other"] = first["verdict"], second["verdict"]
+    """Return how the verdict and its score differ between two tables of the same neurons."""
+    table = _changes(first, second, ["polysemanticity", "n_concepts"])
+    table["verdict"] = first["verdict"]
+    table["verdict_other"] = second["verdict"]
     error = np.hypot(first["polysemanticity_error"], second["polysemanticity_error"])
     table["polysemanticity_change_error"] = error
-    # A rare neuron's 0 is no estimate, and the scores of two different ends are not one quantity.
-    is_rare = (first["verdict"] == RARE) | (second["verdict"] == RARE)
-    is_comparable = ~is_rare & (first["end"] == second["end"])
+    # The change is NaN for a rare neuron, and so never large.
     is_large = table["polysemanticity_change"].abs() > DEVIATIONS * error + ROUNDING
-    table["beyond_noise"] = is_comparable & is_large
+    # The scores of two different ends are not one quantity.
+    table["beyond_noise"] = is_large & (first["end"] == second["end"])
     return table
 
 
-def _check_concepts(ours: StoredConcepts, theirs: StoredConcepts) -> None:
-    if ours.fitted != theirs.fitted:
-        raise ValueError(
-            "The verdicts of these profiles come from different methods, since one was made by an "
-            "earlier release of skdpmi. Profile that model again."
-        )
-    for name in ours.scorer.keys() - {"random_state"}:
-        if ours.scorer[name] != theirs.scorer.get(name):
-            raise _differ(f"ConceptScorer's {name}", ours.scorer[name], theirs.scorer.get(name))
+def _check_comparable(ours: Evidence, theirs: Evidence) -> None:
+    """Raise a ValueError unless two profiles measured some of the same neurons in the same way."""
+    if ours.concepts is not None and theirs.concepts is not None:
+        _check_concepts(ours.concepts, theirs.concepts)
+    _check_runs(ours.run, theirs.run)
+    if not ours.neurons.index.isin(theirs.neurons.index).any():
+        names = ours.neurons.index[0], theirs.neurons.index[0]
+        raise ValueError(f"These profiles share no neuron: their labels are like {names}.")
+    _check_captures(ours.sites, theirs.sites)
+    _check_encoders(ours.run, theirs.run)
 
 
-def _differ(option: str, ours: object, theirs: object) -> ValueError:
+def _difference(option: str, ours: object, theirs: object) -> ValueError:
+    """Return the error for an option that has another value in each profile."""
     return ValueError(
         f"These profiles measured different things: {option} is {ours!r} in one and {theirs!r} "
         "in the other."
     )
 
 
-def _check_runs(ours: Evidence, theirs: Evidence) -> None:
-    a, b = ours.run, theirs.run
-    if a.pooling != b.pooling:
-        raise _differ("pooling", a.pooling, b.pooling)
-    if a.observed != b.observed:
+def _check_concepts(ours: StoredConcepts, theirs: StoredConcepts) -> None:
+    """Raise a ValueError unless the verdicts come from one fit, and from the same parameters."""
+    if ours.fitted != theirs.fitted:
         raise ValueError(
-            f"These profiles saw different observations ({a.n_observations:,} and "
-            f"{b.n_observations:,}). Use the same corpus, tokenizer, max_observations, "
-            "max_length, sampling and random_state for both. Text in format 1 has "
-            "sampling='uniform'."
+            "The verdicts of these profiles come from different methods or fits. Profile both "
+            "models with one release of skdpmi."
         )
-    if a.scorer != b.scorer:
-        names = ", ".join(name for name in a.scorer if a.scorer[name] != b.scorer.get(name))
-        raise ValueError(
-            f"These profiles were scored with different parameters ({names}). Rescore one."
-        )
-    if (a.call or 0) != (b.call or 0):
-        raise _differ("call", a.call, b.call)
-    if a.preprocessing and b.preprocessing and a.preprocessing != b.preprocessing:
-        _warn("These profiles differ in the preprocessing of their images.")
+    for name, value in ours.scorer.items():
+        if name != "random_state" and value != theirs.scorer.get(name):
+            raise _difference(f"ConceptScorer's {name}", value, theirs.scorer.get(name))
 
 
-def _check_sites(ours: Evidence, theirs: Evidence) -> None:
-    """Two sides of one module, and two encoders of one site, give their neurons the same labels."""
-    captures = {site.path: site.capture for site in theirs.sites}
-    for site in ours.sites:
-        if captures.get(site.path, site.capture) != site.capture:
-            raise _differ(f"the site's capture at {site.path}", site.capture, captures[site.path])
-    a, b = ours.run.encoders, theirs.run.encoders
-    if ours.run.encoded and not (a and b):
-        _warn(
-            "A profile in format 1 does not record its encode function. Check that it is the same."
+def _check_runs(ours: Run, theirs: Run) -> None:
+    """Raise a ValueError unless two runs read the same observations, and fitted them alike."""
+    if ours.pooling != theirs.pooling:
+        raise _difference("pooling", ours.pooling, theirs.pooling)
+    if ours.observed != theirs.observed:
+        raise ValueError(
+            f"These profiles saw different observations ({ours.n_observations:,} and "
+            f"{theirs.n_observations:,}). Use the same corpus, tokenizer, max_observations, "
+            "max_length, sampling and random_state for both."
         )
-    for path in a.keys() & b.keys():
-        if not same_encoder(a[path], b[path]):
+    if ours.scorer != theirs.scorer:
+        names = [name for name, value in ours.scorer.items() if value != theirs.scorer.get(name)]
+        raise ValueError(
+            f"These profiles were scored with different parameters ({', '.join(names)}). "
+            "Rescore one."
+        )
+    if (ours.call or 0) != (theirs.call or 0):  # None is a module's only call
+        raise _difference("call", ours.call, theirs.call)
+    if ours.preprocessing and theirs.preprocessing and ours.preprocessing != theirs.preprocessing:
+        warnings.warn(
+            "These profiles differ in the preprocessing of their images.",
+            stacklevel=USERS_STACK_LEVEL,
+        )
+
+
+def _check_captures(ours: list[Site], theirs: list[Site]) -> None:
+    """Raise a ValueError if two profiles read two sides of a module, which have the same labels."""
+    their_captures = {site.path: site.capture for site in theirs}
+    for site in ours:
+        their_capture = their_captures.get(site.path, site.capture)
+        if their_capture != site.capture:
+            raise _difference(f"the site's capture at {site.path}", site.capture, their_capture)
+
+
+def _check_encoders(ours: Run, theirs: Run) -> None:
+    """Raise a ValueError if two runs used two encoders at a site, which give the same labels."""
+    if ours.encoded and not (ours.encoders and theirs.encoders):
+        warnings.warn(
+            "The encode function of one of these profiles is not known, so latents with one label "
+            "may not be the same feature.",
+            stacklevel=USERS_STACK_LEVEL,
+        )
+    for path in ours.encoders.keys() & theirs.encoders.keys():
+        if not same_encoder(ours.encoders[path], theirs.encoders[path]):
             raise ValueError(
                 f"These profiles used different encode functions at {path}, so latents with one "
                 "label are not the same feature."
             )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=5)

@@ -13,6 +13,7 @@ from ._stored._concepts import StoredConcepts
 from ._stored._contents import Contents
 from ._stored._examples import LabelledExamples, StoredExamples
 from ._stored._excerpts import StoredExcerpts
+from ._stored._matching import quoted
 from ._stored._mixtures import StoredMixtures
 from ._stored._promotions import StoredPromotions
 from ._stored._run import Run
@@ -67,7 +68,7 @@ class Evidence:
     def row(self, neuron: str) -> int:
         """Return the row of a neuron that is named by its label, or as ``<layer>:<index>``."""
         labels = self.neurons.index
-        if neuron in labels:
+        if isinstance(neuron, str) and neuron in labels:
             return labels.get_loc(neuron)
         layer, _, index = str(neuron).rpartition(":")
         candidates = [f"{site.path}:{index}" for site in self.sites if str(site.layer) == layer]
@@ -76,8 +77,8 @@ class Evidence:
             return labels.get_loc(matches[0])
         nearest = nearest_names(neuron, matches or self._names_to_suggest())
         raise ValueError(
-            f"No single neuron of this profile is called {neuron!r}. Give <layer>:<index>, or a "
-            f"label. The nearest are: {nearest}."
+            f"No single neuron of this profile is called {quoted(neuron)}. Give <layer>:<index>, "
+            f"or a label. The nearest are: {nearest}."
         )
 
     def _names_to_suggest(self) -> list[str]:

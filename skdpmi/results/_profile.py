@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -12,39 +12,47 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from .._utils import NEURON, Scorer
+from .._utils import Scorer
 from ..scorers import DPMIScorer, NeuronSplitter, check_sketch_support
 from ._catalogue import Catalogue
 from ._comparison import changes_by_layer, compare
+from ._edits import check_unedited, with_scores
 from ._evidence import Evidence
 from ._finding import find, why_none
-from ._folder import _storage
-from ._folder._ownership import check_target, sole_writer
+from ._folder._locking import sole_writer
+from ._folder._ownership import check_target
+from ._folder._pages import Pages, pages_in
+from ._folder._reading import holds, read_folder
+from ._folder._writing import write_folder
 from ._notes import notes_of
 from ._splitting import splitter_of
 from ._stored._contents import Contents
-from ._stored._excerpts import of_one_type
 from ._stored._mixtures import refitted
 from ._summary import summary_of
 
 
 class Profile:
-    """Every neuron's scores, with the evidence. :func:`profile` and :func:`load_profile` make it.
+    """Holds every neuron's scores, and the evidence for them.
+
+    :func:`profile` and :func:`load_profile` make it.
 
     Attributes
     ----------
     scores : DataFrame
         One row per neuron, with its ``layer``. The answer is in ``verdict``, ``polysemanticity``
         and the other columns of :meth:`ConceptScorer.describe`. The columns of
-        :meth:`DPMIScorer.describe` and :meth:`ContextScorer.describe` are there too, and on
-        request ``dpmi_half_a`` and ``dpmi_half_b``. ``p_value``, ``q_value`` and ``significant``
-        are from :func:`mixture_test`: they say that a histogram is not Gaussian, and nothing
-        about concepts. The flag ``thin_context`` marks a context score from under 25 inputs.
-        A column that you add, such as your own labels, is saved and shown in the report.
+        :meth:`DPMIScorer.describe` are there too. On request there are ``dpmi_half_a`` and
+        ``dpmi_half_b``, and ``p_value``, ``q_value`` and ``significant`` from
+        :func:`mixture_test`, which say that a histogram is not Gaussian.
+
+        You may add columns, such as your own labels, and change values, such as a ``verdict``.
+        Both are saved, shown in the report, and used by the methods. Changing one value changes no
+        other, and rows are matched by their labels. Refused by name are a change of ``layer``,
+        ``end``, ``n_concepts`` or ``n_components``, and the loss of a row or a measured column.
     components : DataFrame
-        The fitted components, as from :meth:`DPMIScorer.mixtures`.
+        The fitted components, as from :meth:`DPMIScorer.mixtures`. An edit is refused.
     manifest : dict
-        The model, its revision, the sites, the corpus, N and the parameters.
+        The model, its revision, the sites, the corpus, N and the parameters. An edit is refused.
 
     Examples
     --------
@@ -59,15 +67,18 @@ class Profile:
     """
 
     def __init__(self, contents: Contents) -> None:
-        # The attributes are the user's to edit. Of their edits, only new columns are kept.
+        """Wrap the contents that a run or a folder gave."""
         self._contents = contents
         self._evidence = Evidence.read(contents)
+        # The user gets copies, so that their edits can be told from what was measured.
         self.manifest = deepcopy(contents.manifest)
         self.scores = contents.scores.copy()
         self.components = contents.tables["components"].copy()
 
     def __repr__(self) -> str:
-        run, n_neurons = self._evidence.run, len(self._evidence.neurons)
+        """Return the model's name and the profile's size."""
+        run = self._evidence.run
+        n_neurons = len(self._evidence.neurons)
         return (
             f"<Profile of {run.model}: {n_neurons:,} neurons, {run.n_observations:,} observations>"
         )
@@ -87,11 +98,11 @@ class Profile:
             neurons, and ``clearly_several`` is the share with several concepts at a confidence of
             0.8 or more. ``_random`` is the same share among random directions of the layer. Each
             has a 95% interval in ``_low`` and ``_high``, which includes the choice of documents.
-            The other columns are means of scores and of flags; ``significant`` is the share that
-            is not Gaussian. In a profile of format 2, ``clearly_several`` goes by a clarity of 0.1,
-            and the intervals take the neurons as independent.
+            ``dpmi`` and ``n_components`` are means over the neurons that are not dead. ``sparse``
+            and ``dead`` are the shares with those flags, and ``significant``, if it was measured,
+            is the share that is not Gaussian.
         """
-        return summary_of(self._evidence)
+        return summary_of(evidence_of(self))
 
     def concepts(self, neuron: str | Iterable[str] | None = None) -> pd.DataFrame:
         """Return the concepts of all neurons, or of some. :meth:`examples` gives inputs of each.
@@ -118,7 +129,7 @@ class Profile:
         catalogue = self._catalogue
         if neuron is None:
             return catalogue.table.copy()
-        is_chosen = np.isin(catalogue.rows, list(map(evidence.row, neuron)))
+        is_chosen = np.isin(catalogue.rows, [evidence.row(name) for name in neuron])
         return catalogue.table[is_chosen].reset_index(drop=True)
 
     def find(
@@ -126,7 +137,7 @@ class Profile:
         words: str | None = None,
         *,
         where: Mapping[str, object] | None = None,
-        like: str | None = None,
+        like: str | Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Find the matching concepts of all layers, best first. If none does, a warning says why.
 
@@ -140,7 +151,8 @@ class Profile:
             By a column that was kept, the value that an example must have, or a list of values.
             With ``words``, an example must match both.
         like : str, default=None
-            In place of those, a concept such as ``"3:669/0"``, to find it in other neurons.
+            In place of those, a concept such as ``"3:669/0"``, to find it in other neurons. It may
+            stand in a list of one.
 
         Returns
         -------
@@ -158,26 +170,6 @@ class Profile:
         columns = ["part", "neuron", "layer", "match", "description", "share", "n_documents"]
         return table[columns].reset_index(drop=True)
 
-    @cached_property
-    def _catalogue(self) -> Catalogue:
-        return Catalogue.of(self._evidence)
-
-    def _with_added(self) -> Contents:
-        """The contents, with the columns that the user has added to ``scores`` as they are now."""
-        contents, earlier = self._contents, self._evidence.added
-        own = contents.scores.drop(columns=earlier)
-        added = self.scores[[name for name in self.scores if name not in own and name != NEURON]]
-        if not (earlier or len(added.columns)):
-            return contents
-        if added.index.has_duplicates or not added.index.isin(own.index).all():
-            raise ValueError(
-                "scores must keep the neurons' labels as its index, each at most once."
-            )
-        added = added.rename(columns=str).reindex(own.index).apply(of_one_type)
-        manifest = contents.manifest | {"added_columns": list(added)}
-        tables = contents.tables | {"scores": own.join(added)}
-        return replace(contents, manifest=manifest, tables=tables)
-
     def examples(self, neuron: str) -> pd.DataFrame:
         """Return the inputs that were kept for a neuron, strongest first.
 
@@ -190,12 +182,13 @@ class Profile:
         -------
         DataFrame
             One row per observation: ``activation``; the ``concept`` that it is an example of, or
-            -1; the likeliest ``component``, counted in order
-            of mean; the context ``group``, or -1; whether it was ``sampled`` at random rather than
-            kept for its strength; and the input's index, ``source``, with any ``position``,
-            which is -1 in a text of over 20,000 characters, since that is not tokenised whole. Text
-            adds ``before``, ``token`` and ``after``. Images add ``file``, a JPEG ``thumbnail``,
-            and the position's ``left``, ``top``, ``width`` and ``height`` as shares of it.
+            -1; the likeliest ``component``, counted in order of mean; whether it was ``sampled`` at
+            random rather than kept for its strength; and the input's index, ``source``, with any
+            ``position``. That is -1 in a text of over 20,000 characters, which is not tokenised
+            whole.
+
+            Text adds ``before``, ``token`` and ``after``. Images add ``file``, a JPEG
+            ``thumbnail``, and as shares of it the ``left``, ``top``, ``width`` and ``height``.
             Chats add the ``role``. The columns named by ``keep`` follow, and a frame's ``index``.
             A profile of chosen ``neurons`` adds the whole passage's ``tokens``, and the neuron's
             ``activations`` on them, which are NaN where a token was not observed.
@@ -237,13 +230,14 @@ class Profile:
         Returns
         -------
         Profile
-            A new one, with the same concepts, context scores and significance.
+            A new one, with the same concepts and significance. The columns that you added, and the
+            values that you changed, are kept.
         """
         if scorer is None:
             scorer = DPMIScorer(n_jobs=-1).set_params(**self._evidence.run.scorer)
         configured = clone(scorer).set_params(**parameters)
         checked = check_sketch_support(configured, self._evidence.mixtures.sketch.threshold)
-        return Profile(refitted(self._with_added(), checked))
+        return Profile(refitted(self._edited_contents(), checked))
 
     def compare(self, other: "Profile", *, summary: bool = False) -> pd.DataFrame:
         """Compare neuron by neuron with a profile of the same observations.
@@ -260,22 +254,29 @@ class Profile:
         -------
         DataFrame
             One row for each neuron in both: ``layer``; each of ``polysemanticity``,
-            ``n_concepts``, ``dpmi``, ``n_components``, ``context`` and ``n_contexts`` with its
-            ``_other`` and its ``_change`` from here to there; ``verdict`` and ``verdict_other``;
-            and ``shared_strongest``, the share of its 16 strongest inputs that stayed.
+            ``n_concepts``, ``dpmi`` and ``n_components`` with its ``_other`` and its ``_change``
+            from here to there; ``verdict`` and ``verdict_other``; and ``shared_strongest``, the
+            share of its 16 strongest inputs that stayed. A rare neuron's ``polysemanticity`` is
+            NaN, and so are a dead neuron's ``dpmi`` and ``n_components``.
             ``beyond_noise`` says that ``polysemanticity`` changed by over 1.96 times its
             ``polysemanticity_change_error``. That error takes the two samples as independent,
             which is cautious, since they are of the same documents.
 
             With ``summary``, one row for each ``layer`` and ``measure``, which is a mean score or
             a verdict's share: its ``value`` here, that in the ``other``, and the ``change``, with
-            a 95% interval from ``low`` to ``high`` that includes the choice of documents.
+            a 95% interval from ``low`` to ``high`` that includes the choice of documents. A mean
+            is over the neurons that have a score in both profiles, and ``n_neurons`` counts them.
         """
-        table = compare(self._evidence, other._evidence)
-        return changes_by_layer(table, self._evidence) if summary else table
+        evidence = evidence_of(self)
+        table = compare(evidence, evidence_of(other))
+        if summary:
+            return changes_by_layer(table, evidence.concepts)
+        return table
 
     def save(self, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write the profile to a folder. An earlier result there stays until this one is whole.
+
+        A report, and any neurons' pages, that lie in the folder are written again.
 
         Parameters
         ----------
@@ -285,29 +286,76 @@ class Profile:
             Replace a result that is already there. Files that skdpmi did not write are never
             replaced.
         """
+        contents = self._edited_contents()
         folder = Path(folder)
         check_target(folder, overwrite=overwrite)
         with sole_writer(folder):
             check_target(folder, overwrite=overwrite)  # another run may just have finished
-            _storage.write(self._with_added(), folder)
+            write_contents(contents, folder)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        """Return the table of all concepts, which is made when it is first needed."""
+        return Catalogue.of(self._evidence)
+
+    def _edited_contents(self) -> Contents:
+        """Return the contents with the user's edits. Raise a ValueError if one cannot be kept."""
+        check_unedited(self._contents, self.manifest, self.components)
+        return with_scores(self._contents, self.scores)
 
 
 def evidence_of(profile: Profile) -> Evidence:
-    """What a profile found. Of any edits to its attributes, it has only the new columns."""
-    contents = profile._with_added()
+    """Return what a profile found, with the user's edits of its scores."""
+    contents = profile._edited_contents()
     if contents is profile._contents:
         return profile._evidence
+    # The other parts are shared, and so is all that they have cached.
     return replace(
-        profile._evidence, neurons=contents.scores, added=contents.manifest["added_columns"]
+        profile._evidence,
+        neurons=contents.scores,
+        added=contents.added_columns,
+        edited=contents.edited_cells,
     )
 
 
 def catalogue_of(profile: Profile) -> Catalogue:
+    """Return all concepts of a profile in one table, with their examples."""
     return profile._catalogue
 
 
 def is_saved_in(profile: Profile, folder: Path) -> bool:
-    return _storage.holds(folder, profile._contents)
+    """Return whether a folder holds this very profile, with the user's edits."""
+    return holds(folder, profile._edited_contents())
+
+
+def write_contents(contents: Contents, folder: Path) -> None:
+    """Write a profile's contents in place of any in a folder, and renew the pages that lie there.
+
+    The caller holds the folder's lock, and has checked what is there.
+    """
+    pages = pages_in(folder, contents.scores.index)
+    write_folder(contents, folder, outdated=pages.renewable())
+    if pages.renewable():
+        _renew(pages, Profile(contents))
+    if pages.orphans:
+        names = ", ".join(path.name for path in pages.orphans)
+        warnings.warn(
+            f"These pages in {folder} still show an earlier profile, since they are named after no "
+            f"neuron of this one: {names}.",
+            stacklevel=3,
+        )
+
+
+def _renew(pages: Pages, profile: Profile) -> None:
+    """Write the report and the neurons' pages of a folder again, from the profile now in it."""
+    # The one import against the layout: report/ builds on this package, and yet a save must renew
+    # the pages that it outdates. It is deferred, so that neither package needs the other to load.
+    from ..report import show_neuron, write_report
+
+    if pages.report is not None:
+        write_report(profile, pages.report)
+    for path, label in pages.of_neurons.items():
+        show_neuron(profile, label).save(path)
 
 
 def load_profile(folder: str | os.PathLike) -> Profile:
@@ -332,4 +380,4 @@ def load_profile(folder: str | os.PathLike) -> Profile:
     ...     load_profile(folder)
     <Profile of Sequential: 8 neurons, 500 observations>
     """
-    return Profile(_storage.read(Path(folder)))
+    return Profile(read_folder(Path(folder)))

@@ -1,7 +1,5 @@
 """From a profile to a splitter."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import numpy as np
@@ -14,44 +12,69 @@ from ._evidence import Evidence
 
 
 def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> NeuronSplitter:
-    """Its columns are those of an extractor that reads the describing sites, then the sites."""
+    """Return a fitted splitter for the named neurons of a profile, or for all.
+
+    Its columns are those of an extractor that reads the describing sites, and then the sites.
+    """
     stored = evidence.stored_concepts()
     if evidence.run.encoded:
         raise ValueError(
             "This profile is of latents, which no extractor gives. Fit a NeuronSplitter on a "
             "matrix that holds them."
         )
-    rows = np.arange(len(evidence.neurons))
-    if neurons is not None:
-        names = [neurons] if isinstance(neurons, str) else list(neurons)
-        rows = np.unique([evidence.row(name) for name in names])
-    if not len(rows):
-        raise ValueError("neurons is empty. Name at least one, or pass None for all.")
-    owners = evidence.site_of_rows()[rows]
-    sites = np.unique(owners).tolist()
+    rows = _rows_named(evidence, neurons)
+    site_of_rows = evidence.site_of_rows()[rows]
+    sites = np.unique(site_of_rows).tolist()
     measured = [stored.sites[site] for site in sites]
-    describing = [_labelled(stored.descriptions[site], measured) for site in sites]
-    records = list({record["label"]: record for record in describing + measured}.values())
-    columns = pd.Index([f"{r['label']}:{i}" for r in records for i in range(r["width"])])
+    describing = [_with_extractors_label(stored.descriptions[site], measured) for site in sites]
+    # A site may describe its own inputs, or those of several others, and is read only once.
+    by_label = {record["label"]: record for record in describing + measured}
+    records = list(by_label.values())
+    columns = _column_labels(records)
 
     scorer = ConceptScorer().set_params(**stored.scorer)
     splits = []
-    for site, described in zip(sites, describing):
-        own, all_rows = rows[owners == site], evidence.rows_of(site)
+    for site, description in zip(sites, describing):
+        chosen_rows = rows[site_of_rows == site]
+        site_rows = evidence.rows_of(site)
+        first_unit = columns.get_loc(f"{description['label']}:0")
         split = Split(
-            context=columns.get_loc(f"{described['label']}:0") + np.arange(described["width"]),
-            neurons=columns.get_indexer(evidence.neurons.index[own]),
+            context=first_unit + np.arange(description["width"]),
+            neurons=columns.get_indexer(evidence.neurons.index[chosen_rows]),
             whitener=stored.whitener(site),
-            concepts=stored.at_site(site, all_rows).of_neurons(own - all_rows.start),
+            concepts=stored.at_site(site, site_rows).of_neurons(chosen_rows - site_rows.start),
             activity_threshold=scorer.activity_threshold,
         )
         splits.append(split)
     return splitter_from(Splitting(splits, columns.tolist(), len(columns), records), scorer)
 
 
-def _labelled(described: SiteRecord, sites: list[SiteRecord]) -> SiteRecord:
-    """Where both sides of a module are read, an extractor marks the input."""
-    outputs = {site["label"] for site in sites if site["capture"] == "output"}
-    if described["capture"] == "input" and described["label"] in outputs:
-        return {**described, "label": f"{described['label']}.input"}
-    return described
+def _rows_named(evidence: Evidence, neurons: str | Iterable[str] | None) -> np.ndarray:
+    """Return the ascending, distinct rows of some named neurons, or of all for None."""
+    if neurons is None:
+        return np.arange(len(evidence.neurons))
+    if isinstance(neurons, str):
+        neurons = [neurons]
+    rows = np.unique([evidence.row(name) for name in neurons])
+    if not len(rows):
+        raise ValueError("neurons is empty. Name at least one, or pass None for all.")
+    return rows
+
+
+def _column_labels(records: list[SiteRecord]) -> pd.Index:
+    """Return the label of each unit of some sites, in their order."""
+    labels = []
+    for record in records:
+        labels += [f"{record['label']}:{index}" for index in range(record["width"])]
+    return pd.Index(labels)
+
+
+def _with_extractors_label(description: SiteRecord, measured: list[SiteRecord]) -> SiteRecord:
+    """Return a describing site with the label that an extractor gives it beside ``measured``.
+
+    Where both sides of a module are read, an extractor marks the input.
+    """
+    outputs = {site["label"] for site in measured if site["capture"] == "output"}
+    if description["capture"] == "input" and description["label"] in outputs:
+        return {**description, "label": f"{description['label']}.input"}
+    return description

@@ -1,4 +1,4 @@
-"""Finding concepts, chosen neurons and a user's own columns, against the profile's plain tables."""
+"""Finding concepts, and chosen neurons, against the profile's plain tables."""
 
 import re
 
@@ -11,7 +11,6 @@ from topics import Topics
 from skdpmi import TextActivationExtractor, load_profile, profile
 from skdpmi.concepts import USUAL_INPUTS
 from skdpmi.effects import promoted_tokens
-from skdpmi.report import report_notes, show_neuron
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +54,8 @@ def is_on(example, word):
 
 
 def test_words_match_by_the_share_of_examples(result, members):
-    on_the, on_in = ([is_on(own, word) for own in members.itertuples()] for word in ("the", "in"))
+    on_the = [is_on(example, "the") for example in members.itertuples()]
+    on_in = [is_on(example, "in") for example in members.itertuples()]
     assert_found(result.find("THE"), shares(members, on_the))
     assert_found(result.find("in, the"), shares(members, np.logical_or(on_the, on_in)))
     assert result.find("don't").equals(result.find("don’t"))
@@ -65,9 +65,9 @@ def test_columns_match_alone_or_with_words(result, members):
     is_upper = members["corpus_source"] == "upper"
     assert_found(result.find(where={"source": "Upper"}), shares(members, is_upper))
     assert_found(result.find(where={"source": ["upper", "lower", "rare"]}), shares(members, True))
-    both = is_upper & pd.Series([is_on(own, "the") for own in members.itertuples()])
+    both = is_upper & pd.Series([is_on(example, "the") for example in members.itertuples()])
     assert_found(result.find("the", where={"source": "upper"}), shares(members, both))
-    assert "where the source is 'rare' (3)" in " ".join(report_notes(result))
+    assert "where the source is 'rare' (3)" in " ".join(result.notes)
 
 
 def test_a_concept_is_found_in_another_layer_that_embeds_it_otherwise():
@@ -83,6 +83,7 @@ def test_a_concept_is_found_in_another_layer_that_embeds_it_otherwise():
     )
     found = result.find(like="0:201").query("match > 0.6")
     assert sorted(found["neuron"]) == ["0:200", "0:203", "1:200", "1:201", "1:203"]
+    assert result.find(like=["0:201"]).equals(result.find(like="0:201"))
     for part in found.itertuples():
         examples = result.examples(part.neuron).query(f"concept == {part.part[-1]}")
         assert set(world.topics[examples["source"]]) == {2}
@@ -91,9 +92,9 @@ def test_a_concept_is_found_in_another_layer_that_embeds_it_otherwise():
 def test_all_concepts_are_those_of_each_neuron(result):
     table, neuron = result.concepts(), result.scores["n_concepts"].idxmax()
     assert len(table) == result.scores["n_concepts"].sum()
-    own = result.concepts([neuron])
-    assert own["part"][1] == f"{own['layer'][1]}:{neuron.rpartition(':')[2]}/1"
-    assert own["description"].tolist() == result.concepts(neuron)["description"].tolist()
+    listed = result.concepts([neuron])
+    assert listed["part"][1] == f"{listed['layer'][1]}:{neuron.rpartition(':')[2]}/1"
+    assert listed["description"].tolist() == result.concepts(neuron)["description"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -105,12 +106,33 @@ def test_all_concepts_are_those_of_each_neuron(result):
         ({"like": "0:999/0"}, "nearest are"),
         ({"words": "the", "like": "0:1/0"}, "like alone"),
         ({"words": " "}, "from 1 to 10 words"),
+        ({"like": ["0:1/0", "0:2/0"]}, "like takes one concept"),
+        ({"like": []}, "like takes one concept"),
+        ({"like": 3}, "like takes one concept"),
         ({}, "Give words"),
     ],
 )
 def test_mistakes_name_what_is_near(result, query, message):
     with pytest.raises(ValueError, match=message):
         result.find(**query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"words": "word " * 1000},
+        {"like": "x" * 5000},
+        {"like": "0:1/" + "1" * 5000},
+        {"like": ["0:1/0"] * 1000},
+        {"where": {"x" * 5000: "upper"}},
+        {"where": {"source": "x" * 5000}},
+    ],
+    ids=["words", "neuron", "concept", "list", "column", "value"],
+)
+def test_an_error_does_not_repeat_a_long_query(result, query):
+    with pytest.raises(ValueError, match=r"\.\.\.") as refusal:
+        result.find(**query)
+    assert len(str(refusal.value)) < 400
 
 
 @pytest.mark.parametrize(
@@ -128,42 +150,17 @@ def test_chosen_neurons_keep_their_names_results_and_traces(
     profile(wordy_gpt2, corpus, tokenizer=tokenizer, keep="source", neurons=names, out=tmp_path)
     chosen = load_profile(tmp_path)
     assert chosen.scores.index.tolist() == result.scores.index[[40, 67, 71]].tolist()
-    columns = ["verdict", "polysemanticity", "dpmi", "context"]
+    columns = ["verdict", "polysemanticity", "dpmi"]
     pd.testing.assert_frame_equal(
         chosen.scores[columns], result.scores.iloc[[40, 67, 71]][columns], atol=1e-4
     )
     pd.testing.assert_frame_equal(promoted_tokens(chosen, "1:7"), promoted_tokens(result, "1:7"))
     X = TextActivationExtractor(wordy_gpt2, tokenizer=tokenizer, layers=[1], max_observations=None)
     values = X.transform(corpus).iloc[7]
-    for own in chosen.examples("1:7").query("position < 64").itertuples():
-        expected = values[[f"{own.source}:{at}" for at in range(1, len(own.tokens))]]
-        assert own.activations[1:] == pytest.approx(expected.to_numpy(), abs=1e-4)
-        assert corpus["text"][own.source].startswith("".join(own.tokens))
+    for example in chosen.examples("1:7").query("position < 64").itertuples():
+        expected = values[[f"{example.source}:{at}" for at in range(1, len(example.tokens))]]
+        assert example.activations[1:] == pytest.approx(expected.to_numpy(), abs=1e-4)
+        assert corpus["text"][example.source].startswith("".join(example.tokens))
     for wrong in ("1:64", "2:0", "seven"):
         with pytest.raises(ValueError, match="No single neuron"):
             profile(wordy_gpt2, corpus, tokenizer=tokenizer, neurons=wrong)
-
-
-def test_added_columns_are_saved_changed_and_dropped(result, tmp_path):
-    mine = result.rescore()
-    mine.scores = mine.scores.iloc[::-1].head(100).assign(note="a <b>", dpmi=9)
-    mine.save(tmp_path)
-    loaded = load_profile(tmp_path)
-    assert loaded.scores["note"].fillna("").tolist() == [""] * 28 + ["a <b>"] * 100
-    assert loaded.scores["dpmi"].max() < 1
-    assert "note: a <b>" in str(show_neuron(loaded, "1:5"))
-    loaded.scores["note"] = 1.5
-    assert (loaded.rescore().scores["note"] == 1.5).all()
-    del loaded.scores["note"]
-    loaded.save(tmp_path, overwrite=True)
-    assert "note" not in load_profile(tmp_path).scores
-
-
-def test_layers_are_compared_with_intervals(tiny_profile, make_gpt2, tokenizer, texts):
-    other = profile(make_gpt2(1), texts, tokenizer=tokenizer, max_observations=5000)
-    table = tiny_profile.compare(other, summary=True).set_index(["measure", "layer"])
-    expected = (other.summary()["several"] - tiny_profile.summary()["several"]).tolist()
-    assert table.loc["several", "change"].tolist() == pytest.approx(expected)
-    changes = (other.scores["dpmi"] - tiny_profile.scores["dpmi"])[:64]
-    assert table.loc[("dpmi", 0), "high"] > changes.mean() + 1.96 * changes.sem()
-    assert not tiny_profile.compare(tiny_profile, summary=True)[["low", "high"]].any(axis=None)

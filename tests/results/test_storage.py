@@ -13,8 +13,7 @@ import recipes
 import torch
 
 from skdpmi import load_profile, profile
-from skdpmi.results._profile import Profile
-from skdpmi.results._folder import _storage
+from skdpmi.results import Profile, write_contents
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
@@ -49,7 +48,7 @@ def test_a_saved_profile_comes_back_whole(tiny_profile, saved, gpt2_folder):
         lambda p: p.rescore(alpha=1).scores,
     ):
         pd.testing.assert_frame_equal(view(loaded), view(tiny_profile))
-    exported = pd.read_csv(saved / "scores.csv", index_col="neuron", keep_default_na=False)
+    exported = pd.read_csv(saved / "scores.csv", index_col="neuron", converters={"flags": str})
     pd.testing.assert_frame_equal(exported, loaded.scores)
 
 
@@ -124,7 +123,7 @@ def test_a_manifest_that_cannot_be_followed(saved, change, message):
 
 def test_pickles_are_not_read(tiny_profile, tmp_path):
     contents = tiny_profile._contents
-    _storage.write(replace(contents, arrays={"sketch_points": np.array([{}])}), tmp_path)
+    write_contents(replace(contents, arrays={"sketch_points": np.array([{}])}), tmp_path)
     with pytest.raises(ValueError, match="allow_pickle=False"):
         load_profile(tmp_path)
 
@@ -155,16 +154,16 @@ def test_what_this_release_does_not_know_is_kept(tiny_profile, tmp_path):
 def test_a_users_files_survive_a_run_and_its_replacement(tmp_path):
     profile(**recipes.latent_run(), out=tmp_path)
     (data,) = tmp_path.glob("data-*")
-    own = [
+    users_files = [
         tmp_path / "data-202601151030/scores.parquet",
         data / "notes.txt",
         tmp_path / ".a.partial",
     ]
-    for path in own:
+    for path in users_files:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     profile(**recipes.latent_run(), out=tmp_path, overwrite=True)
-    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert [path.read_text() for path in users_files] == ["mine"] * 3
     assert list(data.iterdir()) == [data / "notes.txt"]
 
 

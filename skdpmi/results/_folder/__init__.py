@@ -1,1 +1,1 @@
-"""A profile's folder, and the files in it."""
+"""A profile's folder: its layout, who may write to it, and how it is written and read."""

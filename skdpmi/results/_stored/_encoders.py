@@ -1,21 +1,15 @@
 """What a profile records of an encoder, to tell it from another."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
-if TYPE_CHECKING:
-    pass
-
-
-# Processors and thread counts round differently.
+# Relative to the latents' norm. Processors and thread counts round differently.
 TOLERANCE = 1e-3
 
 
 class Signature(TypedDict):
-    """What an encoder is known by. A function's name or repr would say nothing."""
+    """Holds what an encoder is known by. A function's name or repr would say nothing."""
 
     n_latents: int
     weights: str | None  # a digest, if it is a torch module or a method of one
@@ -23,9 +17,12 @@ class Signature(TypedDict):
 
 
 def same_encoder(first: Signature, second: Signature) -> bool:
+    """Return whether two signatures are of one encoder, up to rounding."""
     if first["n_latents"] != second["n_latents"]:
         return False
     if first["weights"] and second["weights"] and first["weights"] != second["weights"]:
         return False
-    a, b = np.array(first["responses"]), np.array(second["responses"])
-    return bool((abs(a - b) <= TOLERANCE * a[:, :1]).all())
+    responses = np.array(first["responses"])
+    differences = abs(responses - np.array(second["responses"]))
+    norms = responses[:, :1]
+    return bool((differences <= TOLERANCE * norms).all())

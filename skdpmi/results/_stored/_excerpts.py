@@ -8,154 +8,196 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ..._utils import Columns
 from ._contents import Contents
 
+# The columns that say where in its passage or thumbnail an observation lies.
 MARK = ["mark0", "mark1", "mark2", "mark3"]
+# In text, the first two are a token's first and past-the-last character. Both are 0 for a pooled
+# text and for a special token.
+SPAN = MARK[:2]
+# In an image, the four are these shares of the thumbnail.
+BOX = ("left", "top", "width", "height")
 # Characters shown on either side of a token. What comes before matters more to a causal model.
-BEFORE, AFTER = 120, 50
-N_VALUES = 5  # that are listed of a kept column
+BEFORE = 120
+AFTER = 50
+# So many of a concept's commonest tokens, or values of a kept column, fit in a table's cell.
+N_COMMONEST = 5
 
 
 def of_one_type(column: pd.Series) -> pd.Series:
-    """Parquet needs that, and a corpus's column may mix numbers and text."""
+    """Return a column that Parquet can store: as text, if it mixes types or holds binned ranges."""
     is_mixed = pd.api.types.infer_dtype(column).startswith("mixed")
-    return column.map(str, na_action="ignore") if is_mixed else column
+    is_binned = isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
+    if is_mixed or is_binned:
+        return column.map(str, na_action="ignore")
+    return column
 
 
 class Snippet(NamedTuple):
+    """Holds a token, and the text on either side of it."""
+
     before: str
     token: str
     after: str
 
 
 class Joined(NamedTuple):
-    """All passages as one text, and where each place lies in it, without a space before it."""
+    """Holds all passages as one text, and where each place lies in it, without a leading space."""
 
     text: str
-    starts: np.ndarray
-    stops: np.ndarray
+    starts: np.ndarray  # (n_places,)
+    stops: np.ndarray  # (n_places,)
 
 
 @dataclass(frozen=True)
 class StoredExcerpts:
-    kind: str
+    """Holds what a reader is shown of the inputs. A place is an observation that can be shown."""
+
+    kind: str  # of the inputs: text, image or array
     is_pooled: bool
-    places: pd.DataFrame  # one row for each observation that is shown, by its number
-    blobs: np.ndarray  # of bytes
+    places: pd.DataFrame  # one row for each, indexed by the observation's number, ascending
+    blobs: np.ndarray  # of bytes: passages in UTF-8, or JPEG thumbnails
     documents: pd.DataFrame  # the corpus's columns that were kept, by input; it may have none
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        blobs = contents.tables["sources"]["blob"].to_numpy()
-        documents = contents.tables.get("documents", pd.DataFrame())
-        is_pooled = contents.manifest["extractor"]["pooling"] is not None
+        """Return the excerpts that a profile's contents hold."""
         return cls(
-            contents.manifest["kind"], is_pooled, contents.tables["observations"], blobs, documents
+            kind=contents.manifest["kind"],
+            is_pooled=contents.manifest["extractor"]["pooling"] is not None,
+            places=contents.tables["observations"],
+            blobs=contents.tables["sources"]["blob"].to_numpy(),
+            documents=contents.tables.get("documents", pd.DataFrame()),
         )
 
     def rows_of(self, observations: np.ndarray) -> np.ndarray:
-        return self._rows[observations]
+        """Return each observation's row in ``places``, in an array of the same shape."""
+        return self._row_of_observation[observations]
+
+    def groupings(self) -> list[str]:
+        """Return the names of the columns that sort inputs into kinds: a role, and kept ones."""
+        kept = [name for name in self.documents if name != "index"]
+        if "role" in self.places:
+            return ["role", *kept]
+        return kept
 
     def spellings(self, column: str) -> set[str]:
+        """Return the values that occur in one of the ``groupings``, as text in lower case."""
         return {str(value).casefold() for value in pd.unique(self._columns[column])}
+
+    def labels(self, observations: np.ndarray) -> Columns:
+        """Return any file name, role and kept columns of some observations: (n_observations,)."""
+        rows = self.rows_of(observations)
+        names = ["file", "role", *self.documents]
+        return {name: self._columns[name][rows] for name in names if name in self._columns}
+
+    def commonest(self, observations: np.ndarray, column: str) -> dict[object, float]:
+        """Return some observations' commonest values in one of the ``groupings``, with shares."""
+        values = pd.Series(self._columns[column][self.rows_of(observations)])
+        return values.value_counts(normalize=True, dropna=False).head(N_COMMONEST).to_dict()
+
+    def commonest_tokens(self, observations: np.ndarray) -> list[str]:
+        """Return some observations' commonest tokens, without the spaces around them."""
+        counts = Counter(self._tokens[self.rows_of(observations)])
+        return [token for token, _ in counts.most_common(N_COMMONEST)]
+
+    def are_distinct(self, observations: np.ndarray) -> np.ndarray:
+        """Return False for each observation that looks like an earlier one: (n_observations,).
+
+        The bytes of one character are several tokens, but show the same part of the same text.
+        """
+        if self.kind != "text":
+            return np.ones(len(observations), bool)
+        appearances = self._appearances[self.rows_of(observations)]
+        _, firsts = np.unique(appearances, return_index=True)
+        is_first = np.zeros(len(observations), bool)
+        is_first[firsts] = True
+        return is_first
+
+    def describe(self, observations: np.ndarray) -> Columns:
+        """Return where some observations lie, with their text or thumbnails: (n_observations,)."""
+        rows = self.rows_of(observations)
+        columns = {name: column[rows] for name, column in self._columns.items()}
+        blobs = columns.pop("blob")
+        marks = [columns.pop(name) for name in MARK]
+        if self.kind == "text":
+            snippets = [
+                _snippet(self._texts[blob], int(start), int(stop))
+                for blob, start, stop in zip(blobs, marks[0], marks[1])
+            ]
+            for name in Snippet._fields:
+                columns[name] = np.array([getattr(snippet, name) for snippet in snippets], object)
+        elif self.kind == "image":
+            columns["thumbnail"] = self.blobs[blobs]
+            columns.update(zip(BOX, marks))
+        return columns
 
     @cached_property
     def joined(self) -> Joined:
-        lengths = np.array([len(text) + 1 for text in self._texts])
-        text, offsets = "\0".join(self._texts), np.cumsum(lengths) - lengths
-        owners = self.places["blob"].to_numpy()
-        starts, stops = self.places[MARK[:2]].to_numpy(np.int64).T
-        stops = np.where(stops == 0, lengths[owners] - 1, stops) if self.is_pooled else stops
-        starts, stops = starts + offsets[owners], stops + offsets[owners]
-        has_space = [text.startswith(" ", start) for start in starts.tolist()]
-        return Joined(text, starts + (has_space & (stops - starts > 1)), stops)
+        """Return all passages as one text, so that a pattern can be sought in one call."""
+        text = "\0".join(self._texts)  # no phrase matches across that character
+        lengths = np.array([len(passage) for passage in self._texts])
+        offsets = np.cumsum(lengths + 1) - (lengths + 1)
+        blobs = self.places["blob"].to_numpy()
+        starts, stops = self.places[SPAN].to_numpy(np.int64).T
+        if self.is_pooled:  # the observation is the whole passage
+            stops = np.where(stops == 0, lengths[blobs], stops)
+        starts = starts + offsets[blobs]
+        stops = stops + offsets[blobs]
+        has_space = np.array([text.startswith(" ", start) for start in starts.tolist()], bool)
+        has_more = stops - starts > 1
+        return Joined(
+            text=text, starts=np.where(has_space & has_more, starts + 1, starts), stops=stops
+        )
 
     @cached_property
-    def _rows(self) -> np.ndarray:
+    def _row_of_observation(self) -> np.ndarray:
+        """Return the rows of ``places`` by observation, which is faster than pandas' lookup."""
         rows = np.zeros(self.places.index[-1] + 1, np.int32)
         rows[self.places.index] = np.arange(len(self.places))
         return rows
 
-    def groupings(self) -> list[str]:
-        """The columns of ``describe`` that say where an input comes from: a role, or a kept one."""
-        kept = [name for name in self.documents if name != "index"]
-        return ["role", *kept] if "role" in self.places else kept
-
-    def labels(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        """What else is known of some observations' inputs: a file's name, a role, kept columns."""
-        rows = self.rows_of(observations)
-        names = dict.fromkeys(["file", "role", *self.documents])
-        return {name: self._columns[name][rows] for name in names if name in self._columns}
-
-    def commonest(self, observations: np.ndarray, column: str) -> dict[object, float]:
-        """The values that some observations have in one of the ``groupings``, with their shares."""
-        values = self._columns[column][self.rows_of(observations)]
-        return pd.Series(values).value_counts(normalize=True, dropna=False).head(N_VALUES).to_dict()
-
-    def are_distinct(self, observations: np.ndarray) -> np.ndarray:
-        """False for each that shows the same characters of the same text as an earlier one.
-
-        The bytes of one character are several tokens, but would look alike.
-        """
-        if self.kind != "text":
-            return np.ones(len(observations), bool)
-        rows = self.rows_of(observations)
-        is_first = np.zeros(len(rows), bool)
-        is_first[np.unique(self._appearances[rows], return_index=True)[1]] = True
-        return is_first
-
-    def describe(self, observations: np.ndarray) -> dict[str, np.ndarray]:
-        """Where the observations lie, with their text or thumbnails."""
-        rows = self.rows_of(observations)
-        columns = {name: column[rows] for name, column in self._columns.items()}
-        owners = columns.pop("blob")
-        marks = [columns.pop(name) for name in MARK]
-        if self.kind == "text":
-            texts = [self._texts[owner] for owner in owners]
-            snippets = np.array(list(map(_snippet, texts, marks[0], marks[1])), object)
-            columns |= dict(zip(Snippet._fields, snippets.reshape(-1, 3).T))
-        elif self.kind == "image":
-            columns["thumbnail"] = self.blobs[owners]
-            columns |= dict(zip(("left", "top", "width", "height"), marks))
-        return columns
-
-    def commonest_tokens(self, observations: np.ndarray) -> list[str]:
-        """Return the few commonest tokens of some observations, without the spaces around them."""
-        counts = Counter(self._tokens[self.rows_of(observations)])
-        return [token for token, _ in counts.most_common(N_VALUES)]
-
     @cached_property
-    def _columns(self) -> dict[str, np.ndarray]:
+    def _columns(self) -> Columns:
+        """Return the columns of ``places``, and those of each place's document: (n_places,)."""
         places = self.places
         if len(self.documents.columns):
-            clashes = {name: f"{name}_kept" for name in places}
-            places = places.join(self.documents.rename(columns=clashes), on="source")
+            without_clashes = {name: f"{name}_kept" for name in places}
+            places = places.join(self.documents.rename(columns=without_clashes), on="source")
         return {name: places[name].to_numpy() for name in places}
 
     @cached_property
     def _appearances(self) -> np.ndarray:
-        """A number for each observation, which those share that look alike."""
-        texts = pd.factorize(self.blobs)[0][self.places["blob"]]
-        spans = self.places[MARK[:2]].to_numpy(np.int64)
-        # Without a span, it is a pooled text or a special token: only its input tells it apart.
-        own = np.where(spans[:, 1] == 0, self.places.index, -1)
-        return np.unique(np.column_stack([texts, spans, own]), axis=0, return_inverse=True)[
-            1
-        ].ravel()
+        """Return a number for each place, which those share that look alike: (n_places,)."""
+        text_of_blob, _ = pd.factorize(self.blobs)
+        texts = text_of_blob[self.places["blob"]]
+        spans = self.places[SPAN].to_numpy(np.int64)
+        # Without a span, it is a pooled text or a special token: only its number tells it apart.
+        numbers = np.where(spans[:, 1] == 0, self.places.index, -1)
+        looks = np.column_stack([texts, spans, numbers])
+        _, appearances = np.unique(looks, axis=0, return_inverse=True)
+        return appearances.ravel()
 
     @cached_property
     def _texts(self) -> list[str]:
+        """Return the passage that each blob holds."""
         return [blob.decode() for blob in self.blobs]
 
     @cached_property
     def _tokens(self) -> np.ndarray:
-        spans = self.places[["blob", *MARK[:2]]].to_numpy(int).tolist()
-        tokens = [self._texts[owner][start:stop].strip(" ") or "␣" for owner, start, stop in spans]
+        """Return each place's token without its spaces, or ␣ if that is all: (n_places,)."""
+        spans = self.places[["blob", *SPAN]].to_numpy(int).tolist()
+        tokens = [self._texts[blob][start:stop].strip(" ") or "␣" for blob, start, stop in spans]
         return np.array(tokens, object)
 
 
-def _snippet(text: str, start: float, stop: float) -> Snippet:
-    start, stop = int(start), int(stop)
-    if stop == 0:  # a pooled text, or a special token
-        return Snippet("", "", text[: BEFORE + AFTER])
-    return Snippet(text[max(0, start - BEFORE) : start], text[start:stop], text[stop:][:AFTER])
+def _snippet(text: str, start: int, stop: int) -> Snippet:
+    """Return ``text[start:stop]`` with what surrounds it, or the text's beginning if stop is 0."""
+    if stop == 0:
+        return Snippet(before="", token="", after=text[: BEFORE + AFTER])
+    return Snippet(
+        before=text[max(0, start - BEFORE) : start],
+        token=text[start:stop],
+        after=text[stop : stop + AFTER],
+    )

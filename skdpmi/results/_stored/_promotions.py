@@ -11,18 +11,25 @@ from ._contents import Contents
 
 @dataclass(frozen=True)
 class StoredPromotions:
-    ids: np.ndarray  # (n_neurons, 2, N_TOKENS): promoted, then suppressed; -1 where unknown
-    logits: np.ndarray
+    """Holds the tokens whose logits each neuron raises and lowers the most."""
+
+    ids: np.ndarray  # (n_neurons, 2, n_tokens): promoted, then suppressed; -1 where unknown
+    logits: np.ndarray  # of the same shape
     vocabulary: pd.Series  # each id's text
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
+        """Return the promoted tokens that a profile's contents hold, or None if there are none."""
         if "promoted_ids" not in contents.arrays:
             return None
-        arrays, vocabulary = contents.arrays, contents.tables["vocabulary"]["token"]
-        return cls(arrays["promoted_ids"], arrays["promoted_logits"], vocabulary)
+        return cls(
+            ids=contents.arrays["promoted_ids"],
+            logits=contents.arrays["promoted_logits"],
+            vocabulary=contents.tables["vocabulary"]["token"],
+        )
 
     def of(self, row: int) -> pd.DataFrame | None:
+        """Return one neuron's ``promotions_table``, or None if its tokens are not known."""
         if self.ids[row, 0, 0] < 0:
             return None
         tokens = [self.vocabulary.loc[ids].tolist() for ids in self.ids[row]]
@@ -30,6 +37,15 @@ class StoredPromotions:
 
 
 def promotions_table(tokens: list[list[str]], logits: np.ndarray) -> pd.DataFrame:
-    """From the promoted tokens and the suppressed ones, each strongest first."""
-    columns = {"promoted": tokens[0], "promoted_logit": logits[0]}
-    return pd.DataFrame(columns | {"suppressed": tokens[1], "suppressed_logit": logits[1]})
+    """Return a row for each rank, with the promoted and the suppressed token and their logits.
+
+    Both arguments are (2, n_tokens): the promoted and then the suppressed, each strongest first.
+    """
+    return pd.DataFrame(
+        {
+            "promoted": tokens[0],
+            "promoted_logit": logits[0],
+            "suppressed": tokens[1],
+            "suppressed_logit": logits[1],
+        }
+    )

@@ -12,20 +12,27 @@ from ._contents import Contents
 
 @dataclass(frozen=True)
 class StoredTraces:
-    """A passage is known by its first observation."""
+    """Holds the activations on each token of some passages, known by their first observations."""
 
     activations: pd.Series  # by the neuron's row, and the passage
-    tokens: pd.Series  # by the passage
+    tokens: pd.Series  # by the passage, ascending
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
+        """Return the traces that a profile's contents hold, or None if no neurons were chosen."""
         if "traces" not in contents.tables:
             return None
         traces = contents.tables["traces"].set_index(["row", "first"])
-        return cls(traces["activations"], contents.tables["traced_passages"]["tokens"])
+        passages = contents.tables["traced_passages"]
+        return cls(activations=traces["activations"], tokens=passages["tokens"])
 
     def of(self, row: int, observations: np.ndarray) -> Columns:
-        """For some of a neuron's examples."""
-        tokens = self.tokens.iloc[self.tokens.index.searchsorted(observations, "right") - 1]
+        """Return the ``tokens`` and ``activations`` of the passage of each of a neuron's examples.
+
+        Both columns are (n_observations,), and each entry is as long as its passage.
+        """
+        # An observation lies in the last passage that does not begin after it.
+        passages = self.tokens.index.searchsorted(observations, "right") - 1
+        tokens = self.tokens.iloc[passages]
         activations = self.activations.loc[row].loc[tokens.index]
         return {"tokens": tokens.map(list).to_numpy(), "activations": activations.to_numpy()}

@@ -1,0 +1,157 @@
+"""Which of the stored excerpts match some words, or some values of the corpus's columns."""
+
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from ..._utils import nearest_names
+from ._excerpts import StoredExcerpts
+
+# Each term of a query takes one pass over all passages.
+MAX_TERMS = 10
+# A phrase in straight or curly quotes, which is the first group, or else one word.
+TERM = re.compile(r'["“]([^"”]*[^"”\s][^"”]*)["”]|[^\s,;]+')
+# An error repeats this many characters of what it was given, which holds any neuron's label.
+MAX_QUOTED = 100
+
+
+def quoted(given: object) -> str:
+    """Return the repr of what a user gave, without its middle if it is too long for a message."""
+    shortener = reprlib.Repr()
+    shortener.maxstring = MAX_QUOTED
+    return shortener.repr(given)
+
+
+def on_words(excerpts: StoredExcerpts, query: str) -> np.ndarray:
+    """Return whether each place is on one of a query's words or phrases: (n_places,).
+
+    An image or an array has no tokens, so there the words are sought in what else is known of it.
+    """
+    is_hit = np.zeros(len(excerpts.places), bool)
+    for term in _terms(query):
+        pattern = _pattern(term)
+        if excerpts.kind == "text":
+            is_hit |= _in_tokens(excerpts, pattern)
+        else:
+            is_hit |= _in_labels(excerpts, pattern)
+    return is_hit
+
+
+def _terms(query: str) -> list[str]:
+    """Return a query's words and quoted phrases."""
+    terms = [(match[1] or match[0]).strip() for match in TERM.finditer(query)]
+    if not terms and query.strip():  # only commas or semicolons, which are tokens too
+        terms = [query.strip()]
+    if not 1 <= len(terms) <= MAX_TERMS:
+        raise ValueError(f"Give from 1 to {MAX_TERMS} words to find; got {quoted(query)}.")
+    return terms
+
+
+def _pattern(term: str) -> re.Pattern[str]:
+    """Return a pattern for a term in any letter case, with any spaces and either apostrophe."""
+    spelled = r"\s+".join(re.escape(word) for word in term.split())
+    return re.compile(re.sub("['’]", "['’]", spelled), re.IGNORECASE)
+
+
+def _in_tokens(excerpts: StoredExcerpts, pattern: re.Pattern[str]) -> np.ndarray:
+    """Return whether each place's token overlaps a whole-word match, or is a match: (n_places,)."""
+    joined = excerpts.joined
+    spans = [(*match.span(), _is_whole(match)) for match in pattern.finditer(joined.text)]
+    # One more beyond the text, so that each search below finds a match to look at.
+    beyond = len(joined.text) + 1
+    match_starts, match_stops, is_whole = np.array([*spans, (beyond, beyond, True)]).T
+
+    word_starts = match_starts[is_whole > 0]
+    word_stops = match_stops[is_whole > 0]
+    next_word = word_stops.searchsorted(joined.starts, "right")
+    overlaps_word = word_starts[next_word] < joined.stops
+
+    nearest = match_stops.searchsorted(joined.stops)
+    is_match = (match_starts[nearest] == joined.starts) & (match_stops[nearest] == joined.stops)
+    return overlaps_word | is_match
+
+
+def _in_labels(excerpts: StoredExcerpts, pattern: re.Pattern[str]) -> np.ndarray:
+    """Return whether each place's file name or a kept value has a whole match: (n_places,)."""
+    is_hit = np.zeros(len(excerpts.places), bool)
+    for values in excerpts.labels(excerpts.places.index.to_numpy()).values():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        has_word = np.array([_has_word(str(value), pattern) for value in distinct])
+        is_hit |= has_word[codes]
+    return is_hit
+
+
+def _has_word(text: str, pattern: re.Pattern[str]) -> bool:
+    """Return whether a pattern matches a whole word of a text."""
+    return any(_is_whole(match) for match in pattern.finditer(text))
+
+
+def _is_whole(match: re.Match[str]) -> bool:
+    """Return whether a match neither begins nor ends inside a word."""
+    start, stop = match.span()
+    around_start = match.string[max(start - 1, 0) : start + 1]
+    around_stop = match.string[stop - 1 : stop + 1]
+    return not (_are_in_one_word(around_start) or _are_in_one_word(around_stop))
+
+
+def _are_in_one_word(neighbours: str) -> bool:
+    """Return whether there are two characters, and each is a digit or a letter that has a case.
+
+    Scripts without letter case often have no spaces between their words either.
+    """
+    return len(neighbours) == 2 and all(
+        character.isdecimal() or character.lower() != character.upper() for character in neighbours
+    )
+
+
+def with_values(excerpts: StoredExcerpts, where: Mapping[str, object]) -> np.ndarray:
+    """Return whether each place has, in every named column, a value that is wanted: (n_places,).
+
+    ``where`` gives a value, or a list of values, by the name of a kept column.
+    """
+    labels = excerpts.labels(excerpts.places.index.to_numpy())
+    is_hit = np.ones(len(excerpts.places), bool)
+    for name, wanted in where.items():
+        codes, distinct = pd.factorize(_column_named(labels, name), use_na_sentinel=False)
+        wanted_codes = []
+        for value in _as_list(wanted):
+            wanted_codes += _positions_of(value, distinct, name)
+        is_hit &= np.isin(codes, wanted_codes)
+    return is_hit
+
+
+def _as_list(wanted: object) -> list[object]:
+    """Return several values as a list, or one as a list of one."""
+    if isinstance(wanted, Iterable) and not isinstance(wanted, str | bytes):
+        return list(wanted)
+    return [wanted]
+
+
+def _column_named(columns: dict[str, np.ndarray], name: str) -> np.ndarray:
+    """Return the column of this name, which is stored as ``corpus_<name>`` if that was taken."""
+    for stored_name in (name, f"corpus_{name}"):
+        if stored_name in columns:
+            return columns[stored_name]
+    kept = [stored_name.removeprefix("corpus_") for stored_name in columns]
+    raise ValueError(
+        f"This profile kept no column {quoted(name)}. It has: {nearest_names(name, kept)}. "
+        "Profile with keep=, or --keep, for others."
+    )
+
+
+def _positions_of(wanted: object, distinct: np.ndarray, column: str) -> list[int]:
+    """Return where a column's distinct values equal one, or else are spelled so in any case."""
+    equal = [position for position, value in enumerate(distinct) if value == wanted]
+    if equal:
+        return equal
+    spelling = str(wanted).casefold()
+    alike = [at for at, value in enumerate(distinct) if str(value).casefold() == spelling]
+    if alike:
+        return alike
+    raise ValueError(
+        f"No example has the {column} {quoted(wanted)}. The nearest values are: "
+        f"{nearest_names(wanted, distinct.tolist())}."
+    )
