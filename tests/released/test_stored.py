@@ -41,7 +41,8 @@ def assert_holds(table, expected, **tolerance):
 
 def expected_scores(folder):
     """Return a folder's own export, without the scores of its rare neurons."""
-    scores = pd.read_csv(folder / "scores.csv", index_col=0, converters={"flags": str})
+    scores = pd.read_csv(folder / "scores.csv", index_col=0, dtype={"flags": str})
+    scores = scores.fillna({"flags": ""})
     if "verdict" in scores:
         scores.loc[scores["verdict"] == "rare", scores.columns.intersection(UNKNOWN_IF_RARE)] = None
     return scores

@@ -48,7 +48,8 @@ def test_a_saved_profile_comes_back_whole(tiny_profile, saved, gpt2_folder):
         lambda p: p.rescore(alpha=1).scores,
     ):
         pd.testing.assert_frame_equal(view(loaded), view(tiny_profile))
-    exported = pd.read_csv(saved / "scores.csv", index_col="neuron", converters={"flags": str})
+    exported = pd.read_csv(saved / "scores.csv", index_col="neuron", dtype={"flags": str})
+    exported = exported.fillna({"flags": ""})
     pd.testing.assert_frame_equal(exported, loaded.scores)
 
 
@@ -76,11 +77,14 @@ def test_a_full_disk_leaves_the_earlier_result(tiny_profile, saved, monkeypatch,
     assert files(saved) == before
 
 
-def test_too_little_space_is_refused_before_the_pass(tmp_path, monkeypatch, steps_run):
+def test_too_little_space_is_refused_before_the_pass(tmp_path, monkeypatch):
+    model = torch.nn.Sequential(torch.nn.Identity())
+    batch_sizes = []
+    model.register_forward_pre_hook(lambda _, inputs: batch_sizes.append(len(inputs[0])))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
     with pytest.raises(OSError, match="No space left"):
-        profile(IDENTITY, A, site="0", out=tmp_path)
-    assert not steps_run.numbers
+        profile(model, A, site="0", out=tmp_path)
+    assert sum(batch_sizes) < len(A) / 10  # only the few that find the model's sites
 
 
 def test_a_disk_that_fills_during_the_run_loses_nothing(tmp_path, monkeypatch):
