@@ -40,7 +40,10 @@ def count_dominant_frequencies(X: Matrix, *, threshold: float = 0.2) -> np.ndarr
     p = math.isqrt(values.shape[1])
     if p * p != values.shape[1]:
         raise ValueError(f"Expected p * p observations for each neuron; got {values.shape[1]}.")
+
     # Subtracting a value first makes a constant neuron exactly 0, with no rounding to count.
-    amplitudes = abs(np.fft.fft2((values - values[:, :1]).reshape(-1, p, p))).reshape(-1, p * p)
-    amplitudes[:, 0] = 0
-    return (amplitudes > threshold * amplitudes.max(axis=1, keepdims=True)).sum(axis=1)
+    grids = (values - values[:, :1]).reshape(-1, p, p)
+    amplitudes = abs(np.fft.fft2(grids)).reshape(-1, p * p)
+    amplitudes[:, 0] = 0  # the mean
+    is_dominant = amplitudes > threshold * amplitudes.max(axis=1, keepdims=True)
+    return is_dominant.sum(axis=1)

@@ -10,6 +10,9 @@ from sklearn.utils import check_random_state
 from .._utils import Matrix, Seed, check_choice, check_integer, check_neurons, dense
 from ._design import balanced_design
 
+# A source is scaled by this quantile, which a few massive values cannot move.
+_PEAK_QUANTILE = 0.999
+
 
 def make_merged_neurons(
     activations: Matrix,
@@ -67,24 +70,34 @@ def make_merged_neurons(
     """
     check_choice("pool", pool, ("selective", "all"))
     rng = check_random_state(random_state)
-    k_true, groups = balanced_design(n_neurons, n_features, n_groups, rng)
+    design = balanced_design(n_neurons, n_features, n_groups, rng)
     layer = dense(check_neurons(activations).take(slice(None)))
-    peaks = np.quantile(layer, 0.999, axis=1).astype(layer.dtype)
+    peaks = np.quantile(layer, _PEAK_QUANTILE, axis=1).astype(layer.dtype)
     sources = np.flatnonzero(peaks > 0)
     if pool == "selective":
         activity = layer.clip(min=0).mean(axis=1)[sources] / peaks[sources]
-        sources = sources[activity.argsort(kind="stable")[: len(sources) // 4]]
+        quietest_first = sources[activity.argsort(kind="stable")]
+        sources = quietest_first[: len(sources) // 4]
     if len(sources) < max(n_features):
         raise ValueError(
             f"Merging {max(n_features)} neurons needs as many in the pool; it has {len(sources)}."
         )
-    parts = (rng.choice(sources, k, replace=False) for k in k_true)
-    X = np.array([(layer[part] / peaks[part, None]).max(axis=0) for part in parts])
+
+    X = np.empty((n_neurons, layer.shape[1]), layer.dtype)
+    for neuron, k in enumerate(design.k_true):
+        chosen = rng.choice(sources, k, replace=False)
+        X[neuron] = (layer[chosen] / peaks[chosen, None]).max(axis=0)
     if match_histograms:
-        shuffled = rng.permutation(X.shape[1])  # breaks ties at random
-        order = shuffled[X[:, shuffled].argsort(axis=1)]
-        np.put_along_axis(X, order, np.take_along_axis(X, order, 1).mean(axis=0), 1)
-    return (X, k_true, groups) if return_groups else (X, k_true)
+        _match_histograms(X, rng)
+    return design.with_neurons(X, return_groups=return_groups)
+
+
+def _match_histograms(X: np.ndarray, rng: np.random.RandomState) -> None:
+    """Replace each value of ``X``, in place, by the mean over all rows of the value of its rank."""
+    shuffled = rng.permutation(X.shape[1])  # breaks ties at random
+    ascending = shuffled[X[:, shuffled].argsort(axis=1)]
+    mean_by_rank = np.take_along_axis(X, ascending, axis=1).mean(axis=0)
+    np.put_along_axis(X, ascending, mean_by_rank, axis=1)
 
 
 def make_concept_neurons(
@@ -135,19 +148,25 @@ def make_concept_neurons(
     array([20, 20, 20, 20])
     """
     rng = check_random_state(random_state)
-    k_true, groups = balanced_design(n_neurons, n_features, n_groups, rng)
+    design = balanced_design(n_neurons, n_features, n_groups, rng)
     check_integer("n_firing", n_firing, max(n_features))
     codes, names = pd.factorize(pd.Series(concepts))
-    members = [np.flatnonzero(codes == code) for code in range(len(names))]
-    members = [found for found in members if len(found) >= n_firing]
-    if len(members) < max(n_features):
+    usable = []  # the observations of each concept that has enough
+    for code in range(len(names)):
+        members = np.flatnonzero(codes == code)
+        if len(members) >= n_firing:
+            usable.append(members)
+    if len(usable) < max(n_features):
         raise ValueError(
             f"{max(n_features)} concepts need {n_firing} observations each; "
-            f"{len(members)} have them."
+            f"{len(usable)} have them."
         )
+
     X = np.zeros((n_neurons, len(codes)), np.float32)
-    for row, k in zip(X, k_true):
-        strengths = np.array_split(rng.uniform(0.5, 1.5, n_firing), k)
-        for concept, share in zip(rng.choice(len(members), k, replace=False), strengths):
-            row[rng.choice(members[concept], len(share), replace=False)] = share
-    return (X, k_true, groups) if return_groups else (X, k_true)
+    for row, k in zip(X, design.k_true):
+        strengths_by_concept = np.array_split(rng.uniform(0.5, 1.5, n_firing), k)
+        chosen = rng.choice(len(usable), k, replace=False)
+        for concept, strengths in zip(chosen, strengths_by_concept):
+            firing = rng.choice(usable[concept], len(strengths), replace=False)
+            row[firing] = strengths
+    return design.with_neurons(X, return_groups=return_groups)

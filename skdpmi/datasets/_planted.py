@@ -68,12 +68,13 @@ def make_planted_neurons(
     check_real("noise", noise, 0, closed=True)
     check_real("sparsity", sparsity, 0, 1, closed=True)
     rng = check_random_state(random_state)
-    k_true, groups = balanced_design(n_neurons, n_features, n_groups, rng)
+    design = balanced_design(n_neurons, n_features, n_groups, rng)
     X = noise * rng.standard_normal((n_neurons, n_observations))
-    for row, k in zip(X, k_true):
+    for row, k in zip(X, design.k_true):
         levels = rng.standard_normal(k)
         if form == "modes":
             row += rng.choice(levels, n_observations)
         else:
-            row += levels @ (rng.rand(k, n_observations) >= sparsity)
-    return (X, k_true, groups) if return_groups else (X, k_true)
+            features = np.where(rng.rand(k, n_observations) < sparsity, 0.0, 1.0)
+            row += levels @ features
+    return design.with_neurons(X, return_groups=return_groups)

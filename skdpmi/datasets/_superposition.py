@@ -8,7 +8,15 @@ from sklearn.utils import check_random_state
 
 from .._utils import Seed, check_choice, check_integer, check_real
 
-_TRAINING_BATCH, _LEARNING_RATE = 256, 0.01
+# A feature counts when its weight's size exceeds this (Section 4.1), or this share of the
+# neuron's largest (Eq. 57).
+_CUTOFF = 0.2
+# In the loss, feature i of n weighs this to the power i / n (Eq. 56).
+_IMPORTANCE_DECAY = 0.7
+# Inputs in a training step.
+_TRAINING_BATCH = 256
+# Adam's first rate. It falls evenly towards 0, so that the weights settle.
+_LEARNING_RATE = 0.01
 
 
 def make_superposition(
@@ -80,54 +88,103 @@ def make_superposition(
     check_integer("n_observations", n_observations, 2)
     check_integer("n_replicates", n_replicates)
     check_integer("n_steps", n_steps)
-    configurations = [
-        (int(n), int(m)) for n, m in product(np.ravel(n_features), np.ravel(n_neurons)) if 0 < m < n
-    ]
-    if not configurations:
+    configurations = _configurations(n_features, n_neurons)
+    if threshold is None:
+        threshold = "relative" if weights == "trained" else "absolute"
+    rng = check_random_state(random_state)
+
+    activations = []
+    counts = []
+    origins = []
+    for layer_features, layer_neurons in configurations:
+        W = rng.standard_normal((n_replicates, layer_neurons, layer_features))
+        W /= np.linalg.norm(W, axis=1, keepdims=True)  # each feature is a unit direction
+        if weights == "trained":
+            W = _train(W, sparsity, n_steps, rng)
+        features = _features((n_replicates, layer_features, n_observations), sparsity, rng)
+        activations.append((W @ features).reshape(-1, n_observations))
+        counts.append(_count_features(W, threshold).ravel())
+        for replicate in np.repeat(np.arange(n_replicates), layer_neurons):
+            origins.append((layer_features, layer_neurons, replicate))
+
+    order = rng.permutation(len(origins))
+    layers = np.array(origins)[order]
+    results = [np.vstack(activations)[order], np.concatenate(counts)[order]]
+    if return_groups:
+        results.append(layers[:, 2])
+    if return_layers:
+        results.append(layers)
+    return tuple(results)
+
+
+def _configurations(
+    n_features: int | Sequence[int], n_neurons: int | Sequence[int]
+) -> list[tuple[int, int]]:
+    """Return each pair of a number of features and a smaller number of neurons; at least one."""
+    pairs = []
+    for layer_features, layer_neurons in product(np.ravel(n_features), np.ravel(n_neurons)):
+        if 0 < layer_neurons < layer_features:
+            pairs.append((int(layer_features), int(layer_neurons)))
+    if not pairs:
         raise ValueError(
             "Superposition needs fewer neurons than features; "
             f"got n_features={n_features}, n_neurons={n_neurons}."
         )
-    relative = threshold == "relative" if threshold else weights == "trained"
-    rng = check_random_state(random_state)
-    rows, counts, layers = [], [], []
-    for n, m in configurations:
-        W = rng.standard_normal((n_replicates, m, n))
-        W /= np.linalg.norm(W, axis=1, keepdims=True)
-        if weights == "trained":
-            W = _train(W, sparsity, n_steps, rng)
-        rows.append(np.vstack(W @ _features((n_replicates, n, n_observations), sparsity, rng)))
-        cutoff = 0.2 * (abs(W).max(axis=2, keepdims=True) if relative else 1)
-        counts.append((abs(W) > cutoff).sum(axis=2).ravel())
-        layers += [(n, m, replicate) for replicate in range(n_replicates) for _ in range(m)]
-    order = rng.permutation(len(layers))
-    origin = np.array(layers)[order]
-    extras = [origin[:, 2]] * return_groups + [origin] * return_layers
-    return np.vstack(rows)[order], np.concatenate(counts)[order], *extras
+    return pairs
+
+
+def _count_features(W: np.ndarray, threshold: str) -> np.ndarray:
+    """Return each neuron's number of large weights in ``W``, (n_layers, n_neurons, n_features).
+
+    The result has the shape (n_layers, n_neurons). ``threshold`` is "absolute" or "relative".
+    """
+    sizes = abs(W)
+    if threshold == "relative":
+        return (sizes > _CUTOFF * sizes.max(axis=2, keepdims=True)).sum(axis=2)
+    return (sizes > _CUTOFF).sum(axis=2)
 
 
 def _features(shape: tuple[int, ...], sparsity: float, rng: np.random.RandomState) -> np.ndarray:
+    """Return an array of ``shape``: 0 with the chance ``sparsity``, else uniform on [0.5, 1.5]."""
+    # One draw serves twice: what lies above the sparsity is uniform again.
     uniform = rng.rand(*shape)
-    return np.where(uniform < sparsity, 0, 0.5 + (uniform - sparsity) / (1 - sparsity))
+    strengths = 0.5 + (uniform - sparsity) / (1 - sparsity)
+    return np.where(uniform < sparsity, 0, strengths)
 
 
 def _gradient(W: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Of Eq. 56's mean loss, by hand so that the data sets need no torch."""
-    n, batch_size = features.shape[-2:]
-    importance = 0.7 ** (np.arange(n)[:, None] / n)
+    """Return the gradient of Eq. 56's mean loss for ``W``, (n_layers, n_neurons, n_features).
+
+    ``features`` has the shape (n_features, batch_size). A layer rebuilds them as
+    relu(W.T relu(W features)). The gradient is by hand, so that the data sets need no torch.
+    """
+    n_features, batch_size = features.shape
+    importance = _IMPORTANCE_DECAY ** (np.arange(n_features)[:, None] / n_features)
     hidden = np.maximum(W @ features, 0)
     output = W.mT @ hidden
-    error = 2 * importance * (output - features) * (output > 0) / batch_size
-    return hidden @ error.mT + ((W @ error) * (hidden > 0)) @ features.mT
+    # A ReLU lets the gradient through only where it is open.
+    by_output = np.where(output > 0, 2 * importance * (output - features), 0) / batch_size
+    by_hidden = np.where(hidden > 0, W @ by_output, 0)
+    # W is used twice: to decode, and to encode.
+    return hidden @ by_output.mT + by_hidden @ features.mT
 
 
 def _train(W: np.ndarray, sparsity: float, n_steps: int, rng: np.random.RandomState) -> np.ndarray:
-    """Adam on a stack of layers. They share each batch, but start apart."""
-    mean, square = np.zeros_like(W), np.zeros_like(W)
+    """Return ``W``, of shape (n_layers, n_neurons, n_features), after ``n_steps`` of Adam.
+
+    The layers share each batch, but start apart.
+    """
+    mean = np.zeros_like(W)
+    mean_square = np.zeros_like(W)
     for step in range(1, n_steps + 1):
-        gradient = _gradient(W, _features((W.shape[2], _TRAINING_BATCH), sparsity, rng))
+        batch = _features((W.shape[2], _TRAINING_BATCH), sparsity, rng)
+        gradient = _gradient(W, batch)
+        # Adam's usual decays are 0.9 and 0.999. The divisions make up for moments that start at 0.
         mean += 0.1 * (gradient - mean)
-        square += 0.001 * (gradient**2 - square)
-        direction = mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
-        W = W - _LEARNING_RATE * (1 - step / (n_steps + 1)) * direction
+        mean_square += 0.001 * (gradient**2 - mean_square)
+        unbiased_mean = mean / (1 - 0.9**step)
+        unbiased_square = mean_square / (1 - 0.999**step)
+        direction = unbiased_mean / (np.sqrt(unbiased_square) + 1e-8)
+        rate = _LEARNING_RATE * (1 - step / (n_steps + 1))
+        W = W - rate * direction
     return W

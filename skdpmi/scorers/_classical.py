@@ -66,6 +66,7 @@ class BICGMMScorer(MixtureScorer):
         self.tol = tol
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         super()._check_parameters()
         check_integer("max_components", self.max_components, 1, MAX_COMPONENTS)
         check_choice("statistic", self.statistic, ("dpmi", "count"))
@@ -73,10 +74,16 @@ class BICGMMScorer(MixtureScorer):
         check_real("tol", self.tol, 0, closed=True)
 
     def _fit_mixtures(self, values: Array) -> Mixtures:
-        k, max_iter = int(self.max_components), int(self.max_iterations)
-        return fit_bic(dense(values), max_components=k, max_iter=max_iter, tol=float(self.tol))
+        """Return the mixture of the lowest BIC for each row of ``values``."""
+        return fit_bic(
+            dense(values),
+            max_components=int(self.max_components),
+            max_iter=int(self.max_iterations),
+            tol=float(self.tol),
+        )
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return the number of ``active`` components, or DPMI's formula, as (n_neurons,)."""
         if self.statistic == "count":
             return active.sum(axis=1)
         return count_factor(active) * mixtures.separation(active)
@@ -127,11 +134,14 @@ class KMeansScorer(MixtureScorer):
         self.weight_threshold = weight_threshold
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         super()._check_parameters()
         check_integer("n_clusters", self.n_clusters, 1, MAX_COMPONENTS)
 
     def _fit_mixtures(self, values: Array) -> Mixtures:
+        """Return the optimal clusters of each row of ``values``, as Gaussians."""
         return fit_kmeans(dense(values), int(self.n_clusters))
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return DPMI's formula on the ``active`` components, as (n_neurons,)."""
         return count_factor(active) * mixtures.separation(active)

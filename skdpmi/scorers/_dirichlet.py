@@ -39,6 +39,7 @@ class DPMIScorer(DirichletScorer):
     _name = "dpmi"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return the product of the count factor and the separation, as (n_neurons,)."""
         return count_factor(active) * self._separation(mixtures, active)
 
 
@@ -61,6 +62,7 @@ class ComponentCountScorer(DirichletScorer):
     _name = "component_count"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return (K - 1) / K for each neuron's K ``active`` components, as (n_neurons,)."""
         return count_factor(active)
 
 
@@ -83,6 +85,7 @@ class SeparationScorer(DirichletScorer):
     _name = "separation"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return the mean divergence between ``active`` components, as (n_neurons,)."""
         return self._separation(mixtures, active)
 
 
@@ -107,9 +110,13 @@ class CPEScorer(DirichletScorer):
     _name = "cpe"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        weights = mixtures.weights * active
-        entropy = entr(weights / weights.sum(axis=1, keepdims=True)).sum(axis=1)
-        return entropy / np.log(active.sum(axis=1).clip(min=2))
+        """Return the ``active`` weights' entropy over its maximum, as (n_neurons,)."""
+        weights = np.where(active, mixtures.weights, 0.0)
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        entropy = entr(shares).sum(axis=1)
+        # One component has entropy 0, and must not be divided by log 1.
+        max_entropy = np.log(active.sum(axis=1).clip(min=2))
+        return entropy / max_entropy
 
 
 @documented(mixture=DIRICHLET_PARAMETERS, shared=PARAMETERS)
@@ -131,5 +138,7 @@ class VarianceRatioScorer(DirichletScorer):
     _name = "variance_ratio"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return 1 less the variance within all components, active or not, as (n_neurons,)."""
+        within = (mixtures.weights * mixtures.deviations**2).sum(axis=1)
         # The total variance is 1. The prior can widen the components beyond it.
-        return (1 - (mixtures.weights * mixtures.deviations**2).sum(axis=1)).clip(min=0)
+        return (1 - within).clip(min=0)

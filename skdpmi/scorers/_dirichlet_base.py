@@ -19,7 +19,6 @@ from .._utils import (
     is_tensor,
     require,
     row_blocks,
-    to_numpy,
     torch_device,
 )
 from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
@@ -28,14 +27,21 @@ from ._mixture_base import MAX_COMPONENTS, MixtureScorer
 
 
 class Stopping(NamedTuple):
+    """A fit stops after ``max_iter`` iterations, or when its bound gains less than ``tol``."""
+
     max_iter: int
     tol: float
 
 
-# The paper's are from F.6.
-_STOPPING = {"converged": Stopping(200, 0.01), "paper": Stopping(150, 0.05)}
-# What a block takes on a device: for each value, and for the search of each neuron.
-BYTES_PER_VALUE, BYTES_PER_SEARCH = 64, 2**18
+# Each solver's defaults.
+_STOPPING = {
+    "converged": Stopping(max_iter=200, tol=0.01),
+    "paper": Stopping(max_iter=150, tol=0.05),  # F.6
+}
+# What a block takes on a device for each of its values, while they are sorted and binned.
+BYTES_PER_VALUE = 64
+# What it takes for each of its neurons, during the search.
+BYTES_PER_SEARCH = 2**18
 
 DIRICHLET_PARAMETERS = """\
 alpha : float, default=5.0
@@ -75,7 +81,7 @@ device : str or torch.device, default=None
 
 
 class DirichletScorer(MixtureScorer):
-    """A score on the paper's Dirichlet-process mixture."""
+    """Fit the paper's Dirichlet-process mixture to each neuron. Subclasses score it."""
 
     def __init__(
         self,
@@ -124,6 +130,7 @@ class DirichletScorer(MixtureScorer):
         self.verbose = verbose
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         super()._check_parameters()
         for name in ("alpha", "variance_prior", "mean_precision_prior", "degrees_of_freedom_prior"):
             check_real(name, getattr(self, name), 0)
@@ -141,20 +148,26 @@ class DirichletScorer(MixtureScorer):
             torch_device(self.device, "float64")
 
     def _uses_torch(self) -> bool:
+        """Return whether the fit runs on a torch device, and not in numba."""
         return self.device is not None and str(self.device) != "cpu"
 
     def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
+        """Return slices of the rows of a matrix of ``shape``; on a device, as large as fit."""
         if not self._uses_torch():
             return super()._blocks(shape)
         room = device_bytes(self.device)
         max_values = room // BYTES_PER_VALUE
         if self.solver == "paper":  # it holds each value's share in every component
             max_values //= self.max_components
-        return row_blocks(shape, 1, max_values, max(1, room // BYTES_PER_SEARCH))
+        max_neurons = max(1, room // BYTES_PER_SEARCH)
+        return row_blocks(shape, n_jobs=1, max_values=max_values, max_neurons=max_neurons)
 
     def _n_workers(self) -> int | None:
-        # One thread feeds a device. Several would also race to load torch's linear algebra.
-        return 1 if self._uses_torch() else self.n_jobs
+        """Return the number of blocks to work on at once, as joblib counts it."""
+        if self._uses_torch():
+            # One thread feeds a device. Several would also race to load torch's linear algebra.
+            return 1
+        return self.n_jobs
 
     def _gather(
         self,
@@ -162,23 +175,42 @@ class DirichletScorer(MixtureScorer):
         take: Callable[[slice], Block],
         shape: tuple[int, ...],
     ) -> list[Result]:
+        """Return ``function(take(rows))`` for each block of rows, all with the same random draws.
+
+        ``function`` is a method of this scorer, and ``shape`` is that of the whole matrix.
+        """
         if isinstance(self.random_state, int | np.integer):
             return super()._gather(function, take, shape)
-        # Draw one seed for the call, so that every block still gets the same numbers.
-        seed = check_random_state(self.random_state).randint(2**31)
-        seeded = type(self)(**self.get_params() | {"random_state": seed})
-        return seeded._gather(getattr(seeded, function.__name__), take, shape)
+        # A generator would move on from block to block. So draw one seed for the call, and run the
+        # same method of a copy that has it.
+        parameters = self.get_params()
+        parameters["random_state"] = check_random_state(self.random_state).randint(2**31)
+        seeded = type(self)(**parameters)
+        seeded_function = getattr(seeded, function.__name__)
+        return seeded._gather(seeded_function, take, shape)
 
     def _prior(self) -> Prior:
-        priors = (self.mean_prior, self.mean_precision_prior, self.degrees_of_freedom_prior)
-        return Prior(*map(float, (self.alpha, *priors, self.variance_prior)))
+        """Return the prior that the parameters give."""
+        # All are floats, or numba would compile the kernels again for each mix of types.
+        return Prior(
+            alpha=float(self.alpha),
+            mean=float(self.mean_prior),
+            mean_precision=float(self.mean_precision_prior),
+            degrees_of_freedom=float(self.degrees_of_freedom_prior),
+            variance=float(self.variance_prior),
+        )
 
     def _stopping(self) -> Stopping:
-        default = _STOPPING[self.solver]
-        tol = default.tol if self.tol is None else self.tol
-        return Stopping(int(self.max_iterations or default.max_iter), float(tol))
+        """Return when a fit stops: by the parameters, or else by the solver's defaults."""
+        max_iter, tol = _STOPPING[self.solver]
+        if self.max_iterations is not None:
+            max_iter = int(self.max_iterations)
+        if self.tol is not None:
+            tol = float(self.tol)
+        return Stopping(max_iter, tol)
 
     def _to_engine(self, values: Array) -> Array:
+        """Return ``values`` as a dense array for numba, or as a float64 tensor on the device."""
         if not self._uses_torch():
             return dense(values)
         torch = require("torch")
@@ -186,32 +218,47 @@ class DirichletScorer(MixtureScorer):
         return tensor.to(self.device, torch.float64)
 
     def _fit_mixtures(self, values: Array) -> Mixtures:
+        """Return the solver's mixture for each row of ``values``, (n_neurons, n_observations)."""
         values = self._to_engine(values)
         if self.solver == "converged":
             return self._fit_sketch(Sketch.of(values, threshold=self.activity_threshold))
-        draws = check_random_state(self.random_state).rand(self.n_init, self.max_components)
+
         if not self._uses_torch():
             values = values.astype(np.float64, order="C")
-        return fit_paper(values, self._prior(), draws, **self._stopping()._asdict())
+        draws = check_random_state(self.random_state).rand(self.n_init, self.max_components)
+        max_iter, tol = self._stopping()
+        return fit_paper(values, self._prior(), draws, max_iter=max_iter, tol=tol)
 
     def _fit_sketch(self, sketch: Sketch) -> Mixtures:
-        k = int(self.max_components)
-        return fit_converged(sketch, self._prior(), max_components=k, **self._stopping()._asdict())
+        """Return the converged solver's mixture for each neuron of ``sketch``."""
+        max_iter, tol = self._stopping()
+        return fit_converged(
+            sketch,
+            self._prior(),
+            max_components=int(self.max_components),
+            max_iter=max_iter,
+            tol=tol,
+        )
 
     def _separation(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
+        """Return the mean divergence between ``active`` components by ``jsd``, as (n_neurons,)."""
         if self.jsd == "quadrature":
             return mixtures.separation(active)
         draws = check_random_state(self.random_state).standard_normal(self.n_jsd_samples)
         return mixtures.separation(active, draws)
 
-    def _describe_sketch_block(self, sketch: Sketch) -> Columns:
-        sketch = sketch.in_float64()
-        points, weights = self._to_engine(sketch.points), self._to_engine(sketch.weights)
-        sketch = Sketch(points, weights, sketch.threshold)
+    def _describe_sketch_block(self, stored: Sketch) -> Columns:
+        """Return the columns of ``_describe_block``, for neurons of which only a sketch is kept."""
+        on_host = stored.in_float64()
+        sketch = Sketch(
+            points=self._to_engine(on_host.points),
+            weights=self._to_engine(on_host.weights),
+            threshold=stored.threshold,
+        )
         active = sketch.active()
         scored = sketch if self.observations == "all" else active
-        return self._summarize(self._fit_sketch(scored)) | {
-            "n_observations": sketch.counts(),
-            "n_active": active.counts(),
-            "constant": to_numpy(points[:, 0] == points[:, -1]),
-        }
+        columns = self._summarize(self._fit_sketch(scored))
+        columns["n_observations"] = sketch.counts()
+        columns["n_active"] = active.counts()
+        columns["constant"] = on_host.points[:, 0] == on_host.points[:, -1]
+        return columns

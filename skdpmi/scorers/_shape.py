@@ -9,10 +9,6 @@ from ..mixture import standardize_values
 from ._base import PARAMETERS, HistogramScorer
 
 
-def _standard(values: np.ndarray) -> np.ndarray:
-    return standardize_values(values).points
-
-
 @documented(shared=PARAMETERS)
 class DipScorer(HistogramScorer):
     """Hartigan's dip statistic (Eq. 88): higher is further from every unimodal distribution.
@@ -33,6 +29,7 @@ class DipScorer(HistogramScorer):
     _name = "dip"
 
     def _score(self, values: np.ndarray) -> np.ndarray:
+        """Return the dip of each row of ``values``, as (n_neurons,)."""
         return np.array([dipstat(row, sort_x=False) for row in np.sort(values, axis=1)])
 
 
@@ -54,7 +51,9 @@ class KurtosisScorer(HistogramScorer):
     _name = "kurtosis"
 
     def _score(self, values: np.ndarray) -> np.ndarray:
-        return stats.kurtosis(_standard(values), axis=1)
+        """Return the excess kurtosis of each row of ``values``, as (n_neurons,)."""
+        # Standardised, the fourth powers cannot overflow.
+        return stats.kurtosis(standardize_values(values).points, axis=1)
 
 
 @documented(shared=PARAMETERS)
@@ -79,17 +78,22 @@ class TwoNNScorer(HistogramScorer):
     _name = "twonn"
 
     def _score(self, values: np.ndarray) -> np.ndarray:
-        return np.array([self._dimension(np.unique(row)) for row in values])
+        """Return the dimension of each row of ``values``, as (n_neurons,)."""
+        return np.array([_twonn_dimension(np.unique(row)) for row in values])
 
-    @staticmethod
-    def _dimension(points: np.ndarray) -> float:
-        if len(points) < 3:
-            return 0.0
-        padded = np.pad(points, 2, constant_values=(-np.inf, np.inf))
-        left, right = points - padded[1:-3], padded[3:-1] - points
-        beyond = np.minimum(points - padded[:-4], padded[4:] - points)
-        second = np.minimum(np.maximum(left, right), beyond)
-        return 1 / np.mean(np.log(second) - np.log(np.minimum(left, right)))
+
+def _twonn_dimension(points: np.ndarray) -> float:
+    """Return the TwoNN dimension of sorted, distinct ``points``; 0 for fewer than three."""
+    if len(points) < 3:
+        return 0.0
+    # The points at the ends get neighbours that are infinitely far away.
+    padded = np.pad(points, 2, constant_values=(-np.inf, np.inf))
+    to_left = points - padded[1:-3]
+    to_right = padded[3:-1] - points
+    to_next_but_one = np.minimum(points - padded[:-4], padded[4:] - points)
+    nearest = np.minimum(to_left, to_right)
+    second_nearest = np.minimum(np.maximum(to_left, to_right), to_next_but_one)
+    return 1 / np.mean(np.log(second_nearest) - np.log(nearest))
 
 
 @documented(shared=PARAMETERS)
@@ -132,17 +136,28 @@ class W1Scorer(HistogramScorer):
         self.method = method
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         super()._check_parameters()
         check_choice("method", self.method, ("exact", "paper"))
 
     def _score(self, values: np.ndarray) -> np.ndarray:
+        """Return the distance of each row of ``values`` from N(0, 1), as (n_neurons,)."""
         if self.method == "paper":
             return np.hypot(values.mean(axis=1), values.std(axis=1) - 1)
-        # The i-th value faces the Gaussian between two quantiles: integrate |x - z| there.
-        x = np.sort(_standard(values), axis=1)
-        levels = np.linspace(0, 1, x.shape[1] + 1)
-        edges = stats.norm.ppf(levels)
-        density = stats.norm.pdf(edges)
-        crossing = x.clip(edges[:-1], edges[1:])
-        level_part = x * (2 * stats.norm.cdf(crossing) - levels[:-1] - levels[1:])
-        return (level_part + 2 * stats.norm.pdf(crossing) - density[:-1] - density[1:]).sum(axis=1)
+        ordered = np.sort(standardize_values(values).points, axis=1)
+        return _distance_to_gaussian(ordered)
+
+
+def _distance_to_gaussian(x: np.ndarray) -> np.ndarray:
+    """Return the Wasserstein-1 distance of each sorted row of ``x`` to N(0, 1), as (n_rows,).
+
+    The i-th value faces the Gaussian between two quantiles a and b. With c as x clipped to them,
+    |x - z| integrates there to x (2 cdf(c) - cdf(a) - cdf(b)) + 2 pdf(c) - pdf(a) - pdf(b).
+    """
+    levels = np.linspace(0, 1, x.shape[1] + 1)
+    quantiles = stats.norm.ppf(levels)
+    densities = stats.norm.pdf(quantiles)
+    crossing = x.clip(quantiles[:-1], quantiles[1:])
+    level_part = x * (2 * stats.norm.cdf(crossing) - levels[:-1] - levels[1:])
+    integrals = level_part + 2 * stats.norm.pdf(crossing) - densities[:-1] - densities[1:]
+    return integrals.sum(axis=1)

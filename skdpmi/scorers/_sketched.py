@@ -10,12 +10,17 @@ from ._dirichlet_base import DirichletScorer
 
 
 class SketchDescription(NamedTuple):
+    """A scorer makes these two tables of a sketch."""
+
     scores: pd.DataFrame  # as from ``describe``
     components: pd.DataFrame  # as from ``mixtures``
 
 
 def check_sketch_support(scorer: object, threshold: float | None = None) -> DirichletScorer:
-    """Refuse a scorer that needs more than a sketch, or one made with another ``threshold``."""
+    """Return ``scorer`` if it can work from a sketch, and raise a ValueError otherwise.
+
+    ``threshold`` is the sketch's activity threshold, if it is known. The scorer's must equal it.
+    """
     if not isinstance(scorer, DirichletScorer):
         raise ValueError(
             f"A profile's sketches do not support {type(scorer).__name__}. They support "
@@ -34,9 +39,11 @@ def check_sketch_support(scorer: object, threshold: float | None = None) -> Diri
 
 
 def describe_sketch(scorer: DirichletScorer, sketch: Sketch, labels: pd.Index) -> SketchDescription:
+    """Return the scores and the components of the neurons of ``sketch``, indexed by ``labels``."""
     check_sketch_support(scorer, sketch.threshold)
     blocks = scorer._gather(scorer._describe_sketch_block, sketch.__getitem__, sketch.points.shape)
     columns = concatenate(blocks)
     return SketchDescription(
-        scorer._description(columns, labels), scorer._components(columns, labels)
+        scores=scorer._description(columns, labels),
+        components=scorer._components(columns, labels),
     )

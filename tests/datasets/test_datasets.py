@@ -74,9 +74,11 @@ def loss(W, features):
 
 def test_the_toy_models_gradient_matches_autograd_and_training_lowers_the_loss():
     rng = np.random.RandomState(0)
-    W, features = rng.normal(size=(1, 4, 9)) / 2, _features((9, 500), 0.8, rng)
+    W = rng.normal(size=(1, 4, 9)) / 2
+    features = _features((9, 500), 0.8, rng)
     tensor = torch.tensor(W[0], requires_grad=True)
-    (before := loss(tensor, torch.tensor(features))).backward()
+    before = loss(tensor, torch.tensor(features))
+    before.backward()
     assert _gradient(W, features)[0] == pytest.approx(tensor.grad.numpy(), abs=1e-6)
     assert loss(torch.tensor(_train(W, 0.8, 500, rng)[0]), torch.tensor(features)) < 0.7 * before
     assert datasets.make_superposition(9, 4, weights="trained", n_steps=5)[1].min() >= 1
