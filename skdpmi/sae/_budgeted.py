@@ -13,7 +13,7 @@ from sklearn.utils import check_array, check_random_state
 
 from .._utils import Matrix, Scorer, Seed, Sparse, check_integer, check_real
 from ..scorers import score_columns
-from ._base import BaseSAE
+from ._base import LATENTS_PER_NEURON, BaseSAE
 from ._topk import TopKSAE
 
 
@@ -21,13 +21,15 @@ class BudgetedSAE(BaseSAE):
     """Group neurons by a score, and split a fixed number of latents among the groups.
 
     The groups are of equal size, from the lowest scores to the highest, and each has its own
-    :class:`TopKSAE`. Its rows are inputs.
+    :class:`TopKSAE`. Its rows are inputs. Neurons that fire too seldom for a score count as neither
+    low nor high: they are spread evenly over the groups.
 
     Parameters
     ----------
     scorer : scorer or array of shape (n_neurons,), default=None
         Any neuron scorer, by default :class:`~skdpmi.DPMIScorer`; or the scores themselves, such
-        as a profile's. Ties fall at random, so equal scores give a random grouping.
+        as a profile's, with NaN for none. Ties fall at random, so equal scores give a random
+        grouping.
     n_latents : int, default=None
         The whole budget. By default, four for each neuron.
     shares : sequence of float, default=(0.15, 0.2, 0.25, 0.4)
@@ -48,7 +50,7 @@ class BudgetedSAE(BaseSAE):
     Attributes
     ----------
     scores_ : ndarray of shape (n_neurons,)
-        Each neuron's score.
+        Each neuron's score; NaN if it has none.
     groups_ : ndarray of shape (n_neurons,)
         Each neuron's group, 0 for the lowest scores.
     saes_ : list of TopKSAE
@@ -90,72 +92,104 @@ class BudgetedSAE(BaseSAE):
 
     def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
         """Score and group the columns of ``X``, of shape (n_inputs, n_neurons), and train."""
-        X = self._check(X, reset=True)
+        values = self._check(X, reset=True)
         check_real("active_share", self.active_share, 0)
         check_integer("max_observations", self.max_observations, 2, optional=True)
-        budgets = self._budgets(X.shape[1])
+        n_inputs, n_neurons = values.shape
+        budgets = self._budgets(n_neurons)
         rng = check_random_state(self.random_state)
-        self.scores_ = self._scores(X, rng.permutation(len(X))[: self.max_observations])
-        ranks = np.lexsort((rng.rand(X.shape[1]), self.scores_)).argsort()
-        self.groups_ = ranks * len(budgets) // len(ranks)
+
+        sample = np.sort(rng.permutation(n_inputs)[: self.max_observations])
+        if self.scorer is not None and not hasattr(self.scorer, "score_samples"):
+            self.scores_ = _checked_scores(self.scorer, n_neurons)
+        else:
+            # A frame stays one, for its labels and documents.
+            sampled = X.iloc[sample] if isinstance(X, pd.DataFrame) else values[sample]
+            _, self.scores_ = score_columns(cast("Scorer | None", self.scorer), sampled)
+        self.groups_ = _equal_groups(self.scores_, len(budgets), rng)
+
         template = TopKSAE() if self.sae is None else self.sae
-        saes = [
-            clone(template).set_params(
-                n_latents=budget,
-                k=max(1, int(self.active_share * size)),
-                random_state=rng.randint(2**31),
-            )
-            for budget, size in zip(budgets, np.bincount(self.groups_))
-        ]
-        fits = (delayed(sae.fit)(self._columns(X, group)) for group, sae in enumerate(saes))
-        self.saes_ = Parallel(self.n_jobs)(fits)
+        saes = []
+        for budget, group_size in zip(budgets, np.bincount(self.groups_)):
+            k = max(1, int(self.active_share * group_size))
+            sae = clone(template).set_params(n_latents=budget, k=k, random_state=rng.randint(2**31))
+            saes.append(sae)
+        tasks = (delayed(sae.fit)(self._columns(values, group)) for group, sae in enumerate(saes))
+        self.saes_ = Parallel(self.n_jobs)(tasks)
         self._n_features_out = sum(budgets)
         return self
 
     def describe(self, X: Matrix) -> pd.DataFrame:
         """Return each group's size and budget and, on ``X``, its ``r2`` and ``dead_share``."""
         X = self._check(X)
-        parts = ((sae, self._columns(X, group)) for group, sae in enumerate(self.saes_))
-        rows = [(A.shape[1], sae.n_latents, sae.score(A), sae.dead_share(A)) for sae, A in parts]
-        columns = ["n_neurons", "n_latents", "r2", "dead_share"]
-        return pd.DataFrame(rows, columns=columns).rename_axis("group")
+        rows = []
+        for group, sae in enumerate(self.saes_):
+            activations = self._columns(X, group)
+            rows.append(
+                {
+                    "n_neurons": activations.shape[1],
+                    "n_latents": sae.n_latents,
+                    "r2": sae.score(activations),
+                    "dead_share": sae.dead_share(activations),
+                }
+            )
+        return pd.DataFrame(rows).rename_axis("group")
 
     def _budgets(self, n_neurons: int) -> list[int]:
+        """Return each group's number of latents. There are no more groups than ``n_neurons``."""
         shares = np.asarray(self.shares, float)
-        if not (
-            shares.ndim == 1 and len(shares) and (shares > 0).all() and np.isfinite(shares).all()
-        ):
+        is_sequence = shares.ndim == 1 and len(shares) > 0
+        if not (is_sequence and np.isfinite(shares).all() and (shares > 0).all()):
             raise ValueError(f"shares must be a sequence of positive numbers; got {self.shares!r}.")
         check_integer("n_latents", self.n_latents, optional=True)
-        shares, total = shares[:n_neurons], self.n_latents or 4 * n_neurons
+
+        shares = shares[:n_neurons]
+        total = self.n_latents or LATENTS_PER_NEURON * n_neurons
         # Rounding the running total spends the budget exactly.
-        budgets = np.diff(np.rint(total * shares.cumsum() / shares.sum()), prepend=0).astype(int)
+        running_total = np.rint(total * shares.cumsum() / shares.sum())
+        budgets = np.diff(running_total, prepend=0).astype(int)
         if budgets.min() < 1:
             raise ValueError(f"n_latents={total} leaves a group without a latent: {budgets}.")
         return budgets.tolist()
 
-    def _scores(self, X: np.ndarray, sample: np.ndarray) -> np.ndarray:
-        if self.scorer is None or hasattr(self.scorer, "score_samples"):
-            return score_columns(cast("Scorer | None", self.scorer), X[np.sort(sample)])[1]
-        scores = check_array(self.scorer, ensure_2d=False, input_name="scorer")
-        if scores.shape != X.shape[1:]:
-            raise ValueError(
-                f"Expected a score for each of {X.shape[1]} neurons; got {scores.shape}."
-            )
-        return scores
-
     def _columns(self, X: np.ndarray, group: int) -> np.ndarray:
+        """Return a copy of the columns of ``X`` that are the neurons of ``group``."""
         return X.compress(self.groups_ == group, axis=1)  # unlike indexing, it keeps rows together
 
     def _encode(self, X: np.ndarray) -> sparse.csr_array:
+        """Return all groups' latents of ``X`` side by side, as (n_inputs, n_latents)."""
         parts = [sae._encode(self._columns(X, group)) for group, sae in enumerate(self.saes_)]
         return sparse.hstack(parts, format="csr")
 
     def _decode(self, latents: np.ndarray | Sparse) -> np.ndarray:
-        decoded, start = np.empty((latents.shape[0], len(self.groups_)), latents.dtype), 0
+        """Return the activations, (n_inputs, n_neurons), that all groups' ``latents`` stand for."""
+        decoded = np.empty((latents.shape[0], len(self.groups_)), latents.dtype)
+        start = 0
         for group, sae in enumerate(self.saes_):
-            decoded[:, self.groups_ == group] = sae._decode(
-                latents[:, start : start + sae.n_latents]
-            )
-            start += sae.n_latents
+            stop = start + sae.n_latents
+            decoded[:, self.groups_ == group] = sae._decode(latents[:, start:stop])
+            start = stop
         return decoded
+
+
+def _checked_scores(given: object, n_neurons: int) -> np.ndarray:
+    """Return the scores that a user gave, as an array of shape (n_neurons,) that may hold NaN."""
+    scores = check_array(given, ensure_2d=False, ensure_all_finite="allow-nan", input_name="scorer")
+    if scores.shape != (n_neurons,):
+        raise ValueError(f"Expected a score for each of {n_neurons} neurons; got {scores.shape}.")
+    return scores
+
+
+def _equal_groups(scores: np.ndarray, n_groups: int, rng: np.random.RandomState) -> np.ndarray:
+    """Return each neuron's group, as (n_neurons,), from 0 for the lowest ``scores`` upwards.
+
+    Ties fall at random. Neurons whose score is NaN are spread evenly over the groups.
+    """
+    tie_breakers = rng.rand(len(scores))
+    has_score = ~np.isnan(scores)
+    # Each kind of neuron is laid out evenly from 0 to 1, so that the two kinds interleave.
+    places = np.empty(len(scores))
+    for is_member in (has_score, ~has_score):
+        ranks = np.lexsort((tie_breakers[is_member], scores[is_member])).argsort()
+        places[is_member] = (ranks + 0.5) / len(ranks)
+    return places.argsort(kind="stable").argsort() * n_groups // len(scores)

@@ -1,9 +1,8 @@
-"""Judge scores against a known truth, and against themselves."""
+"""Judge scores against a known truth."""
 
 import time
 from collections.abc import Mapping, Sequence
-from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,8 +24,16 @@ from .._utils import (
 )
 
 
+class _Agreement(NamedTuple):
+    """Scores agree with the truth this well. Each field's last axis runs over the scores."""
+
+    rho: np.ndarray
+    auroc: np.ndarray
+    delta_rho: np.ndarray  # rho, less that of the first score
+
+
 def spearman_scorer(estimator: Scorer, X: Matrix, y: ArrayLike) -> float:
-    """Spearman's rho of ``estimator.score_samples(X)`` with ``y``; pass it as ``scoring=``.
+    """Return Spearman's rho of ``estimator.score_samples(X)`` with ``y``, for ``scoring=``.
 
     Parameters
     ----------
@@ -84,23 +91,23 @@ def evaluate_scorers(
     >>> evaluate_scorers([DPMIScorer(), KurtosisScorer()], X, k_true)["rho"].idxmax()
     'dpmi'
     """
-    if not isinstance(scorers, Mapping):
-        names = [scorer.get_feature_names_out()[0] for scorer in scorers]
-        if len(set(names)) < len(names):
-            raise ValueError(f"The scorers' names repeat ({names}). Pass a dict that names them.")
-        scorers = dict(zip(names, scorers))
+    by_name = _named(scorers)
     neurons = check_neurons(X)
-    check_truth(y, len(neurons.labels))
-    scores, seconds = {}, []
-    for name, scorer in scorers.items():
-        if not get_tags(scorer).requires_fit:
+    n_neurons = len(neurons.labels)
+    check_truth(y, n_neurons)  # before the scorers' work
+
+    scores = {}
+    seconds_per_neuron = []
+    for name, scorer in by_name.items():
+        requires_fit = get_tags(scorer).requires_fit
+        if not requires_fit:
             scorer.score_samples(neurons.values[:1])  # so that compilation is not timed
         start = time.perf_counter()
-        if get_tags(scorer).requires_fit and not hasattr(scorer, "n_features_in_"):
+        if requires_fit and not hasattr(scorer, "n_features_in_"):
             scorer = clone(scorer).fit(X)
         scores[name] = scorer.score_samples(X)
-        seconds.append((time.perf_counter() - start) / len(neurons.labels))
-    return evaluate_scores(scores, y, **options).assign(seconds_per_neuron=seconds)
+        seconds_per_neuron.append((time.perf_counter() - start) / n_neurons)
+    return evaluate_scores(scores, y, **options).assign(seconds_per_neuron=seconds_per_neuron)
 
 
 def evaluate_scores(
@@ -118,7 +125,8 @@ def evaluate_scores(
     Parameters
     ----------
     scores : DataFrame or dict of arrays
-        One column for each score. The first is the reference.
+        One column for each score. The first is the reference. A neuron that lacks any score (NaN)
+        is left out, so that all are judged on the same neurons.
     y : array of shape (n_neurons,)
         The true counts.
     groups : array of shape (n_neurons,), default=None
@@ -151,104 +159,114 @@ def evaluate_scores(
     check_integer("n_resamples", n_resamples)
     check_real("confidence", confidence, 0, 1)
     table = pd.DataFrame(scores)
-    if table.empty or table.isna().any(axis=None):
-        raise ValueError("Expected one or more columns of scores, with no missing value.")
-    values, truth = table.to_numpy(float).T, check_truth(y, len(table))
-    positive = truth > 1 if polysemantic is None else np.asarray(polysemantic, bool)
-    # Ranks in a resample follow from counts of tied codes, so each score is sorted only once.
-    codes = stats.rankdata(np.vstack([truth, values]), method="dense", axis=1)
+    is_complete = table.notna().all(axis=1).to_numpy()
+    if table.empty or not is_complete.any():
+        raise ValueError("Expected one or more columns of scores, and neurons that have them all.")
+    truth = check_truth(y, len(table))
+    is_positive = truth > 1 if polysemantic is None else np.asarray(polysemantic, bool)
 
-    def measure(sample: np.ndarray) -> np.ndarray:
-        ranks = np.array([_ranks(row[sample]) for row in codes])
-        rho, chosen = correlation(ranks[1:], ranks[0]), positive[sample]
-        n_positive, n_negative = chosen.sum(), (~chosen).sum()
-        wins = ranks[1:, chosen].sum(axis=1) - n_positive * (n_positive + 1) / 2
-        return np.array([rho, wins / (n_positive * n_negative or np.nan), rho - rho[0]])
+    values = table[is_complete].to_numpy(float).T
+    truth = check_truth(truth[is_complete], is_complete.sum())  # what is left must vary too
+    observed, resampled = _bootstrap(
+        values, truth, is_positive[is_complete], n_resamples, check_random_state(random_state)
+    )
 
-    rng, n = check_random_state(random_state), len(truth)
-    resampled = np.array([measure(rng.randint(n, size=n)) for _ in range(n_resamples)])
-    columns: dict[str, np.ndarray] = {}
-    for name, point, draws in zip(
-        ("rho", "auroc", "delta_rho"), measure(np.arange(n)), resampled.swapaxes(0, 1)
-    ):
-        low, high = (
-            pd.DataFrame(draws).quantile([(1 - confidence) / 2, (1 + confidence) / 2]).to_numpy()
-        )
-        columns |= {name: point, f"{name}_low": low, f"{name}_high": high}
-    rarer_side = np.minimum((resampled[:, 2] <= 0).sum(axis=0), (resampled[:, 2] >= 0).sum(axis=0))
-    columns["delta_p"] = (2 * (rarer_side + 1) / (n_resamples + 1)).clip(max=1)
+    columns = {}
+    levels = [(1 - confidence) / 2, (1 + confidence) / 2]
+    for name in _Agreement._fields:
+        # pandas skips the NaN of a resample that has only one class, and does not warn.
+        low, high = pd.DataFrame(getattr(resampled, name)).quantile(levels).to_numpy()
+        columns[name] = getattr(observed, name)
+        columns[f"{name}_low"] = low
+        columns[f"{name}_high"] = high
+    columns["delta_p"] = _two_sided_p(resampled.delta_rho)
     if groups is not None:
-        columns["rho_within"] = _within(values, truth, groups)
+        columns["rho_within"] = _rho_within(values, truth, np.asarray(groups)[is_complete])
     return pd.DataFrame(columns, index=pd.Index(table.columns, name="scorer"))
 
 
-def _ranks(codes: np.ndarray) -> np.ndarray:
-    counts = np.bincount(codes)
-    return (counts.cumsum() - (counts - 1) / 2)[codes]
+def _named(scorers: Mapping[str, Scorer] | Sequence[Scorer]) -> Mapping[str, Scorer]:
+    """Return the scorers by name. Those in a list are named after their output column."""
+    if isinstance(scorers, Mapping):
+        return scorers
+    names = [scorer.get_feature_names_out()[0] for scorer in scorers]
+    if len(set(names)) < len(names):
+        raise ValueError(f"The scorers' names repeat ({names}). Pass a dict that names them.")
+    return dict(zip(names, scorers))
 
 
-def _within(values: np.ndarray, truth: np.ndarray, groups: ArrayLike) -> np.ndarray:
-    """The mean rho over those groups in which the truth varies."""
-    members = pd.Series(truth).groupby(np.asarray(groups)).indices.values()
-    rhos = [spearman(values[:, rows], truth[rows]) for rows in members if np.ptp(truth[rows])]
-    return np.mean(rhos, axis=0) if rhos else np.full(len(values), np.nan)
+def _bootstrap(
+    scores: np.ndarray,
+    truth: np.ndarray,
+    is_positive: np.ndarray,
+    n_resamples: int,
+    rng: np.random.RandomState,
+) -> tuple[_Agreement, _Agreement]:
+    """Return the agreement of ``scores``, (n_scores, n_neurons), with ``truth``, (n_neurons,).
 
-
-def score_stability(
-    scorer: Scorer,
-    X: Matrix,
-    *,
-    n_resamples: int = 10,
-    fraction: float = 0.5,
-    random_state: Seed = 0,
-) -> pd.DataFrame:
-    """Score each neuron on random subsets of its observations, drawn without replacement.
-
-    Parameters
-    ----------
-    scorer : scorer
-        One that compares inputs is fitted again on each subset of ``X``.
-    X : array of shape (n_neurons, n_observations)
-        One row per neuron.
-    n_resamples : int, default=10
-        Subsets.
-    fraction : float, default=0.5
-        Share of the observations in each. Subsets overlap, which flatters the result.
-    random_state : int, RandomState or None, default=0
-        Seeds the subsets.
-
-    Returns
-    -------
-    DataFrame
-        One row per neuron: ``mean``, ``std``, ``min`` and ``max``. ``attrs["rank_agreement"]`` is
-        the mean Spearman rho between the rankings of two subsets.
-
-    Examples
-    --------
-    >>> from skdpmi import DPMIScorer
-    >>> from skdpmi.stats import score_stability
-    >>> score_stability(DPMIScorer(), [[0, 1] * 500]).round(2)
-            mean  std  min  max
-    neuron
-    0        0.5  0.0  0.5  0.5
+    The first result is of all neurons, with fields of shape (n_scores,). The second is of
+    resamples of them, with fields of shape (n_resamples, n_scores).
     """
-    check_integer("n_resamples", n_resamples, 2)
-    check_real("fraction", fraction, 0, 1)
-    neurons, rng = check_neurons(X), check_random_state(random_state)
-    n = neurons.values.shape[1]
-    subsets = (
-        np.sort(rng.permutation(n)[: max(2, round(fraction * n))]) for _ in range(n_resamples)
+    # Ranks in a resample follow from counts of tied codes, so each score is sorted only once.
+    score_codes = stats.rankdata(scores, method="dense", axis=1)
+    truth_codes = stats.rankdata(truth, method="dense")
+    draws = []
+    for _ in range(n_resamples):
+        sample = rng.randint(len(truth), size=len(truth))
+        draws.append(_agreement(score_codes[:, sample], truth_codes[sample], is_positive[sample]))
+    resampled = _Agreement(
+        rho=np.array([draw.rho for draw in draws]),
+        auroc=np.array([draw.auroc for draw in draws]),
+        delta_rho=np.array([draw.delta_rho for draw in draws]),
     )
-    parts = (neurons.values[:, subset] for subset in subsets)
-    scores = [clone(scorer).fit(part).score_samples(part) for part in parts]
-    summary = {
-        "mean": np.mean(scores, 0),
-        "std": np.std(scores, 0, ddof=1),
-        "min": np.min(scores, 0),
-        "max": np.max(scores, 0),
-    }
-    table = pd.DataFrame(summary, index=neurons.labels)
-    table.attrs["rank_agreement"] = float(
-        np.mean([spearman(*pair) for pair in combinations(scores, 2)])
-    )
-    return table
+    return _agreement(score_codes, truth_codes, is_positive), resampled
+
+
+def _agreement(
+    score_codes: np.ndarray, truth_codes: np.ndarray, is_positive: np.ndarray
+) -> _Agreement:
+    """Return how well each row of ``score_codes``, (n_scores, n_neurons), agrees with the truth.
+
+    Codes are small integers in the order of the values. ``is_positive`` is the AUROC's class.
+    """
+    ranks = np.array([_ranks(codes) for codes in score_codes])
+    rho = correlation(ranks, _ranks(truth_codes))
+
+    # The AUROC is the share of pairs of a positive and a negative that the positive wins.
+    n_positive = is_positive.sum()
+    n_pairs = n_positive * (len(is_positive) - n_positive)
+    auroc = np.full(len(ranks), np.nan)
+    if n_pairs > 0:
+        wins = ranks[:, is_positive].sum(axis=1) - n_positive * (n_positive + 1) / 2
+        auroc = wins / n_pairs
+    return _Agreement(rho=rho, auroc=auroc, delta_rho=rho - rho[0])
+
+
+def _ranks(codes: np.ndarray) -> np.ndarray:
+    """Return the rank, from 1, of each of the small integers ``codes``. Ties get their mean."""
+    counts = np.bincount(codes)
+    rank_of_code = counts.cumsum() - (counts - 1) / 2
+    return rank_of_code[codes]
+
+
+def _two_sided_p(differences: np.ndarray) -> np.ndarray:
+    """Return p-values against 0, (n_scores,), from ``differences`` (n_resamples, n_scores)."""
+    n_below = (differences <= 0).sum(axis=0)
+    n_above = (differences >= 0).sum(axis=0)
+    n_on_rarer_side = np.minimum(n_below, n_above)
+    return (2 * (n_on_rarer_side + 1) / (len(differences) + 1)).clip(max=1)
+
+
+def _rho_within(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Return the mean rho of each row of ``scores``, over the groups in which ``truth`` varies.
+
+    ``scores`` has the shape (n_scores, n_neurons), and the result (n_scores,). It is NaN if there
+    is no such group.
+    """
+    rhos = []
+    for members in pd.Series(truth).groupby(groups).indices.values():
+        if np.ptp(truth[members]) > 0:
+            rhos.append(spearman(scores[:, members], truth[members]))
+    if not rhos:
+        return np.full(len(scores), np.nan)
+    return np.mean(rhos, axis=0)

@@ -13,6 +13,10 @@ from ..scorers import dithered_dips, gaussian_gains, split_gains
 
 # Beyond this many observations, sqrt(N) times the dip is at its limiting distribution.
 _DIP_ASYMPTOTIC = 10_000
+# By default at least this many null neurons are simulated, for p-values down to 1e-4.
+_MIN_SIMULATIONS = 9_999
+# And at most this many, which bounds the time.
+_MAX_SIMULATIONS = 99_999
 
 
 def mixture_test(
@@ -66,16 +70,17 @@ def mixture_test(
     check_real("fdr", fdr, 0, 1)
     check_integer("n_simulations", n_simulations, 1, 10**7, optional=True)
     neurons = check_neurons(X)
-    n_neurons, n = neurons.values.shape
-    n_simulations = n_simulations or _enough_simulations(n_neurons, fdr)
-    seed = check_random_state(random_state).randint(2**31)
+    n_neurons, n_observations = neurons.values.shape
+    if n_simulations is None:
+        n_simulations = _enough_simulations(n_neurons, fdr)
+    seed = _draw_seed(random_state)
     if null == "gaussian":
-        statistic = split_gains(X, n_jobs)
-        simulated = gaussian_gains(n, n_simulations, seed, n_jobs)
+        statistics = split_gains(X, n_jobs)
+        simulated = gaussian_gains(n_observations, n_simulations, seed, n_jobs)
     else:
-        statistic = dithered_dips(X, seed, n_jobs)
-        simulated = _uniform_dips(min(n, _DIP_ASYMPTOTIC), n_simulations, seed)
-    return _decisions(statistic, simulated, fdr, neurons.labels)
+        statistics = dithered_dips(X, seed, n_jobs)
+        simulated = _uniform_dips(min(n_observations, _DIP_ASYMPTOTIC), n_simulations, seed)
+    return _decisions(statistics, simulated, fdr, neurons.labels)
 
 
 def gain_test(
@@ -86,32 +91,55 @@ def gain_test(
     fdr: float = 0.1,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """``mixture_test`` with its defaults, for gains that were computed from a sketch."""
-    seed = check_random_state(0).randint(2**31)
-    simulated = gaussian_gains(n_observations, _enough_simulations(len(gains), fdr), seed, n_jobs)
+    """Return the table of ``mixture_test`` with its defaults, for gains that are already known.
+
+    ``gains`` and ``labels`` have one entry for each neuron, whose sketch held ``n_observations``.
+    """
+    n_simulations = _enough_simulations(len(gains), fdr)
+    simulated = gaussian_gains(n_observations, n_simulations, _draw_seed(0), n_jobs)
     return _decisions(gains, simulated, fdr, labels)
 
 
+def _draw_seed(random_state: Seed) -> int:
+    """Return an integer drawn from ``random_state``, by which a simulation can be cached."""
+    return check_random_state(random_state).randint(2**31)
+
+
 def _enough_simulations(n_neurons: int, fdr: float) -> int:
-    return int(np.clip(np.ceil(n_neurons / fdr), 9_999, 99_999))
+    """Return how many null neurons to simulate, so that a lone neuron can be significant."""
+    # Benjamini-Hochberg asks the smallest p-value to be at most fdr / n_neurons.
+    needed = np.ceil(n_neurons / fdr)
+    return int(np.clip(needed, _MIN_SIMULATIONS, _MAX_SIMULATIONS))
 
 
 def _decisions(
-    statistic: np.ndarray, simulated: np.ndarray, fdr: float, labels: pd.Index
+    statistics: np.ndarray, simulated: np.ndarray, fdr: float, labels: pd.Index
 ) -> pd.DataFrame:
-    as_extreme = len(simulated) - np.searchsorted(np.sort(simulated), statistic)
-    p_value = (as_extreme + 1) / (len(simulated) + 1)
-    q_value = stats.false_discovery_control(p_value)
-    columns = {"statistic": statistic, "p_value": p_value, "q_value": q_value}
-    return pd.DataFrame(columns | {"significant": q_value <= fdr}, index=labels)
+    """Return the table of ``mixture_test``, for neurons' ``statistics`` against ``simulated``."""
+    n_as_extreme = len(simulated) - np.searchsorted(np.sort(simulated), statistics)
+    # The neuron itself counts as one draw from the null, which keeps the test valid.
+    p_values = (n_as_extreme + 1) / (len(simulated) + 1)
+    q_values = stats.false_discovery_control(p_values)
+    columns = {
+        "statistic": statistics,
+        "p_value": p_values,
+        "q_value": q_values,
+        "significant": q_values <= fdr,
+    }
+    return pd.DataFrame(columns, index=labels)
 
 
 @lru_cache(maxsize=8)
-def _uniform_dips(n: int, n_simulations: int, seed: int) -> np.ndarray:
-    """The scaled dip of uniform samples, the unimodal case that is hardest to reject.
+def _uniform_dips(n_observations: int, n_simulations: int, seed: int) -> np.ndarray:
+    """Return sqrt(N) times the dip of simulated uniform samples, as (n_simulations,).
 
-    It grows with ``n``, so it also serves, conservatively, neurons whose zeros were set aside.
+    The uniform is the unimodal case that is hardest to reject. The scaled dip grows with N, so it
+    also serves, conservatively, neurons whose zeros were set aside.
     """
-    rng = np.random.default_rng([seed, 1])
-    sorted_samples = (rng.standard_exponential(n).cumsum() for _ in range(n_simulations))
-    return np.sqrt(n) * np.array([dipstat(sample, sort_x=False) for sample in sorted_samples])
+    rng = np.random.default_rng([seed, 1])  # another stream than the dither's
+    dips = np.empty(n_simulations)
+    for simulation in range(n_simulations):
+        # Running sums of exponentials are a sorted uniform sample, but for a scale.
+        sorted_sample = rng.standard_exponential(n_observations).cumsum()
+        dips[simulation] = dipstat(sorted_sample, sort_x=False)
+    return np.sqrt(n_observations) * dips

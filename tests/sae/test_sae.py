@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.metrics import r2_score
@@ -8,7 +9,8 @@ from skdpmi.sae import BudgetedSAE, TopKSAE
 
 RNG = np.random.default_rng(0)
 DIRECTIONS = RNG.normal(size=(12, 20))
-A = 50 + 30 * (RNG.random((3000, 12)) < 0.1) * RNG.uniform(1, 2, (3000, 12)) @ DIRECTIONS
+FEATURES = np.where(RNG.random((3000, 12)) < 0.1, RNG.uniform(1, 2, (3000, 12)), 0)
+A = 50 + 30 * FEATURES @ DIRECTIONS
 
 
 @pytest.mark.parametrize("select", ["magnitude", "value"])
@@ -59,6 +61,24 @@ def test_equal_scores_group_at_random():
         for seed in (0, 1)
     ]
     assert not np.array_equal(fits[0].groups_, fits[1].groups_)
+
+
+def test_neurons_without_a_score_are_spread_evenly_and_move_no_other():
+    scores = np.concatenate([np.arange(12.0), np.full(8, np.nan)])
+    groups = BudgetedSAE(scores, sae=TopKSAE(n_steps=1)).fit(A).groups_
+    assert groups[:12].tolist() == pd.qcut(scores[:12], 4, labels=False).tolist()
+    assert np.bincount(groups[12:]).tolist() == [2, 2, 2, 2]
+
+
+def test_dead_and_nearly_dead_neurons_are_not_taken_for_the_cleanest():
+    silent = np.zeros((1000, 8))
+    silent[0, :4] = 1
+    B = np.hstack([np.random.default_rng(0).normal(size=(1000, 4)), silent])
+    B[:500, 3] += 20
+    sae = BudgetedSAE(sae=TopKSAE(n_steps=1)).fit(B)
+    assert np.flatnonzero(np.isnan(sae.scores_)).tolist() == list(range(4, 12))
+    assert sorted(sae.groups_[:4]) == [0, 1, 2, 3]
+    assert sae.groups_[3] == 3
 
 
 @pytest.mark.parametrize(

@@ -86,3 +86,51 @@ def test_stability_grows_with_the_observations():
     few, many = (score_stability(DPMIScorer(), large[:, :n]) for n in (120, 3000))
     assert few["std"].mean() > many["std"].mean()
     assert few.attrs["rank_agreement"] < many.attrs["rank_agreement"] <= 1
+
+
+def test_neurons_without_a_score_are_in_no_statistic():
+    rng = np.random.default_rng(0)
+    depths = np.repeat([0, 1], 40)
+    truth = rng.integers(1, 4, size=80)
+    other = truth + rng.normal(size=80)
+    scores = truth + depths + rng.normal(size=80)
+    scores[50:70] = np.nan
+    kept = ~np.isnan(scores)
+
+    compared = compare_groups(scores, depths).iloc[0]
+    assert compared["mean_second"] == pytest.approx(np.nanmean(scores[40:]))
+    test = stats.mannwhitneyu(scores[:40], scores[40:], nan_policy="omit")
+    assert compared["p_value"] == pytest.approx(test.pvalue)
+
+    slope = np.nanmean(scores[40:]) - scores[:40].mean()
+    assert depth_trend(scores, depths)["slope"] == pytest.approx(slope)
+
+    without = partial_spearman(scores[kept], other[kept], truth[kept])
+    assert partial_spearman(scores, other, truth).equals(without)
+
+    # The score that has no gap is judged on the same neurons as the one that has.
+    table = evaluate_scores({"gaps": scores, "whole": other}, truth, groups=depths, n_resamples=20)
+    for name, values in {"gaps": scores[kept], "whole": other[kept]}.items():
+        assert table.loc[name, "rho"] == pytest.approx(stats.spearmanr(values, truth[kept])[0])
+        assert table.loc[name, "auroc"] == pytest.approx(roc_auc_score(truth[kept] > 1, values))
+    assert table.notna().all(axis=None)
+
+
+def test_too_few_neurons_with_a_score_are_refused():
+    with pytest.raises(ValueError, match="3 or more neurons with a score; got 2"):
+        depth_trend([1, 2, np.nan, np.nan], [0, 1, 2, 3])
+    with pytest.raises(ValueError, match="neurons that have them all"):
+        evaluate_scores({"a": [1, np.nan], "b": [np.nan, 1]}, [1, 2])
+    with pytest.raises(ValueError, match="labels are constant"):
+        evaluate_scores({"a": [1, 2, np.nan]}, [1, 1, 2])
+
+
+def test_dead_neurons_are_not_stable_and_do_not_raise_the_agreement():
+    living = np.random.default_rng(0).exponential(size=(20, 400))
+    silent = np.zeros((20, 400))
+    silent[:10, 0] = 1
+    alone = score_stability(KurtosisScorer(), living)
+    together = score_stability(KurtosisScorer(), np.vstack([living, silent]))
+    assert together[20:].isna().all(axis=None)
+    assert together[:20].equals(alone)
+    assert together.attrs["rank_agreement"] == alone.attrs["rank_agreement"]

@@ -17,10 +17,12 @@ def test_p_values_are_uniform_under_the_gaussian_null(n):
 
 @pytest.mark.parametrize("null", ["gaussian", "unimodal"])
 def test_false_discoveries_and_power(null):
-    rng, bimodal = np.random.default_rng(0), np.arange(100) < 50
+    rng = np.random.default_rng(0)
+    bimodal = np.arange(100) < 50
+    gaps = np.where(bimodal, 4, 0)[:, None]
     false_shares, powers = [], []
     for _ in range(30):
-        X = rng.normal(size=(100, 1000)) + 4 * bimodal[:, None] * rng.integers(2, size=(100, 1000))
+        X = rng.normal(size=(100, 1000)) + gaps * rng.integers(2, size=(100, 1000))
         called = mixture_test(X, null=null)["significant"].to_numpy()
         false_shares.append((called & ~bimodal).sum() / called.sum())
         powers.append(called[bimodal].mean())
