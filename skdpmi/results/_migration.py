@@ -75,8 +75,10 @@ def migrated(stored: Contents) -> Contents:
     _complete_run(contents.manifest)
     _name_context_groups(contents)
     if "concepts" in contents.manifest:
-        _note_gates(contents.manifest)
-        _note_small_sample(contents.manifest)
+        # Gates as the default site, and the first fit, went with the context measurement.
+        if "n_context_observations" in contents.manifest:
+            _note_gates(contents.manifest)
+            _note_small_sample(contents.manifest)
         _complete_verdicts(contents)
         _blank_rare_scores(contents)
         _describe_concepts(contents)
@@ -92,7 +94,7 @@ def _add_note(manifest: Manifest, note: str) -> None:
 
 def _complete_run(manifest: Manifest) -> None:
     """Add to a manifest the facts of the run that earlier releases did not record."""
-    for key in ("model_digest", "generated", "stopped_at", "preprocessing"):
+    for key in ("model_digest", "weights", "generated", "stopped_at", "preprocessing"):
         manifest.setdefault(key, None)
     if "tokenizer" not in manifest:
         manifest["tokenizer"] = _tokenizer_name(manifest["extractor"].get("tokenizer"))
@@ -144,13 +146,11 @@ def _note_gates(manifest: Manifest) -> None:
 def _note_small_sample(manifest: Manifest) -> None:
     """Add a note if the confidences are of a fit that did not allow for so small a sample."""
     concepts = manifest["concepts"]
-    # That fit and the context measurement were given up together.
-    is_earlier = "n_context_observations" in manifest
     has_confidence = concepts.get("fitted", THRESHOLDS) != THRESHOLDS
     has_tokens = manifest["kind"] == "text" and manifest["extractor"]["pooling"] is None
     has_few_tokens = has_tokens and manifest["n_observations"] < FEW_TOKENS
     has_few_images = manifest["kind"] == "image" and concepts["n_documents"] < FEW_IMAGES
-    if is_earlier and has_confidence and (has_few_tokens or has_few_images):
+    if has_confidence and (has_few_tokens or has_few_images):
         _add_note(
             manifest,
             "An earlier release made this profile, and its confidences do not allow for so small "

@@ -12,6 +12,7 @@ import recipes
 from skdpmi import NeuronSplitter, load_profile, profile
 from skdpmi.effects import promoted_tokens
 from skdpmi.report import write_report
+from skdpmi.results._migration import migrated
 
 VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 FORMAT_1, FORMAT_2, FORMAT_3 = VERSIONS[:3]
@@ -173,6 +174,17 @@ def test_verdicts_from_thresholds_have_no_confidence_and_are_not_set_against_oth
     assert concept["description"].startswith(repr(concept["tokens"][0]))
     with pytest.raises(ValueError, match="different methods"):
         again.compare(load_profile(FORMAT_3 / "text"))
+
+
+def test_an_earlier_profile_says_what_its_release_got_wrong():
+    contents = load_profile(FORMAT_3 / "text")._contents
+    (note,) = contents.manifest.pop("notes")
+    assert "so small a sample" in note
+    contents.manifest["n_observations"] = 128_000
+    assert "notes" not in migrated(contents).manifest
+    contents.manifest["sites"][0]["path"] = "model.layers.0.mlp.gate_proj"
+    (note,) = migrated(contents).manifest["notes"]
+    assert "only each neuron's gate" in note
 
 
 def restamped(folder, copy, change):

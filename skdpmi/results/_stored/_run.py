@@ -50,7 +50,7 @@ class Run:
             revision=manifest["revision"],
             commit=manifest["commit"],
             model_digest=manifest["model_digest"],
-            weights=manifest.get("weights"),
+            weights=manifest["weights"],
             tokenizer=manifest["tokenizer"],
             kind=manifest["kind"],
             corpus=manifest["corpus"],
