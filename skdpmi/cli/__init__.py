@@ -11,19 +11,23 @@ from ._arguments import build_parser
 
 __all__ = ["main"]
 
-# The library's messages name Python's options; here they are flags.
-_FLAGS = re.compile(
+# The library's messages name these options as Python does, and here they are flags. "overwrite" is
+# also an ordinary word, so it counts only after "pass".
+_OPTION_NAMES = re.compile(
     r"(?<=pass )overwrite|\b(allow_pickle|trust_remote_code|max_observations|neurons_per_layer)\b"
     r"|\b(device_map|max_memory|offload_folder|max_documents)\b"
 )
+# The status by which shells report a program that Ctrl-C ended.
+_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command, and return its exit status."""
+    """Run the command in ``arguments``, or else in ``sys.argv``, and return its exit status."""
     options = vars(build_parser().parse_args(arguments))
-    from . import _commands  # only now, since it loads scikit-learn and numba
+    from ._commands import COMMANDS  # only now, since it loads scikit-learn and numba
 
-    command, debug = getattr(_commands, options.pop("command")), options.pop("debug")
+    command = COMMANDS[options.pop("command")]
+    debug = options.pop("debug")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the corpus's characters
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -33,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command(**options)
     except KeyboardInterrupt:
         _say("stopped", "Repeat the command to go on from its last checkpoint, if it has one.")
-        return 130
+        return _INTERRUPTED
     except SystemExit:  # SIGTERM, after a checkpoint
         _say("stopped", "Repeat the command to go on from its last checkpoint.")
         raise
@@ -42,15 +46,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Exception as error:
         if debug:
             raise
-        message = re.sub(r"^\[Errno \w+\] ", "", str(error))
-        expected = isinstance(error, ValueError | OSError | ImportError)
-        _say("error", message if expected else f"{type(error).__name__}: {message} (see --debug)")
+        _say("error", _message_of(error))
         return 1
     return 0
 
 
+def _message_of(error: Exception) -> str:
+    """Return an error's message, with its type unless a user's mistake raises that type."""
+    message = re.sub(r"^\[Errno \w+\] ", "", str(error))
+    if isinstance(error, ValueError | OSError | ImportError):
+        return message
+    return f"{type(error).__name__}: {message} (see --debug)"
+
+
 def _say(kind: str, message: object) -> None:
-    line = _FLAGS.sub(
-        lambda found: "--" + found[0].replace("_", "-"), " ".join(str(message).split())
-    )
+    """Print a message as one line on standard error, with flags for the names of options."""
+    line = " ".join(str(message).split())
+    line = _OPTION_NAMES.sub(lambda name: "--" + name[0].replace("_", "-"), line)
     print(f"skdpmi: {kind}: {line}", file=sys.stderr)

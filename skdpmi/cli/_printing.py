@@ -8,81 +8,113 @@ from ..concepts import VERDICTS
 from ..report import printable
 from ..results import CLEARLY_SEVERAL, Profile, evidence_of
 
-N_LISTED = 8
+# A summary names this many neurons, so that it fits on one screen with its table.
+N_CLEAREST = 8
+# A comparison lists this many of its largest changes.
+N_CHANGES = 10
+# From this match on, most of a concept's examples answer the query.
 MOSTLY = 0.5
+# Programs read what `show --json` prints, so its layout has a version.
+JSON_VERSION = 1
 
 
 def print_table(table: pd.DataFrame) -> None:
-    print(table.to_string(index=False, float_format="{:.3f}".format))
+    """Print a table without its index, with three decimals, and a dash for a missing value."""
+    print(table.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
 
 
 def print_summary(result: Profile) -> None:
+    """Print a profile's clearest neurons and its shares of verdicts, or else its mean scores."""
     summary = result.summary().reset_index()
     if CLEARLY_SEVERAL not in summary:
         print_table(summary.rename(columns={"significant": "not_gaussian"}))
         return
     _print_clearest(result)
     table = summary[["site", "layer", "n_neurons"]].copy()
-    for name in (*VERDICTS, CLEARLY_SEVERAL):
-        shares = zip(summary[name], summary[f"{name}_random"])
-        table[name] = [f"{own:.0%} ({by_chance:.0%})" for own, by_chance in shares]
+    for verdict in (*VERDICTS, CLEARLY_SEVERAL):
+        shares = zip(summary[verdict], summary[f"{verdict}_random"])
+        table[verdict] = [f"{_percent(share)} ({_percent(chance)})" for share, chance in shares]
     print("Share of neurons with each verdict (and of random directions in the same layer):")
     print_table(table)
 
 
+def _percent(share: float) -> str:
+    """Return a share as a whole percentage, or a dash if it is NaN."""
+    return "-" if pd.isna(share) else f"{share:.0%}"
+
+
 def _print_clearest(result: Profile) -> None:
+    """Print the neurons that most surely have several concepts, each with those concepts."""
     evidence = evidence_of(result)
-    rows = evidence.clearest()[:N_LISTED]
+    rows = evidence.clearest()[:N_CLEAREST]
     if not len(rows):
         print("No neuron has several concepts.\n")
         return
     print("The neurons that most surely have several concepts:")
     for row, name in zip(rows, evidence.short_names(rows)):
         concepts = evidence.concepts_of(row)
-        scores = evidence.neurons.iloc[row]
-        concepts = concepts[concepts["end"] == scores["end"]]
-        names = [own.description or f"{own.share:.0%}" for own in concepts.itertuples()]
-        line = f"  {name:<8} {'  |  '.join(names)}"
-        print(printable(line))
+        judged_end = evidence.neurons["end"].iloc[row]
+        descriptions = []
+        for concept in concepts[concepts["end"] == judged_end].itertuples():
+            descriptions.append(concept.description or _percent(concept.share))
+        print(printable(f"  {name:<8} {'  |  '.join(descriptions)}"))
     print()
 
 
 def print_found(found: pd.DataFrame, limit: int | None) -> None:
-    """``found`` is from ``Profile.find``."""
-    for own in found.iloc[:limit].itertuples():
-        print(printable(f"{own.match:.2f}  {own.part:<12} {own.description}"))
-    if len(found):
-        mostly = found[found["match"] >= MOSTLY].groupby("layer")["neuron"].nunique()
-        layers = "".join(f"\n  layer {layer}: {count:,}" for layer, count in mostly.items())
-        print(f"\n{len(found):,} concepts match.")
-        print(f"Neurons with a match of {MOSTLY} or more: {mostly.sum():,}{layers}")
+    """Print the first ``limit`` rows from ``Profile.find``, and how many neurons match by layer."""
+    if found.empty:
+        return
+    for concept in found.iloc[:limit].itertuples():
+        print(printable(f"{concept.match:.2f}  {concept.part:<12} {concept.description}"))
+    good_matches = found[found["match"] >= MOSTLY]
+    n_neurons_by_layer = good_matches.groupby("layer")["neuron"].nunique()
+    print(f"\n{len(found):,} concepts match.")
+    print(f"Neurons with a match of {MOSTLY} or more: {n_neurons_by_layer.sum():,}")
+    for layer, n_neurons in n_neurons_by_layer.items():
+        print(f"  layer {layer}: {n_neurons:,}")
 
 
 def print_json(result: Profile, neuron: str) -> None:
-    def records(table: pd.DataFrame) -> list[object]:
-        return json.loads(table.reset_index().to_json(orient="records", default_handler=str))
-
-    whole = {
-        "format_version": 1,
+    """Print the scores, concepts and examples of the neuron with this label as one JSON object."""
+    concepts = []
+    if "verdict" in result.scores:
+        concepts = _json_records(result.concepts(neuron))
+    examples = result.examples(neuron).drop(columns="thumbnail", errors="ignore")
+    described = {
+        "format_version": JSON_VERSION,
         "neuron": neuron,
-        "scores": records(result.scores.loc[[neuron]])[0],
+        "scores": _json_records(result.scores.loc[[neuron]])[0],
+        "concepts": concepts,
+        "examples": _json_records(examples),
     }
-    whole["concepts"] = records(result.concepts(neuron)) if "verdict" in result.scores else []
-    whole["examples"] = records(result.examples(neuron).drop(columns="thumbnail", errors="ignore"))
-    print(json.dumps(whole, indent=1))
+    print(json.dumps(described, indent=1))
 
 
-def print_changes(table: pd.DataFrame, by_layer: pd.DataFrame) -> None:
-    """Both are from ``Profile.compare``."""
+def _json_records(table: pd.DataFrame) -> list[object]:
+    """Return one dict of plain values for each row, with its index, and with None for NaN."""
+    return json.loads(table.reset_index().to_json(orient="records", default_handler=str))
+
+
+def print_changes(by_neuron: pd.DataFrame, by_layer: pd.DataFrame) -> None:
+    """Print the summary from ``Profile.compare``, and then its neurons that changed most."""
     print_table(by_layer)
-    print(f"\nOf a neuron's strongest inputs, {table['shared_strongest'].mean():.0%} stayed.")
-    score = next(name for name in ("polysemanticity", "context", "dpmi") if name in table)
-    shown = [score, f"{score}_other", "shared_strongest"]
-    if "beyond_noise" in table:
-        n_changed = table["beyond_noise"].sum()
-        print(f"{n_changed:,} of {len(table):,} neurons changed beyond the sampling noise.")
-        table, shown = table[table["beyond_noise"]], [*shown, "verdict", "verdict_other"]
-    if len(table):
+    stayed = _percent(by_neuron["shared_strongest"].mean())
+    print(f"\nOf a neuron's strongest inputs, {stayed} stayed.")
+
+    score = "polysemanticity" if "polysemanticity" in by_neuron else "dpmi"
+    if score not in by_neuron:
+        return
+    columns = [score, f"{score}_other", "shared_strongest"]
+    changed = by_neuron
+    if "beyond_noise" in by_neuron:
+        changed = by_neuron[by_neuron["beyond_noise"]]
+        columns += ["verdict", "verdict_other"]
+        print(f"{len(changed):,} of {len(by_neuron):,} neurons changed beyond the sampling noise.")
+
+    # A neuron that is rare in either profile has no score there, and so no change.
+    sizes = changed[f"{score}_change"].dropna().abs()
+    if len(sizes):
         print(f"\nLargest changes in {score}:")
-        largest = table[f"{score}_change"].abs().nlargest(10).index
-        print_table(table.loc[largest, shown].reset_index())
+        largest = sizes.nlargest(N_CHANGES).index
+        print_table(changed.loc[largest, columns].reset_index())

@@ -1,86 +1,101 @@
-"""One document of a corpus, and how it is picked out of a record with several columns."""
-
-from __future__ import annotations
+"""The forms that one document of a corpus can take, and how to tell them apart."""
 
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Number
-from typing import NamedTuple
+from numbers import Integral
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 import pandas as pd
 
 from .._utils import is_tensor, to_numpy
-from ._chats import chat_of
-
-DEFAULT_COLUMN, MASK, TOOLS = "text", "attention_mask", "tools"
-# Where no column is called "text", the first of these that there is holds the documents.
-USUAL_COLUMNS = (
-    "messages",
-    "conversations",
-    "conversation",
-    "input_ids",
-    "image",
-    "img",
-    "pixel_values",
-    "input_features",
-)
 
 
 @dataclass(frozen=True)
 class TokenIds:
-    ids: np.ndarray
+    """Holds a text that has already been tokenised."""
+
+    ids: np.ndarray  # (n_tokens,)
     is_masked: bool  # an attention mask has taken its padding off
 
 
 class Kept(NamedTuple):
-    """A document with the other columns of its record."""
+    """Holds a document together with the columns of its record that the user wants kept."""
 
     content: object
     columns: dict[str, object]
 
 
 def unpacked(item: object) -> tuple[object, dict[str, object] | None]:
-    return (item.content, item.columns) if type(item) is Kept else (item, None)
+    """Return the document in an item of a corpus, and its kept columns, or None without any."""
+    if type(item) is Kept:
+        return item.content, item.columns
+    return item, None
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """Tell whether ``value`` is of one of a module's classes, without importing the module.
+
+    A module that has not been imported yet can have no instances.
+    """
+    loaded = sys.modules.get(module)
+    return any(isinstance(value, getattr(loaded, name, ())) for name in classes)
 
 
 def is_image(value: object) -> bool:
-    pillow = sys.modules.get("PIL.Image")  # not yet imported means that this is no PIL image
-    return pillow is not None and isinstance(value, pillow.Image)
+    """Tell whether ``value`` is a PIL image."""
+    return is_instance(value, "PIL.Image", "Image")
+
+
+def is_array(value: object) -> TypeGuard[np.ndarray]:
+    """Tell whether ``value`` is a numpy array or a tensor, which is indexed alike."""
+    return is_tensor(value) or isinstance(value, np.ndarray)
+
+
+def is_missing(value: object) -> bool:
+    """Tell whether ``value`` is None, NaN or another of pandas' marks for a missing value."""
+    return pd.api.types.is_scalar(value) and pd.isna(value)
 
 
 def is_id_row(value: object) -> bool:
-    if is_tensor(value) or isinstance(value, np.ndarray):
+    """Tell whether ``value`` is one row of integers, which may be empty."""
+    if is_array(value):
         return value.ndim == 1 and to_numpy(value).dtype.kind in "iu"
     return isinstance(value, list | tuple) and all(isinstance(item, Integral) for item in value)
 
 
-def is_messages(value: object) -> bool:
-    is_sequence = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
-    return bool(is_sequence and len(value) and isinstance(value[0], Mapping))  # type: ignore[arg-type,index]
-
-
 def is_id_batch(value: object) -> bool:
-    if is_tensor(value) or isinstance(value, np.ndarray):
+    """Tell whether ``value`` holds rows of integers."""
+    if is_array(value):
         return value.ndim == 2 and len(value) > 0 and is_id_row(value[0])
     return isinstance(value, list | tuple) and len(value) > 0 and is_id_row(value[0])
 
 
-def _is_missing(value: object) -> bool:
-    return pd.api.types.is_scalar(value) and pd.isna(value)
+def _is_filled_list(value: object) -> TypeGuard[Sequence]:
+    """Tell whether ``value`` is a list, a tuple or a 1-D array with at least one item."""
+    if isinstance(value, np.ndarray):
+        return value.ndim == 1 and len(value) > 0
+    return isinstance(value, list | tuple) and len(value) > 0
 
 
-def _is_batch(value: object) -> bool:
-    """Of texts, images or chats. A text or an image with its label is none."""
-    is_row = isinstance(value, np.ndarray) and value.ndim == 1
-    if not ((is_row or isinstance(value, list | tuple)) and len(value)):  # type: ignore[arg-type]
+def is_messages(value: object) -> TypeGuard[Sequence]:
+    """Tell whether ``value`` is a list of dicts, as the messages of a chat are."""
+    return _is_filled_list(value) and isinstance(value[0], Mapping)
+
+
+def is_batch(value: object) -> bool:
+    """Tell whether ``value`` lists texts, images or chats. A document with its label does not."""
+    if not _is_filled_list(value):
         return False
-    return all(isinstance(v, str | os.PathLike) or is_image(v) or is_messages(v) for v in value)  # type: ignore[attr-defined]
+    return all(
+        isinstance(item, str | os.PathLike) or is_image(item) or is_messages(item) for item in value
+    )
 
 
 def batch_error(where: str) -> ValueError:
+    """Return the error for a batch that stands at ``where``, in the place of one document."""
     return ValueError(
         f"{where} is a batch of several documents. Give them one by one: leave out .batch(), or "
         "flatten the batches with itertools.chain.from_iterable."
@@ -88,112 +103,13 @@ def batch_error(where: str) -> ValueError:
 
 
 def each_checked(items: Iterable) -> Iterator:
-    """The items of a user's own iterable. Unlike a table's cell, none may be missing."""
+    """Yield the items of a user's iterable, and refuse one that is missing or is a batch."""
     for number, item in enumerate(items):
-        if type(item) is not str and _is_missing(item):
-            raise ValueError(f"Input {number} is missing ({item}). Drop it, or give '' for a text.")
-        if type(item) is not str and _is_batch(item):
-            raise batch_error(f"Input {number}")
+        if type(item) is not str:  # a large corpus is mostly strings, which need no check
+            if is_missing(item):
+                raise ValueError(
+                    f"Input {number} is missing ({item}). Drop it, or give '' for a text."
+                )
+            if is_batch(item):
+                raise batch_error(f"Input {number}")
         yield item
-
-
-def matches(names: Iterable[object], column: str) -> list:
-    """The names that equal ``column`` or, failing that, differ only in case and spaces."""
-    names = list(names)
-    alike = [name for name in names if str(name).strip().casefold() == column.strip().casefold()]
-    return [name for name in names if name == column] or alike
-
-
-@dataclass(frozen=True)
-class Picker:
-    """Which column holds the documents, and which others go with them."""
-
-    column: str = DEFAULT_COLUMN
-    keep: tuple[str, ...] = ()
-
-    def candidates(self, names: Iterable[object]) -> list:
-        names = list(names)
-        usual = USUAL_COLUMNS if self.column == DEFAULT_COLUMN else ()
-        return next(filter(None, (matches(names, name) for name in (self.column, *usual))), [])
-
-    def name(self, names: Iterable[object], where: str) -> str:
-        names = list(names)
-        found = self.candidates(names)
-        if len(found) != 1:
-            raise ValueError(
-                f"{where} has {len(found) or 'no'} columns {self.column!r} among {names[:20]}. "
-                "Choose one with --column, or column= in Python."
-            )
-        return found[0]
-
-    def needed(self, names: Sequence[str], where: str) -> list[str]:
-        """The columns to read of a table that has these."""
-        wanted = [self.name(names, where), *matches(names, MASK), *matches(names, TOOLS)]
-        for name in self.keep:
-            found = matches(names, name) or matches(names, name.partition(".")[0])
-            if not found:
-                raise _nothing_to_keep(where, name, names)
-            wanted += found
-        return list(dict.fromkeys(wanted))
-
-    def check_kept(self, record: Mapping, where: str) -> None:
-        """Only the first record is checked: in a later one, a missing value is empty."""
-        for name in self.keep:
-            if _lookup(record, name, _ABSENT) is _ABSENT:
-                raise _nothing_to_keep(where, name, list(record))
-
-    def item(self, record: Mapping, name: str, where: str) -> object:
-        content = _content(record, name, where)
-        if not self.keep:
-            return content
-        return Kept(content, {kept: _scalar(_lookup(record, kept, None)) for kept in self.keep})
-
-
-def _nothing_to_keep(where: str, name: str, names: Sequence[str]) -> ValueError:
-    return ValueError(f"{where} has no column {name!r} to keep among {list(names)[:20]}.")
-
-
-def _content(record: Mapping, name: str, where: str) -> object:
-    value, mask = record[name], record.get(MASK)
-    if isinstance(value, str):
-        return value
-    if _is_missing(value):
-        return ""
-    if _is_batch(value) or (name == "input_ids" and is_id_batch(value)):
-        raise batch_error(where)
-    if isinstance(value, Number):
-        raise ValueError(
-            f"{where} holds a {type(value).__name__}, not text, in {name!r}. Choose another column."
-        )
-    if is_messages(value):
-        return chat_of(value, where, record.get(TOOLS))
-    if isinstance(value, Mapping) and ("bytes" in value or "path" in value):  # an image of datasets
-        return value.get("bytes") or value["path"]
-    if is_id_row(value) and (mask is not None or name == "input_ids" or not len(value)):  # type: ignore[arg-type]
-        ids = to_numpy(value).astype(np.int64)
-        if mask is None:
-            return TokenIds(ids, is_masked=False)
-        is_real = to_numpy(mask) != 0
-        if np.shape(is_real) != ids.shape:
-            raise ValueError(f"{where} has {len(ids)} ids, but its mask has {np.size(is_real)}.")
-        return TokenIds(ids[is_real], is_masked=True)
-    return value
-
-
-_ABSENT = object()
-
-
-def _lookup(record: Mapping, name: str, default: object) -> object:
-    """A column's value. A dot leads into a nested record, as in ``meta.source``."""
-    found = [name] if name in record else matches(record, name)
-    if found:
-        return record[found[0]]
-    outer, dot, inner = name.partition(".")
-    nested = _lookup(record, outer, None) if dot else None
-    return _lookup(nested, inner, default) if isinstance(nested, Mapping) else default
-
-
-def _scalar(value: object) -> object:
-    if is_tensor(value) or isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    return value if isinstance(value, str | int | float | None) else str(value)

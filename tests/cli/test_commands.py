@@ -3,16 +3,16 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from skdpmi import DipScorer, DPMIScorer, load_profile, profile
+from skdpmi import ConceptScorer, DipScorer, DPMIScorer, load_profile, profile
 from skdpmi.cli import _arguments, main
-from skdpmi.cli._commands import SCORERS
+from skdpmi.cli._scoring import SCORERS
 from skdpmi.datasets import make_planted_neurons
-from skdpmi.extraction import read_activations
 
 
 @pytest.fixture
@@ -35,15 +35,19 @@ def run(capsys, tmp_path, monkeypatch, gpt2_folder, resnet_folder):
 
 def test_profile_report_show_and_compare(run, tmp_path):
     printed = run("profile {gpt2} --layers 0,2 --max-observations 500 --out a")
-    assert "writes its own corpus" in printed.err
+    assert "is to write its own" in printed.err
     assert "transformer.h.2.mlp.c_fc" in printed.out
     assert printed.out.splitlines()[-1] == "Report: a/report.html"
     scores = pd.read_csv("a/scores.csv")
-    assert {"neuron", "layer", "dpmi", "n_components", "separation", "flags", "context"} < set(
+    assert {"neuron", "layer", "dpmi", "n_components", "separation", "flags", "verdict"} < set(
         scores
     )
     assert scores["layer"].value_counts().to_dict() == {0: 64, 2: 64}
-    assert json.loads((tmp_path / "a/manifest.json").read_text())["format_version"] == 3
+    notes = load_profile("a").notes
+    assert notes
+    for note in notes:
+        assert printed.out.count(f"Note: {note}\n") == 1
+        assert note not in printed.err
     assert "--overwrite" in run("profile {gpt2} --out a", 1).err
 
     page = (tmp_path / "a/report.html").read_bytes()
@@ -144,14 +148,14 @@ def test_a_mistake_gives_one_line(run, tmp_path, command, status, message):
 def test_commands_keep_files_that_are_not_theirs(run, tiny_profile, tmp_path):
     tiny_profile.save("a")
     np.save("rows.npy", np.eye(3))
-    own = ["notes.html", "a/report.html", "a/neuron-transformer.h.0.mlp.c_fc-0.html"]
-    for name in own:
+    names = ["notes.html", "a/report.html", "a/neuron-transformer.h.0.mlp.c_fc-0.html"]
+    for name in names:
         (tmp_path / name).write_text("mine")
     assert "notes.html already exists" in run("show a 0:0 --out notes.html", 1).err
     assert "not written by skdpmi" in run("report a", 1).err
     assert "pass --out" in run("show a 0:0").out
     assert "activations themselves" in run("score rows.npy --out rows.npy --overwrite", 1).err
-    assert [(tmp_path / name).read_text() for name in own] == ["mine"] * 3
+    assert [(tmp_path / name).read_text() for name in names] == ["mine"] * 3
     run("show a 0:0 --out notes.html --overwrite")
     assert "neuronPage" in (tmp_path / "notes.html").read_text()
     assert run("show a 0:1").out == run("show a 0:1").out
@@ -222,7 +226,7 @@ def test_find_and_show_give_what_python_gives(run, wordy_gpt2, tokenizer, texts)
     assert "(shelf upper)" in run("show a 1:2").out
     shown = json.loads(run("show a 1:2 --json").out)
     assert shown["scores"]["verdict"] == result.scores["verdict"].iloc[1]
-    assert [own["description"] for own in shown["concepts"]] == result.concepts("1:2")[
+    assert [concept["description"] for concept in shown["concepts"]] == result.concepts("1:2")[
         "description"
     ].tolist()
     assert shown["examples"][0]["tokens"] == result.examples("1:2")["tokens"].iloc[0]
@@ -235,31 +239,53 @@ def test_a_narrow_console_and_a_run_that_lacks_its_report(run, tmp_path, monkeyp
     (tmp_path / "a" / "report.html").unlink()
     assert "run: skdpmi report a" in run(f"{command} --seed 1", status=1).err
     assert run(command).out.endswith("Report: a/report.html\n")
-    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", console)
     run("show a 0:1")
     console.flush()
     assert rb"\u03bb" in console.buffer.getvalue()
 
 
-@pytest.mark.parametrize(
-    ("cells", "expected"),
-    [
-        ("1,234.5;7.5;2,000.0", 1234.5),
-        ("1.234,5;7,5;2.000,0", 1234.5),
-        ("1,234;7;2,000", None),
-        ("1 234;7;2 000", None),
-    ],
-)
-def test_separators_of_thousands_are_read_or_named(tmp_path, cells, expected):
-    (path := tmp_path / "a.csv").write_text(
-        "a;b\n" + "".join(f"{own};3\n" for own in cells.split(";"))
-    )
-    options = {"rows": None, "key": None, "header": None, "scratch": tmp_path, "verbose": False}
-    if expected is None:
-        with pytest.raises(ValueError, match="separator of thousands"):
-            read_activations(path, **options)
-    else:
-        assert read_activations(path, **options)[0][0].tolist() == [expected, 7.5, 2000]
+def test_a_neuron_of_one_text_is_rare_in_a_saved_array_or_table(run):
+    rng = np.random.default_rng(0)
+    topics = rng.integers(1, 40, size=(100, 60))
+    topics[7] = 0  # one text is unlike all others
+    values = rng.normal(size=(40, 80))[topics] + rng.normal(size=(100, 60, 80))
+    for topic in (0, 1):
+        values[..., topic] = np.where(topics == topic, rng.uniform(1, 2, topics.shape), 0)
+    rows = values.reshape(-1, 80)
+    documents = np.arange(100).repeat(60)
+    expected = ConceptScorer().fit(rows.T, documents=documents).describe(rows.T)
+    assert expected["verdict"].tolist()[:2] == ["rare", "one"]
+
+    np.save("a.npy", values)
+    pd.DataFrame(rows).add_prefix("n").assign(story=documents).to_parquet("a.parquet")
+    for source in ("a.npy", "a.parquet --documents story"):
+        printed = run(f"score {source} --scores polysemanticity --out a.csv --overwrite --jobs 1")
+        assert "100 documents" in printed.out
+        found = pd.read_csv("a.csv")
+        assert found["verdict"].tolist() == expected["verdict"].tolist()
+        np.testing.assert_allclose(found["polysemanticity"], expected["polysemanticity"], atol=1e-6)
+
+
+def test_neurons_without_a_score_are_printed_and_compared(run, gpt2_folder):
+    result = profile(gpt2_folder, ["One short text.", "And another."], layers=0, out="a")
+    assert set(result.scores["verdict"]) == {"rare"}
+    shown = json.loads(run("show a 0:0 --json").out, parse_constant=pytest.fail)
+    assert shown["scores"]["verdict"] == "rare"
+    compared = run("compare a a").out
+    assert "0 of 64 neurons changed" in compared
+    assert "nan" not in compared.lower()
+
+
+def test_a_report_that_saving_renewed_is_not_written_again(run, tiny_profile, monkeypatch):
+    tiny_profile.save("a")
+    run("rescore a --out b --quiet")
+    before = Path("b/report.html").read_bytes()
+    monkeypatch.setattr("skdpmi.cli._outputs.write_report", lambda *_: pytest.fail("written twice"))
+    printed = run("rescore a --out b --set max_components=1 --overwrite --quiet")
+    assert printed.out.endswith("Report: b/report.html\n")
+    assert Path("b/report.html").read_bytes() != before
 
 
 def test_the_flags_list_every_scorer():

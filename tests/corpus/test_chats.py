@@ -41,20 +41,23 @@ def test_the_model_sees_the_templates_text_with_the_right_roles(name, in_a_table
         "{{ 'w40' if tools }}{% for m in messages %} <turn> w58 " + body + " {% endfor %}"
     )
     chat = [
-        {"role": role} | (own if isinstance(own, dict) else {"content": own})
-        for role, own in zip(roles, contents)
+        {"role": role} | (content if isinstance(content, dict) else {"content": content})
+        for role, content in zip(roles, contents)
     ]
-    text, inputs = "".join(f" <turn> w58 {own}" for own in said), [chat]
+    text, inputs = "".join(f" <turn> w58 {words}" for words in said), [chat]
     if in_a_table:
         inputs, text = (
             pd.DataFrame({"messages": [chat], "tools": ['[{"name": "w7"}]']}),
             "w40" + text,
         )
         if name != "parts for a template of text":  # Parquet cannot mix the two
-            inputs.to_parquet(inputs := tmp_path / "chats.parquet")
-    extractor = TextActivationExtractor(model, tokenizer=tokenizer, layers=[1], rows="inputs")
+            inputs.to_parquet(tmp_path / "chats.parquet")
+            inputs = tmp_path / "chats.parquet"
+    extractor = TextActivationExtractor(
+        model, tokenizer=tokenizer, site="mlp_pre", layers=[1], rows="inputs"
+    )
     origins = extractor.origins(inputs)
-    expected = [(role, word) for role, own in zip(roles, said) for word in own.split()]
+    expected = [(role, word) for role, words in zip(roles, said) for word in words.split()]
     assert list(zip(origins["role"], origins["token"])) == expected
     whole = by_token(model, model.layers[1].mlp.gate_proj, texts=[text])
     assert_close(extractor.transform(inputs), whole[origins["position"].tolist()])

@@ -9,7 +9,7 @@ import torch
 from tiny_models import assert_close, tiny, word_tokenizer
 
 from skdpmi import ActivationExtractor, ImageActivationExtractor, TextActivationExtractor, profile
-from skdpmi.corpus import _opening, open_dataset
+from skdpmi.corpus import _sources, open_dataset
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 
@@ -28,15 +28,16 @@ def test_a_transform_applies_and_may_read_other_columns():
 
 
 def test_a_streams_column_is_bounded(monkeypatch):
-    monkeypatch.setattr(_opening, "MAX_STREAMED", 5)
+    monkeypatch.setattr(_sources, "MAX_STREAMED", 5)
     stream = datasets.Dataset.from_dict({"values": np.eye(9).tolist()}).to_iterable_dataset()
     with pytest.warns(UserWarning, match="first 5 documents"):
         assert len(read(stream["values"])) == 5
 
 
 def test_a_corrupt_image_in_a_stream_is_left_out(resnet_folder, images):
-    images[0].save(file := io.BytesIO(), "PNG")
-    rows = {"image": [{"bytes": own, "path": None} for own in (b"no", file.getvalue())]}
+    file = io.BytesIO()
+    images[0].save(file, "PNG")
+    rows = {"image": [{"bytes": content, "path": None} for content in (b"no", file.getvalue())]}
     stream = datasets.Dataset.from_dict(
         rows, datasets.Features(image=datasets.Image())
     ).to_iterable_dataset()

@@ -23,7 +23,7 @@ from skdpmi import (
     profile,
 )
 from skdpmi.cli import main
-from skdpmi.corpus import _opening
+from skdpmi.corpus import _sources
 
 # Fewer than the corpus has, so that the sample must agree too.
 OPTIONS = {"layers": 0, "neurons_per_layer": 8, "max_observations": 1200}
@@ -154,9 +154,9 @@ def test_kept_columns_reach_examples_and_concepts(records, gpt2_folder, tmp_path
 def test_a_shuffled_frame_keeps_its_rows(selection, records, gpt2_folder):
     frame = pd.DataFrame(records[:9]).assign(number=range(9)).sample(frac=1, random_state=0)
     pooled = TextActivationExtractor(gpt2_folder, layers=0, rows="inputs", pooling="mean")
-    columns = ColumnTransformer([("model", pooled, selection), ("own", "passthrough", ["number"])])
+    columns = ColumnTransformer([("model", pooled, selection), ("rest", "passthrough", ["number"])])
     found = columns.set_output(transform="pandas").fit_transform(frame)
-    expected = pooled.transform(column(records[:9])).to_numpy()[found.pop("own__number")]
+    expected = pooled.transform(column(records[:9])).to_numpy()[found.pop("rest__number")]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -166,7 +166,7 @@ def test_an_endless_stream_is_bounded(gpt2_folder, monkeypatch):
 
     stream = datasets.IterableDataset.from_generator(endless)
     assert profile(gpt2_folder, stream, max_documents=9, layers=0).manifest["n_inputs"] == 9
-    monkeypatch.setattr(_opening, "MAX_STREAMED", 12)
+    monkeypatch.setattr(_sources, "MAX_STREAMED", 12)
     with pytest.warns(UserWarning, match="first 12 documents"):
         assert profile(gpt2_folder, stream, layers=0).manifest["stopped_at"] == 12
 
@@ -215,7 +215,7 @@ def test_the_bytes_of_a_character_are_one_example(gpt2_folder, bytewise):
 def test_copies_and_shared_openings_do_not_fill_the_examples(gpt2_folder, texts):
     opening = "This notice stands before every one of these texts. "
     corpus = texts[:6] + [texts[0]] * 30 + [f"{opening}{n}" for n in range(30)]
-    result = profile(gpt2_folder, corpus, layers=0, neurons_per_layer=20, context_observations=0)
+    result = profile(gpt2_folder, corpus, layers=0, neurons_per_layer=20)
     for neuron in result.scores.index:
         strong = result.examples(neuron).query("~sampled and position > 2")
         assert len(strong) >= 8
@@ -223,7 +223,7 @@ def test_copies_and_shared_openings_do_not_fill_the_examples(gpt2_folder, texts)
 
 
 def test_a_generated_corpus_is_seeded_and_declared(gpt2_folder, make_gpt2, tokenizer):
-    options = {"generate": True, "layers": 0, "max_observations": 300, "max_length": 20}
+    options = {"layers": 0, "max_observations": 300, "max_length": 20}
     state = torch.get_rng_state()
     first = profile(gpt2_folder, **options).manifest
     assert torch.equal(torch.get_rng_state(), state)
@@ -237,7 +237,8 @@ def test_a_generated_corpus_is_seeded_and_declared(gpt2_folder, make_gpt2, token
 
 def test_the_command_takes_data_sets_and_several_files(records, gpt2_folder, plain, tmp_path):
     folder = shards(records, tmp_path / "shards")
-    (hub := tmp_path / "hub").mkdir()
+    hub = tmp_path / "hub"
+    hub.mkdir()
     pd.DataFrame(records).to_parquet(hub / "validation.parquet")
     pd.DataFrame(records[:3]).to_parquet(hub / "train.parquet")
     common = ["profile", gpt2_folder, "--out", tmp_path / "out", "--overwrite", "--quiet"]
@@ -247,7 +248,8 @@ def test_the_command_takes_data_sets_and_several_files(records, gpt2_folder, pla
         ["--dataset", hub, "--split", "validation", "--keep", "site"],
     ):
         assert main(list(map(str, common + flags))) == 0
-        assert_same(result := load_profile(tmp_path / "out"), plain)
+        result = load_profile(tmp_path / "out")
+        assert_same(result, plain)
         assert result.examples(plain.scores.index[0])[flags[-1]].nunique() >= 3
     assert result.manifest["corpus"] == "hub (validation)"
     assert main(list(map(str, [*common, "--dataset", hub]))) == 1
@@ -282,7 +284,6 @@ def test_the_command_rescores_as_python_does(plain, tmp_path):
         ([[{"role": "user", "content": "x"}]], {}, "no chat template"),
         ([[{"speaker": "a"}]], {}, "Input 0 has a message without"),
         ([[1, 2], [3, -100]], {}, "Input 1 has the token id -100"),
-        (["x"], {"generate": True}, "takes no inputs"),
     ],
 )
 def test_mistakes(gpt2_folder, inputs, options, message):

@@ -1,9 +1,13 @@
 """What an argument is gets settled once, by the user's word where there is one."""
 
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
-from skdpmi import TextActivationExtractor, load_profile, profile
+from skdpmi import ImageActivationExtractor, TextActivationExtractor, load_profile, profile
 from skdpmi.cli import main
+from skdpmi.corpus import open_corpus
 from skdpmi.effects import read_prompt
 
 
@@ -26,11 +30,52 @@ def test_a_list_of_texts_is_text_whatever_comes_first(gpt2_folder, folder, first
     assert shown(profile(gpt2_folder, texts, layers=0)) == set(texts)
 
 
-def test_names_of_no_files_are_texts_and_the_user_is_told(gpt2_folder, folder):
-    extractor = TextActivationExtractor(gpt2_folder, keep_special=True)
-    with pytest.warns(UserWarning, match="no file absent.txt"):
-        tokens = extractor.origins(["notes.txt", "absent.txt"])["token"]
-    assert tokens.sum() == "notes.txtabsent.txt"
+def read(inputs, takes=("text", "image")):
+    """Return the kind and the documents of a corpus, for a model that takes these kinds."""
+    options = {"column": None, "keep": None, "max_documents": None, "verbose": False}
+    corpus = open_corpus(inputs, None, takes=takes.__contains__, **options)
+    return corpus.kind, list(corpus.items)
+
+
+@pytest.mark.parametrize("form", [str, Path])
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize(
+    ("present", "absent"),
+    [
+        ("notes.txt", "ntoes.txt"),
+        ("notes.txt", "my notes.txt"),
+        ("notes.txt", "notes.tx"),
+        ("logo.png", "lgoo.png"),
+        ("logo.png", "my logo.png"),
+        ("logo.png", "logo"),
+    ],
+)
+def test_a_missing_file_is_named_wherever_it_stands(folder, present, absent, place, form):
+    names = [present, present]
+    names.insert(place, absent)
+    with pytest.raises(ValueError, match=f"^{absent} is missing"):
+        read([form(name) for name in names])
+
+
+@pytest.mark.parametrize("names", [["a.txt", "b.txt"], ["a.png", "b.png"], ["notes.txt", "b.txt"]])
+def test_texts_that_look_like_names_go_in_a_series(folder, names):
+    with pytest.raises(ValueError, match=r"is missing.*pandas Series"):
+        read(names)
+    assert read(pd.Series(names)) == ("text", names)
+
+
+@pytest.mark.parametrize(
+    "texts", [["cat", "notes.txt", "dog"], ["Open notes.txt", "Delete logo.png"], ["/", ".", ".."]]
+)
+def test_words_and_sentences_are_texts(folder, texts):
+    assert read(texts) == ("text", texts)
+
+
+def test_extractors_refuse_a_missing_file(gpt2_folder, resnet_folder, folder):
+    with pytest.raises(ValueError, match=r"absent\.txt is missing"):
+        TextActivationExtractor(gpt2_folder).origins(["notes.txt", "absent.txt"])
+    with pytest.raises(ValueError, match=r"absent\.png is missing"):
+        ImageActivationExtractor(resnet_folder).origins(["logo.png", "absent.png"])
 
 
 @pytest.mark.filterwarnings("ignore:Not files of text")

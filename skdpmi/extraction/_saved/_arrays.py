@@ -1,122 +1,93 @@
 """Bring a mapped array of activations into the order in which scorers read it."""
 
-import math
-import mmap
 import os
 import shutil
 import tempfile
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from tqdm.auto import tqdm
 
-# A larger array is never held whole. A band of its rows is transposed in tiles that fit the cache.
-IN_MEMORY_BYTES, BAND_BYTES, TILE_ROWS = 2**29, 2**29, 128
-STRIP_NEURONS = 256
+# A larger array is never held whole.
+IN_MEMORY_BYTES = 2**29
+# The rows that are read at a time: so few that they stay in the cache while they are transposed.
+BAND_ROWS = 256
 
 
 @dataclass(frozen=True)
-class Stored:
-    """Rows of numbers as they lie in a file."""
+class MappedMatrix:
+    """Gives the numbers of a matrix that may be far larger than memory."""
 
-    rows: np.ndarray  # two-dimensional
-    is_bfloat16: bool = False  # numpy has no such type, so the rows hold its bits
+    stored: np.ndarray  # (n_observations, n_neurons)
+    is_bfloat16: bool = False  # numpy has no such type, so ``stored`` holds its bits
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(np.float32) if self.is_bfloat16 else self.rows.dtype
+        """Return the type of the numbers that ``read`` gives."""
+        return np.dtype(np.float32) if self.is_bfloat16 else self.stored.dtype
 
-    def numbers(self, rows: np.ndarray) -> np.ndarray:
-        if not self.is_bfloat16:
-            return rows
-        return np.left_shift(rows, 16, dtype=np.uint32).view(np.float32)
-
-    def bands(self) -> Iterator[tuple[slice, np.ndarray]]:
-        height = max(1, BAND_BYTES // (self.rows.shape[1] * self.dtype.itemsize))
-        if height > mmap.PAGESIZE:  # a neuron's share of a band then fills whole pages
-            height -= height % mmap.PAGESIZE
-        for start in range(0, len(self.rows), height):
-            band = slice(start, start + height)
-            yield band, self.numbers(self.rows[band])
+    def read(self, rows: np.ndarray) -> np.ndarray:
+        """Return the numbers in the rows with these indices, as (len(rows), n_neurons)."""
+        values = np.asarray(self.stored[rows])
+        if self.is_bfloat16:  # it is the upper half of a float32
+            return np.left_shift(values, 16, dtype=np.uint32).view(np.float32)
+        return values
 
     def blank_rows(self) -> np.ndarray:
-        """Which rows are all 0, or all NaN. The first value rules most of them out."""
-        blank = np.zeros(len(self.rows), bool)
-        for band, values in self.bands():
-            suspects = np.flatnonzero((values[:, 0] == 0) | np.isnan(values[:, 0]))
-            rows = values[suspects]
-            blank[band][suspects] = ~rows.any(axis=1) | np.isnan(rows).all(axis=1)
-        return blank
+        """Return which rows are all 0 or all NaN, as booleans of shape (n_observations,)."""
+        # The first neuron rules out most rows, which then need not be read.
+        first_neuron = MappedMatrix(self.stored[:, :1], self.is_bfloat16)
+        first_values = first_neuron.read(np.arange(len(self.stored)))[:, 0]
+        suspects = np.flatnonzero((first_values == 0) | np.isnan(first_values))
+        is_blank = np.zeros(len(self.stored), bool)
+        for band in _bands(len(suspects)):
+            values = self.read(suspects[band])
+            is_blank[suspects[band]] = ~values.any(axis=1) | np.isnan(values).all(axis=1)
+        return is_blank
 
 
-def padding_among(blank: np.ndarray) -> np.ndarray | None:
-    """Of shape (texts, positions): the blank positions, if all lie before or after their texts."""
-    started = np.logical_or.accumulate(~blank, axis=1)
-    unfinished = np.logical_or.accumulate(~blank[:, ::-1], axis=1)[:, ::-1]
-    is_inside = blank & started & unfinished
-    return None if is_inside.any() or blank.all() else blank
+def _bands(n_rows: int) -> Iterator[slice]:
+    """Yield the slices that cut ``n_rows`` into bands."""
+    for start in range(0, n_rows, BAND_ROWS):
+        yield slice(start, start + BAND_ROWS)
 
 
 def neuron_major(
-    stored: Stored, kept: np.ndarray | None, scratch: Path | None, verbose: bool
+    matrix: MappedMatrix, kept_rows: np.ndarray, scratch: Path | None, verbose: bool
 ) -> np.ndarray:
-    """Shape (n_neurons, n_observations), from rows that are inputs, of which ``kept`` count.
+    """Return the observations with the indices ``kept_rows``, as (n_neurons, len(kept_rows)).
 
     Scorers read a few neurons at a time, which would go through a large file again and again. So
     such a file is transposed once, into a temporary file in the folder ``scratch``.
     """
-    n_kept = len(stored.rows) if kept is None else int(kept.sum())
-    shape = stored.rows.shape[1], n_kept
-    n_bytes = math.prod(shape) * stored.dtype.itemsize
+    n_observations, n_neurons = matrix.stored.shape
+    n_bytes = n_neurons * len(kept_rows) * matrix.dtype.itemsize
     is_small = n_bytes <= IN_MEMORY_BYTES
-    is_as_stored = kept is None and not stored.is_bfloat16
-    if is_as_stored and (is_small or stored.rows.flags.f_contiguous):
-        return stored.rows.T
+    is_as_stored = len(kept_rows) == n_observations and not matrix.is_bfloat16
+    if is_as_stored and (is_small or matrix.stored.flags.f_contiguous):
+        return matrix.stored.T
     if is_small:
-        return stored.numbers(stored.rows if kept is None else stored.rows[kept]).T
-    folder = scratch or Path(tempfile.gettempdir())
-    if shutil.disk_usage(folder).free < 1.05 * n_bytes:
-        problem = f"{folder} has no room for a temporary copy of {n_bytes / 1e9:.1f} GB"
-        if not is_as_stored:
-            raise ValueError(f"{problem}. Choose an --out on another disk.")
-        warnings.warn(f"{problem}, so scoring is slower.", stacklevel=2)
-        return stored.rows.T
-    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-        return _transposed_into(file, stored, kept, n_kept, verbose)
+        return matrix.read(kept_rows).T
+
+    transposed = _temporary_array((n_neurons, len(kept_rows)), matrix.dtype, scratch)
+    bands = list(_bands(len(kept_rows)))
+    for band in tqdm(bands, desc="transpose", disable=not verbose):
+        transposed[:, band] = matrix.read(kept_rows[band]).T
+    return transposed
 
 
-def _transposed_into(
-    file: BinaryIO, stored: Stored, kept: np.ndarray | None, n_kept: int, verbose: bool
-) -> np.ndarray:
-    """The map that is returned outlives the file's name."""
-    n_neurons, size = stored.rows.shape[1], stored.dtype.itemsize
-    stride = math.ceil(n_kept * size / mmap.PAGESIZE) * mmap.PAGESIZE  # each neuron begins a page
-    file.truncate(n_neurons * stride)
-    if hasattr(os, "posix_fallocate"):  # or else each neuron would be scattered over the disk
-        os.posix_fallocate(file.fileno(), 0, n_neurons * stride)
-    done = 0
-    with tqdm(desc="transpose", total=n_kept, unit=" inputs", disable=not verbose) as bar:
-        for band, values in stored.bands():
-            rows = np.asarray(values if kept is None else values[kept[band]])
-            for neuron, own in enumerate(_columns(rows)):
-                file.seek(neuron * stride + done * size)
-                if file.write(own.data) != own.nbytes:
-                    raise OSError("The disk is full. Choose an --out on another.")
-            done += len(rows)
-            bar.update(len(rows))
-    return np.memmap(file, stored.dtype, "r", shape=(n_neurons, stride // size))[:, :n_kept]
-
-
-def _columns(rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Each column as a contiguous array, which a later one overwrites."""
-    strip = np.empty((STRIP_NEURONS, len(rows)), rows.dtype)
-    for first in range(0, rows.shape[1], STRIP_NEURONS):
-        some = rows[:, first : first + STRIP_NEURONS]
-        turned = strip[: some.shape[1]]
-        for start in range(0, len(rows), TILE_ROWS):
-            turned[:, start : start + TILE_ROWS] = some[start : start + TILE_ROWS].T
-        yield from turned
+def _temporary_array(shape: tuple[int, int], dtype: np.dtype, folder: Path | None) -> np.ndarray:
+    """Return a writable array that is mapped from a nameless file in ``folder``."""
+    folder = folder or Path(tempfile.gettempdir())
+    n_bytes = shape[0] * shape[1] * dtype.itemsize
+    if shutil.disk_usage(folder).free < n_bytes:
+        raise ValueError(
+            f"{folder} has no room for a temporary copy of {n_bytes / 1e9:.1f} GB. "
+            "Choose an --out on another disk."
+        )
+    with tempfile.TemporaryFile(dir=folder) as file:
+        if hasattr(os, "posix_fallocate"):  # or else each neuron would be scattered over the disk
+            os.posix_fallocate(file.fileno(), 0, n_bytes)
+        return np.memmap(file, dtype, "w+", shape=shape)  # the map outlives the open file

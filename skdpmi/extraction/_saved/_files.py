@@ -1,6 +1,6 @@
 """Read activations that users saved: .npy, .safetensors, .csv or .parquet."""
 
-import json
+import math
 import warnings
 from pathlib import Path
 
@@ -9,11 +9,14 @@ import pandas as pd
 
 from ..._utils import INPUT, NEURON
 from ...corpus import MASK, format_suffix
-from ._arrays import Stored, neuron_major, padding_among
-from ._tables import Saved, read_csv, read_parquet
+from ._arrays import MappedMatrix, neuron_major
+from ._csv import read_csv
+from ._records import FileContents, SavedActivations
+from ._tables import contents_of_table, read_parquet
+from ._tensors import read_npy, read_safetensors
 
-_TENSOR_TYPES = {"F64": "f8", "F32": "f4", "F16": "f2", "BF16": "u2", "BOOL": "u1", "U8": "u1"}
-_TENSOR_TYPES |= {f"I{8 * size}": f"i{size}" for size in (1, 2, 4, 8)}
+# How an extractor labels an observation: by its text or image, and its position there.
+_OBSERVATION_LABEL = r"\d+:\d+"
 
 
 def read_activations(
@@ -22,108 +25,151 @@ def read_activations(
     rows: str | None = None,
     key: str | None = None,
     header: bool | None = None,
+    documents: str | None = None,
     scratch: Path | None = None,
     verbose: bool = False,
-) -> tuple[np.ndarray, pd.Index, str]:
-    """Values of shape (n_neurons, n_observations), the neurons' labels, and how they were read.
+) -> SavedActivations:
+    """Return the activations in a file by neuron, without padding, and with their documents.
 
-    A large array whose rows are inputs is copied to a temporary file in the folder ``scratch``.
+    ``rows`` is "neurons" if those lie along the first axis, and not the last. ``key`` names the
+    tensor or the column of vectors to read, ``header`` says whether a CSV has one, and
+    ``documents`` names a table's column of documents. A large array may be copied to a temporary
+    file in the folder ``scratch``.
     """
-    readers = {
-        ".npy": _npy,
-        ".safetensors": lambda path: _safetensors(path, key),
-        ".csv": lambda path: read_csv(path, header, key),
-        ".tsv": lambda path: read_csv(path, header, key),
-        ".parquet": lambda path: read_parquet(path, key),
-    }
+    rows = rows or "inputs"
+    contents = _read_file(path, key=key, header=header, documents=documents)
+    _check_contents(contents, rows, path)
+
+    values = contents.values
+    if rows == "neurons":
+        positions_shape = values.shape[1:]
+        stored = values.reshape(len(values), -1).T
+        neuron_labels = contents.row_labels
+        input_labels = contents.column_labels
+    else:
+        positions_shape = values.shape[:-1]
+        stored = values.reshape(-1, values.shape[-1])
+        neuron_labels = contents.column_labels
+        input_labels = contents.row_labels
+    matrix = MappedMatrix(stored, contents.is_bfloat16)
+
+    notes = list(contents.notes)
+    if values.ndim > 2:
+        side = "first" if rows == "neurons" else "last"
+        notes.append(f"the shape {values.shape} taken with neurons {side}")
+    is_padding, evidence = _find_padding(matrix, positions_shape, contents.mask)
+    if is_padding.any():
+        notes.append(f"{is_padding.sum():,} positions of padding left out, {evidence}")
+    kept_rows = np.flatnonzero(~is_padding)
+
+    document_ids = contents.documents
+    if document_ids is None:
+        document_ids = _implied_documents(positions_shape, input_labels)
+    if document_ids is not None:
+        document_ids = document_ids[kept_rows]
+        notes.append(f"{len(pd.unique(document_ids)):,} documents")
+
+    if neuron_labels is None:
+        neuron_labels = pd.RangeIndex(stored.shape[1])
+    row_name = NEURON if rows == "neurons" else INPUT
+    size = f"{stored.shape[1]:,} neurons on {len(kept_rows):,} inputs, one row per {row_name}"
+    return SavedActivations(
+        values=neuron_major(matrix, kept_rows, scratch, verbose),
+        neurons=pd.Index(neuron_labels, name=NEURON),
+        documents=document_ids,
+        description=f"Read {path.name} as {'; '.join([size, *notes])}.",
+    )
+
+
+def _read_file(
+    path: Path, *, key: str | None, header: bool | None, documents: str | None
+) -> FileContents:
+    """Return what a file holds, read as its suffix says. The options are the user's flags."""
+    if not path.exists():
+        raise ValueError(f"{path} is missing.")
     if not path.is_file():
-        raise ValueError(f"{path} is {'not a file' if path.exists() else 'missing'}.")
-    suffix = format_suffix(path)
-    if suffix not in readers or (suffix != path.suffix.lower() and suffix not in (".csv", ".tsv")):
-        raise ValueError(f"{path} is not one of {', '.join(readers)}. Pickles are never read.")
-    saved = readers[suffix](path)
-    values, notes = saved.values, saved.notes
+        raise ValueError(f"{path} is not a file.")
+    if format_suffix(path) in (".csv", ".tsv"):  # only these may be compressed
+        frame, notes = read_csv(path, header)
+        return contents_of_table(frame, path, key=key, documents=documents, notes=notes)
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return contents_of_table(read_parquet(path), path, key=key, documents=documents, notes=[])
+    if suffix not in (".npy", ".safetensors"):
+        raise ValueError(
+            f"{path} is not one of .npy, .safetensors, .csv, .tsv, .parquet. "
+            "Pickles are never read."
+        )
+    if documents is not None:
+        raise ValueError(
+            f"{path} has no columns, so leave --documents out. An array tells its documents by "
+            "the shape (texts, tokens, neurons)."
+        )
+    if suffix == ".npy":
+        return read_npy(path)
+    return read_safetensors(path, key)
+
+
+def _check_contents(contents: FileContents, rows: str, path: Path) -> None:
+    """Refuse a file that holds no matrix of numbers, or whose rows are not what ``rows`` says."""
+    values = contents.values
     if values.dtype.kind not in "biuf" or values.ndim < 2 or not values.size:
         raise ValueError(
             f"{path} holds {values.dtype} of shape {values.shape}; expected a matrix of numbers."
         )
-    if saved.rows and (rows or "inputs") != saved.rows:
+    if contents.rows not in (None, rows):
         raise ValueError(
-            f"The labels in {path} show that its rows are {saved.rows}. Pass --rows {saved.rows}."
+            f"The labels in {path} show that its rows are {contents.rows}. "
+            f"Pass --rows {contents.rows}."
         )
-    by_neuron = rows == "neurons"
-    if values.ndim > 2:
-        notes.append(
-            f"the shape {values.shape} taken with neurons {'first' if by_neuron else 'last'}"
+    if contents.documents is not None and rows == "neurons":
+        raise ValueError(
+            f"The rows of {path} belong to documents, so they cannot be neurons. Leave out "
+            "--rows neurons, or --documents."
         )
-    if by_neuron:
-        stored, labels = (
-            Stored(values.reshape(len(values), -1), saved.is_bfloat16),
-            saved.row_labels,
-        )
-        values = stored.numbers(stored.rows)
-    else:
-        stored = Stored(values.reshape(-1, values.shape[-1]), saved.is_bfloat16)
-        values = neuron_major(stored, _real_positions(saved, stored), scratch, verbose)
-        labels = saved.column_labels
-    shape = f"{len(values):,} neurons on {values.shape[1]:,} inputs"
-    shape += f", one row per {NEURON if by_neuron else INPUT}"
-    labels = pd.Index(range(len(values)) if labels is None else labels, name=NEURON)
-    return values, labels, f"Read {path.name} as {'; '.join([shape, *notes])}."
 
 
-def _real_positions(saved: Saved, stored: Stored) -> np.ndarray | None:
-    """Of (texts, positions, neurons), the rows that are not padding; None if all count."""
-    shape = saved.values.shape[:-1]
-    if saved.mask is not None and saved.mask.shape == shape:
-        saved.notes.append(f"{np.sum(saved.mask == 0):,} positions of padding left out, by {MASK}")
-        return saved.mask.ravel() != 0
-    if len(shape) != 2:
-        return None
-    blank = stored.blank_rows().reshape(shape)
-    if not blank.any():
-        return None
-    padding = padding_among(blank)
-    if padding is None:
+def _find_padding(
+    matrix: MappedMatrix, positions_shape: tuple[int, ...], mask: np.ndarray | None
+) -> tuple[np.ndarray, str]:
+    """Return which observations are padding, as (n_observations,), and a phrase for what shows it.
+
+    ``positions_shape`` is the saved array's shape without its neurons, such as (texts, tokens).
+    """
+    if mask is not None and mask.shape == positions_shape:
+        return mask.ravel() == 0, f"by {MASK}"
+    no_padding = np.zeros(len(matrix.stored), bool)
+    if len(positions_shape) != 2:
+        return no_padding, ""
+
+    is_blank = matrix.blank_rows().reshape(positions_shape)
+    has_started = np.logical_or.accumulate(~is_blank, axis=1)
+    is_unfinished = np.logical_or.accumulate(~is_blank[:, ::-1], axis=1)[:, ::-1]
+    is_within_a_text = is_blank & has_started & is_unfinished
+    if is_within_a_text.any() or is_blank.all():
         warnings.warn(
-            f"{blank.sum():,} positions are zero in every neuron. They are scored, since some lie "
-            "within a text. If they are padding, remove them.",
+            f"{is_blank.sum():,} positions are zero in every neuron. They are scored, since some "
+            "lie within a text, where no padding does.",
             stacklevel=2,
         )
+        return no_padding, ""
+    return is_blank.ravel(), "being all 0 or NaN"
+
+
+def _implied_documents(
+    positions_shape: tuple[int, ...], input_labels: pd.Index | None
+) -> np.ndarray | None:
+    """Return each observation's document, as (n_observations,), or None if nothing shows it.
+
+    The documents are the first axis of a ``positions_shape`` like (texts, tokens), or else what
+    stands before the colon in an extractor's ``input_labels``.
+    """
+    if len(positions_shape) > 1:
+        n_documents, *others = positions_shape
+        return np.arange(n_documents).repeat(math.prod(others))
+    if input_labels is None:
         return None
-    saved.notes.append(f"{padding.sum():,} positions of padding left out, being all 0 or NaN")
-    return ~padding.ravel()
-
-
-def _npy(path: Path) -> Saved:
-    try:
-        return Saved(np.lib.format.open_memmap(path, "r"))
-    except (ValueError, EOFError) as error:
-        raise ValueError(
-            f"{path} is truncated, holds objects, or is not a .npy file ({error})."
-        ) from error
-
-
-def _safetensors(path: Path, key: str | None) -> Saved:
-    from safetensors import SafetensorError, safe_open
-
-    try:
-        with safe_open(path, "numpy") as file:  # it validates the header and the size
-            names = file.keys()
-            mask = file.get_tensor(MASK) if MASK in names else None
-    except SafetensorError as error:
-        raise ValueError(f"{path} is truncated or not a safetensors file ({error}).") from error
-    others = [name for name in names if name != MASK]
-    key = others[0] if key is None and len(others) == 1 else key
-    if key not in names:
-        raise ValueError(f"{path} holds the tensors {names[:20]}. Choose one with --key.")
-    # The library cannot map a tensor, nor give numpy one in bfloat16.
-    with path.open("rb") as raw:
-        size = int.from_bytes(raw.read(8), "little")
-        entry = json.loads(raw.read(size))[key]
-    if entry["dtype"] not in _TENSOR_TYPES:
-        raise ValueError(f"{key!r} in {path} has the type {entry['dtype']}. Save it as float32.")
-    offset = 8 + size + entry["data_offsets"][0]
-    dtype = np.dtype(f"<{_TENSOR_TYPES[entry['dtype']]}")
-    values: np.ndarray = np.memmap(path, dtype, "r", offset, tuple(entry["shape"]))
-    return Saved(values, notes=[f"tensor {key!r}"], is_bfloat16=entry["dtype"] == "BF16", mask=mask)
+    labels = pd.Series(input_labels.to_flat_index()).astype(str).str.strip()
+    if not labels.str.fullmatch(_OBSERVATION_LABEL).all():
+        return None
+    return labels.str.partition(":")[0].to_numpy(np.int64)
