@@ -203,6 +203,8 @@ def test_rows_that_are_neurons(tmp_path):
         ("a.csv", "a\n0,5\n1,25\n2,5\n", "one with a decimal comma"),
         ("a.csv", "a;b\n1,234;3\n7;3\n2,000;3\n", "separator of thousands"),
         ("a.csv", "a;b\n1 234;3\n7;3\n2 000;3\n", "separator of thousands"),
+        ("a.csv", "a,b\n1.5,−2.5\n2.5,−3.5\n", "Column 'b' .* '−2.5' in data row 1"),
+        ("a.csv", "input,a\n0:1,1.5\n0:2,2.5\nTotal,4.0\n", "one has 'Total'"),
         ("a.csv", "0\n1.5\n2.5\n", "--header or --no-header"),
         ("a.csv", "80,512\n3,-4\n9,2\n", "--header or --no-header"),
         ("a.csv", 'id,h\nx,"[1.5 2.5 ... 4.5]"\n', "row 1 .* no whole vector"),

@@ -45,7 +45,7 @@ class _NumberFormat(NamedTuple):
 
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number in any country's spelling."""
-    cell = cell.strip()
+    cell = cell.strip().replace("\N{MINUS SIGN}", "-")
     return bool(_PLAIN_NUMBER.fullmatch(cell) or _GROUPED_NUMBER.fullmatch(cell))
 
 

@@ -64,7 +64,7 @@ def read_activations(
 
     document_ids = contents.documents
     if document_ids is None:
-        document_ids = _implied_documents(positions_shape, input_labels)
+        document_ids = _implied_documents(positions_shape, input_labels, path)
     if document_ids is not None:
         document_ids = document_ids[kept_rows]
         notes.append(f"{len(pd.unique(document_ids)):,} documents")
@@ -157,12 +157,12 @@ def _find_padding(
 
 
 def _implied_documents(
-    positions_shape: tuple[int, ...], input_labels: pd.Index | None
+    positions_shape: tuple[int, ...], input_labels: pd.Index | None, path: Path
 ) -> np.ndarray | None:
     """Return each observation's document, as (n_observations,), or None if nothing shows it.
 
     The documents are the first axis of a ``positions_shape`` like (texts, tokens), or else what
-    stands before the colon in an extractor's ``input_labels``.
+    stands before the colon in an extractor's ``input_labels``. An error names ``path``.
     """
     if len(positions_shape) > 1:
         n_documents, *others = positions_shape
@@ -170,6 +170,13 @@ def _implied_documents(
     if input_labels is None:
         return None
     labels = pd.Series(input_labels.to_flat_index()).astype(str).str.strip()
-    if not labels.str.fullmatch(_OBSERVATION_LABEL).all():
+    is_observation = labels.str.fullmatch(_OBSERVATION_LABEL, na=False)
+    if is_observation.mean() <= 0.5:
         return None
+    if not is_observation.all():  # such as a row of totals that a spreadsheet added
+        odd_label = labels[~is_observation].iloc[0]
+        raise ValueError(
+            f"The inputs in {path} have labels like 12:5, but one has {odd_label!r}. "
+            "Remove it, or label it likewise."
+        )
     return labels.str.partition(":")[0].to_numpy(np.int64)
