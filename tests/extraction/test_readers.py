@@ -159,7 +159,7 @@ def test_zeros_within_a_text_are_not_padding(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_large_array_is_transposed_on_disk(dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(_arrays, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(_arrays, "IN_MEMORY_BYTES", 1000)
     monkeypatch.setattr(_arrays, "BAND_ROWS", 8)
     tensor = torch.randn(9, 20, 7).to(dtype)
     tensor[::2, 15:] = 0

@@ -6,11 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from tqdm.auto import tqdm
 
-# A larger array is never held whole.
+# A larger array is never held whole, but transposed in blocks of this size.
 IN_MEMORY_BYTES = 2**29
 # The rows that are read at a time: so few that they stay in the cache while they are transposed.
 BAND_ROWS = 256
@@ -71,17 +72,7 @@ def neuron_major(
     if is_small:
         return matrix.read(kept_rows).T
 
-    transposed = _temporary_array((n_neurons, len(kept_rows)), matrix.dtype, scratch)
-    bands = list(_bands(len(kept_rows)))
-    for band in tqdm(bands, desc="transpose", disable=not verbose):
-        transposed[:, band] = matrix.read(kept_rows[band]).T
-    return transposed
-
-
-def _temporary_array(shape: tuple[int, int], dtype: np.dtype, folder: Path | None) -> np.ndarray:
-    """Return a writable array that is mapped from a nameless file in ``folder``."""
-    folder = folder or Path(tempfile.gettempdir())
-    n_bytes = shape[0] * shape[1] * dtype.itemsize
+    folder = scratch or Path(tempfile.gettempdir())
     if shutil.disk_usage(folder).free < n_bytes:
         raise ValueError(
             f"{folder} has no room for a temporary copy of {n_bytes / 1e9:.1f} GB. "
@@ -90,4 +81,26 @@ def _temporary_array(shape: tuple[int, int], dtype: np.dtype, folder: Path | Non
     with tempfile.TemporaryFile(dir=folder) as file:
         if hasattr(os, "posix_fallocate"):  # or else each neuron would be scattered over the disk
             os.posix_fallocate(file.fileno(), 0, n_bytes)
-        return np.memmap(file, dtype, "w+", shape=shape)  # the map outlives the open file
+        _write_transposed(file, matrix, kept_rows, verbose)
+        # The map outlives the open file.
+        return np.memmap(file, matrix.dtype, "r", shape=(n_neurons, len(kept_rows)))
+
+
+def _write_transposed(
+    file: BinaryIO, matrix: MappedMatrix, kept_rows: np.ndarray, verbose: bool
+) -> None:
+    """Write the observations ``kept_rows`` to a file, as an array (n_neurons, len(kept_rows))."""
+    n_neurons = matrix.stored.shape[1]
+    value_bytes = matrix.dtype.itemsize
+    # Large blocks give each neuron one long write, where a band would give it less than a page.
+    block_length = max(1, IN_MEMORY_BYTES // (n_neurons * value_bytes))
+    starts = range(0, len(kept_rows), block_length)
+    for start in tqdm(starts, desc="transpose", unit="block", disable=not verbose):
+        rows = kept_rows[start : start + block_length]
+        block = np.empty((n_neurons, len(rows)), matrix.dtype)
+        for band in _bands(len(rows)):
+            block[:, band] = matrix.read(rows[band]).T
+        for neuron in range(n_neurons):
+            file.seek((neuron * len(kept_rows) + start) * value_bytes)
+            file.write(block[neuron].data)
+    file.flush()
