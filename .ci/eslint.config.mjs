@@ -5,24 +5,56 @@ import { parse } from "espree";
 import globals from "globals";
 
 const FOLDER = "skdpmi/report/templates";
-const sources = Object.fromEntries(readdirSync(FOLDER).filter((name) => name.endsWith(".js"))
-  .map((name) => [name, readFileSync(`${FOLDER}/${name}`, "utf8")]));
 
-const declared = (source) => parse(source, { ecmaVersion: "latest" }).body
-  .flatMap((node) => (node.declarations ?? [node]).map(({ id }) => id?.name)).filter(Boolean);
+const RULES = {
+  ...js.configs.recommended.rules,
+  complexity: ["error", 10], // as ruff allows in Python
+  eqeqeq: "error",
+  "id-denylist": ["error", "own"], // a name must say what it holds
+  "max-len": ["error", 100],
+  "no-control-regex": "off", // a corpus's control characters are replaced on purpose
+  "no-nested-ternary": "error",
+  "one-var": ["error", "never"],
+};
 
-export default Object.keys(sources).map((name) => {
-  const others = Object.keys(sources).filter((other) => other !== name).map((other) => sources[other]);
-  const shared = declared(sources[name]).filter((own) => others.some((other) => new RegExp(`\\b${own}\\b`).test(other)));
-  const known = Object.fromEntries(others.flatMap(declared).map((own) => [own, "writable"]));
+/** Return a list of the names that a script's source declares at its top level. */
+function declaredNames(source) {
+  const names = [];
+  for (const statement of parse(source, { ecmaVersion: "latest" }).body) {
+    // A function has its name itself, and `const` or `let` has a list of declarations.
+    for (const declaration of statement.declarations ?? [statement]) {
+      if (declaration.id?.name) names.push(declaration.id.name);
+    }
+  }
+  return names;
+}
+
+/** Return a script's { path, source, names }, from its file's name. */
+function readScript(fileName) {
+  const path = `${FOLDER}/${fileName}`;
+  const source = readFileSync(path, "utf8");
+  return { path, source, names: declaredNames(source) };
+}
+
+/** Return eslint's configuration for one of all `scripts`. */
+function configurationOf(script, scripts) {
+  const others = scripts.filter((other) => other !== script);
+  const known = { ...globals.browser };
+  for (const name of others.flatMap((other) => other.names)) {
+    known[name] = "readonly";
+  }
+  const usedElsewhere = script.names.filter((name) => {
+    const word = new RegExp(`\\b${name}\\b`);
+    return others.some((other) => word.test(other.source));
+  });
+  const varsIgnorePattern = `^(${usedElsewhere.join("|")})$`;
   return {
-    files: [`${FOLDER}/${name}`],
-    languageOptions: { sourceType: "script", globals: { ...globals.browser, ...known } },
-    rules: {
-      ...js.configs.recommended.rules,
-      eqeqeq: "error",
-      "no-control-regex": "off",  // a corpus's control characters are replaced on purpose
-      "no-unused-vars": ["error", { varsIgnorePattern: `^(${shared.join("|")})$` }],
-    },
+    files: [script.path],
+    languageOptions: { sourceType: "script", globals: known },
+    rules: { ...RULES, "no-unused-vars": ["error", { varsIgnorePattern }] },
   };
-});
+}
+
+const fileNames = readdirSync(FOLDER).filter((name) => name.endsWith(".js"));
+const scripts = fileNames.map(readScript);
+export default scripts.map((script) => configurationOf(script, scripts));

@@ -1,6 +1,7 @@
 """How quickly the neuron browser opens and searches, and whether a word finds its own neurons."""
 
 import re
+import secrets
 import shutil
 import socket
 import threading
@@ -15,9 +16,10 @@ import uvicorn
 from playwright.sync_api import sync_playwright
 
 from skdpmi import Profile, load_profile
-from skdpmi.report._server import create_app
-from skdpmi.results._profile import evidence_of
+from skdpmi.report._app import create_app
+from skdpmi.results import evidence_of
 
+# Searches for a word, and gives the milliseconds until that was drawn, and the first five rows.
 SEARCH = """async (word) => {
   const start = performance.now();
   await navigate(hashOf({ q: word }), { replace: true });
@@ -32,14 +34,16 @@ window.firstScreen = new Promise((resolve) => new MutationObserver((_, observer)
   requestAnimationFrame(() => setTimeout(() => resolve(performance.now() / 1000)));
 }).observe(document, { childList: true, subtree: true }));
 """
+# One opening's time is noisy, so the median of this many is taken.
 N_OPENINGS = 5
 
 
 @contextmanager
 def opened(address):
-    """The page, and the seconds until its table and its clearest neurons were painted."""
+    """Yield the page at an address, and the seconds until its first screen was painted."""
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
         page.add_init_script(TIME_FIRST_SCREEN)
         page.goto(address)
         page.wait_for_selector("body[data-ready]")
@@ -47,94 +51,146 @@ def opened(address):
 
 
 def observations_by_word(evidence):
-    """From the profile's own tables: the observations whose token lies in each word."""
+    """Return a dict from each word of a profile's passages to the observations that lie in it."""
     found = defaultdict(list)
     for blob, places in evidence.excerpts.places.groupby("blob"):
-        starts, ends = places["mark0"].to_numpy(), places["mark1"].to_numpy()
-        for word in re.finditer(r"[^\W_]+", evidence.excerpts.blobs[blob].decode()):
-            found[word[0].lower()] += [*places.index[(starts < word.end()) & (ends > word.start())]]
+        starts = places["mark0"].to_numpy()
+        ends = places["mark1"].to_numpy()
+        passage = evidence.excerpts.blobs[blob].decode()
+        for word in re.finditer(r"[^\W_]+", passage):
+            is_in_word = (starts < word.end()) & (ends > word.start())
+            found[word[0].lower()].extend(places.index[is_in_word])
     return found
 
 
-def measure_file(folder, n_words):
-    """Each of the commonest words should lead to a neuron with the most strong inputs on it."""
-    result = load_profile(folder)
-    evidence = evidence_of(result)
-    by_word, strong = observations_by_word(evidence), evidence.concepts.examples.observations
-    words = sorted(filter(str.isalpha, by_word), key=lambda word: -len(by_word[word]))[:n_words]
-    milliseconds, python_seconds, n_found, n_same = [], [], 0, 0
-    address, openings = (folder / "report.html").as_uri(), []
+def seconds_to_open(address):
+    """Return the median of the seconds that a new browser takes to paint a page's first screen."""
+    openings = []
     for _ in range(N_OPENINGS):
         with opened(address) as (_, seconds):
             openings.append(seconds)
-    with opened(address) as (page, _):
+    return np.median(openings)
+
+
+def measure_file(folder, n_words):
+    """Return a dict of the size and speed of a folder's report, and of how well it searches.
+
+    Each of the ``n_words`` commonest words should lead to a neuron with the most strong inputs on
+    it, and to the same first five neurons as in Python.
+    """
+    result = load_profile(folder)
+    evidence = evidence_of(result)
+    strong_inputs = evidence.concepts.examples.observations
+    by_word = observations_by_word(evidence)
+    words = [word for word in by_word if word.isalpha()]
+    words.sort(key=lambda word: len(by_word[word]), reverse=True)
+    words = words[:n_words]
+
+    report = folder / "report.html"
+    open_seconds = seconds_to_open(report.as_uri())
+    search_milliseconds = []
+    find_seconds = []
+    n_found = 0
+    n_as_in_python = 0
+    with opened(report.as_uri()) as (page, _):
         for word in words:
-            taken, rows = page.evaluate(SEARCH, word)
-            counts = np.isin(strong, by_word[word]).sum(axis=1)
-            milliseconds.append(taken)
-            n_found += counts[rows].max(initial=0) == counts.max()
+            milliseconds, rows = page.evaluate(SEARCH, word)
+            search_milliseconds.append(milliseconds)
+            n_on_word = np.isin(strong_inputs, by_word[word]).sum(axis=1)
+            if n_on_word[rows].max(initial=0) == n_on_word.max():
+                n_found += 1
+
             start = time.perf_counter()
             found = result.find(word)
-            python_seconds.append(time.perf_counter() - start)
-            n_same += found["neuron"].unique()[:5].tolist() == result.scores.index[rows].tolist()
+            find_seconds.append(time.perf_counter() - start)
+            if found["neuron"].unique()[:5].tolist() == result.scores.index[rows].tolist():
+                n_as_in_python += 1
+
     part = result.concepts()["part"].iloc[0]
     start = time.perf_counter()
     result.find(like=part)
+    find_seconds.append(time.perf_counter() - start)
     return {
-        "n_neurons": len(strong),
-        "file_mb": (folder / "report.html").stat().st_size / 1e6,
-        "open_seconds": np.median(openings),
-        "slowest_search_ms": max(milliseconds),
-        "slowest_find_seconds": max(*python_seconds, time.perf_counter() - start),
+        "n_neurons": len(strong_inputs),
+        "file_mb": report.stat().st_size / 1e6,
+        "open_seconds": open_seconds,
+        "slowest_search_ms": max(search_milliseconds),
+        "slowest_find_seconds": max(find_seconds),
         "n_words": len(words),
         "n_found": n_found,
-        "n_as_in_python": n_same,
+        "n_as_in_python": n_as_in_python,
     }
 
 
 def repeated(profile, n_copies):
-    """A profile with every site ``n_copies`` times, which is as large as that of a large model."""
+    """Return a profile with every site ``n_copies`` times, as large as that of a large model."""
     contents = profile._contents
-    manifest, n_sites = profile.manifest, len(profile.manifest["sites"])
-    tables, arrays = dict(contents.tables), {}
-    for name in ("scores", "components", "concepts"):
-        copies = [tables[name].set_axis(f"copy{n}." + tables[name].index) for n in range(n_copies)]
-        tables[name] = pd.concat(copies)
-    directions = tables["random_directions"]
-    copies = [directions.assign(site=directions["site"] + n * n_sites) for n in range(n_copies)]
-    tables["random_directions"] = pd.concat(copies, ignore_index=True)
-    for name, array in contents.arrays.items():
-        if found := re.fullmatch(r"site(\d+)(_.*)", name):
-            sites = range(int(found[1]), n_copies * n_sites, n_sites)
-            arrays |= {f"site{site}{found[2]}": array for site in sites}
-        else:
-            arrays[name] = array if array.ndim == 1 else np.concatenate([array] * n_copies)
-    manifest["sites"] = [
-        site | {"path": f"copy{n}.{site['path']}", "layer": n * n_sites + number}
-        for n in range(n_copies)
-        for number, site in enumerate(manifest["sites"])
-    ]
+    manifest = profile.manifest
+    sites = manifest["sites"]
+    manifest["sites"] = []
+    for copy in range(n_copies):
+        for site in sites:
+            renamed = {"path": f"copy{copy}.{site['path']}", "layer": len(manifest["sites"])}
+            manifest["sites"].append(site | renamed)
+    tables = repeated_tables(contents.tables, n_copies=n_copies, n_sites=len(sites))
+    arrays = repeated_arrays(contents.arrays, n_copies=n_copies, n_sites=len(sites))
     return Profile(replace(contents, manifest=manifest, tables=tables, arrays=arrays))
 
 
+def repeated_tables(tables, *, n_copies, n_sites):
+    """Return a profile's tables, by name, with the rows of each site ``n_copies`` times."""
+    tables = dict(tables)
+    for name in ("scores", "components", "concepts"):
+        table = tables[name]
+        copies = [table.set_axis(f"copy{copy}." + table.index) for copy in range(n_copies)]
+        tables[name] = pd.concat(copies)
+    directions = tables["random_directions"]
+    copies = []
+    for copy in range(n_copies):
+        copies.append(directions.assign(site=directions["site"] + copy * n_sites))
+    tables["random_directions"] = pd.concat(copies, ignore_index=True)
+    return tables
+
+
+def repeated_arrays(arrays, *, n_copies, n_sites):
+    """Return a profile's arrays, by name, with those of each site and neuron ``n_copies`` times."""
+    result = {}
+    for name, array in arrays.items():
+        of_site = re.fullmatch(r"site(?P<site>\d+)_(?P<content>.*)", name)
+        if of_site:
+            for copy in range(n_copies):
+                site = int(of_site["site"]) + copy * n_sites
+                result[f"site{site}_{of_site['content']}"] = array
+        elif array.ndim == 1:  # all neurons share it
+            result[name] = array
+        else:
+            result[name] = np.concatenate([array] * n_copies)
+    return result
+
+
 def measure_server(folder, n_copies):
+    """Return a dict of how quickly a server starts and searches, on copies of a stored profile."""
     large = repeated(load_profile(folder), n_copies)
+    secret = secrets.token_hex()
     start = time.perf_counter()
-    server = uvicorn.Server(uvicorn.Config(create_app(large), log_level="warning"))
+    server = uvicorn.Server(uvicorn.Config(create_app(large, secret=secret), log_level="warning"))
     start_seconds = time.perf_counter() - start
+
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/?token={secret}"
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            with opened(f"http://127.0.0.1:{listener.getsockname()[1]}/") as (page, seconds):
-                first, second = (page.evaluate(SEARCH, word)[0] for word in ("river", "king"))
+            with opened(address) as (page, open_seconds):
+                first_search_ms, _ = page.evaluate(SEARCH, "river")
+                later_search_ms, _ = page.evaluate(SEARCH, "king")
         finally:
             server.should_exit = True
             thread.join()
     return {
         "n_neurons": len(large.scores),
         "start_seconds": start_seconds,
-        "open_seconds": seconds,
-        "first_search_ms": first,
-        "later_search_ms": second,
+        "open_seconds": open_seconds,
+        "first_search_ms": first_search_ms,
+        "later_search_ms": later_search_ms,
     }

@@ -1,10 +1,20 @@
 """Plots, and the HTML report that shows why a neuron scored as it did."""
 
-from ._concept_plots import plot_concepts, plot_verdicts
 from ._html import report_notes, show_neuron, write_report
-from ._neuron_plots import plot_count_separation, plot_depth, plot_models, plot_neuron, plot_volcano
 from ._page import crop_share
-from ._score_plots import plot_calibration, plot_correlation, plot_roc, plot_truth
+from ._plots import (
+    plot_calibration,
+    plot_concepts,
+    plot_correlation,
+    plot_count_separation,
+    plot_depth,
+    plot_models,
+    plot_neuron,
+    plot_roc,
+    plot_truth,
+    plot_verdicts,
+    plot_volcano,
+)
 from ._server import serve
 from ._text_view import printable
 

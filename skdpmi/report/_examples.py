@@ -1,88 +1,158 @@
 """Choose the examples that pages show, for many neurons at once."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from ..results import Evidence
-from ._packing import runs
+from ._packing import joined_ranges
 
+# In place of a concept's number, which counts from 0: a strong input that fits no concept.
+STRAY = -1
+# Likewise: an input that was not sorted into concepts at all.
+UNSORTED = -2
+# In place of an observation's number: there is no example in this slot.
+NO_EXAMPLE = -1
+
+# This many examples are chosen for each level of a neuron's mixture.
 PER_LEVEL = 3
 # An input is no example of a level that explains less than this share of its value.
 MIN_RESPONSIBILITY = 0.05
-# Besides concepts, which count from 0: a strong input that is in none, and any other input.
-STRAY, UNSORTED = -1, -2
+# Distance from a level's mean is divided by this, so that it decides only between inputs which the
+# level explains about equally well.
+DISTANCE_DIVISOR = 50
 
 
 class Firings(NamedTuple):
-    """A row for each neuron: its positive end from the strongest, then its negative end."""
+    """Holds the inputs that fire some neurons. Each array has shape (n_neurons, n_slots)."""
 
-    observations: np.ndarray  # -1 is none, and comes last
-    values: np.ndarray
-    is_negative: np.ndarray
-    concepts: np.ndarray  # or, in a profile without concepts, context groups
+    observations: np.ndarray  # their numbers, or NO_EXAMPLE
+    values: np.ndarray  # the activations
+    is_negative: np.ndarray  # whether the input lies at the neuron's negative end
+    concepts: np.ndarray  # the concept's number, STRAY or UNSORTED
+
+    def followed_by(self, other: Self) -> "Firings":
+        """Return these firings with the slots of ``other``, of the same neurons, after theirs."""
+        return Firings(*(np.hstack(pair) for pair in zip(self, other)))
+
+    def reordered(self, order: np.ndarray) -> "Firings":
+        """Return the firings with their slots in ``order``, of shape (n_neurons, n_slots)."""
+        return Firings(*(np.take_along_axis(array, order, axis=1) for array in self))
 
 
 def firings_of(evidence: Evidence, rows: np.ndarray) -> Firings:
-    """Each once: the strongest inputs, and those of the concepts or else of the context groups."""
+    """Return the strongest inputs and the concepts' examples of the neurons in ``rows``.
 
-    def positive(observations: np.ndarray, values: np.ndarray, groups: np.ndarray | int) -> Firings:
-        shape = len(rows), observations.shape[1]
-        numbers = np.broadcast_to(groups, shape).astype(np.int8)
-        return Firings(observations[rows], values[rows], np.zeros(shape, bool), numbers)
-
-    sources = []
+    A neuron has each input once. Its positive end comes first, from the strongest input, then its
+    negative end, from the most negative, and then the empty slots.
+    """
+    firings = _strongest_firings(evidence, rows)
     if evidence.concepts is not None:
-        observations, values, signs, concepts = (a[rows] for a in evidence.concepts.examples)
-        sources.append(Firings(observations, values, signs < 0, concepts))
-    sources.append(positive(*evidence.examples.strongest, UNSORTED))
-    joined = Firings(*map(np.hstack, zip(*sources)))
+        firings = _concept_firings(evidence, rows).followed_by(firings)
 
-    # Of one observation, the entry of the earliest source stays.
-    found = _ordered(joined, joined.observations.argsort(axis=1, kind="stable"))
-    is_repeat = np.diff(found.observations, prepend=-1) == 0
+    # A stable sort puts an input's two entries side by side, and first the one with its concept.
+    firings = firings.reordered(firings.observations.argsort(axis=1, kind="stable"))
+    is_repeat = np.diff(firings.observations, prepend=NO_EXAMPLE) == 0
+
     # The inputs on which a rarely firing neuron rests are not among its strongest.
-    rests = ~found.is_negative & (found.values <= evidence.mixtures.sketch.points[rows, :1])
-    found.observations[is_repeat | rests] = -1
-    strength = np.where(found.is_negative, found.values, -found.values)
-    return _ordered(found, np.lexsort((strength, found.is_negative, found.observations < 0)))
+    lowest_values = evidence.mixtures.sketch.points[rows, :1]
+    is_resting = ~firings.is_negative & (firings.values <= lowest_values)
+    firings.observations[is_repeat | is_resting] = NO_EXAMPLE
+
+    is_empty = firings.observations < 0
+    weakness = np.where(firings.is_negative, firings.values, -firings.values)
+    order = np.lexsort((weakness, firings.is_negative, is_empty))  # the last key decides first
+    return firings.reordered(order)
 
 
-def _ordered(firings: Firings, order: np.ndarray) -> Firings:
-    return Firings(*(np.take_along_axis(array, order, 1) for array in firings))
+def _strongest_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
+    """Return the inputs with the highest activations of the neurons in ``rows``."""
+    strongest = evidence.examples.strongest
+    observations = strongest.observations[rows]
+    return Firings(
+        observations=observations,
+        values=strongest.values[rows],
+        is_negative=np.zeros(observations.shape, bool),
+        concepts=np.full(observations.shape, UNSORTED, np.int8),
+    )
+
+
+def _concept_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
+    """Return the strong inputs that were sorted into concepts, of the neurons in ``rows``."""
+    examples = evidence.stored_concepts().examples
+    return Firings(
+        observations=examples.observations[rows],
+        values=examples.values[rows],
+        is_negative=examples.signs[rows] < 0,
+        concepts=examples.concepts[rows],
+    )
 
 
 class LevelExamples(NamedTuple):
-    """A row for each component of some neurons' mixtures."""
+    """Holds examples of each level of some neurons' mixtures, one neuron after the other."""
 
-    components: np.ndarray  # the rows of the profile's table of components
-    observations: np.ndarray  # (n_components, PER_LEVEL); -1 is none
-    values: np.ndarray
+    components: np.ndarray  # (n_levels,): the levels' rows in the profile's table of components
+    observations: np.ndarray  # (n_levels, PER_LEVEL): their numbers, or NO_EXAMPLE
+    values: np.ndarray  # (n_levels, PER_LEVEL): the activations
 
 
 def level_examples(evidence: Evidence, rows: np.ndarray) -> LevelExamples:
-    """The inputs that each component explains best, though another may explain them better."""
-    first, last = evidence.mixtures.starts[rows], evidence.mixtures.starts[rows + 1]
-    components, owners = runs(first, last), np.repeat(np.arange(len(rows)), last - first)
-    if not len(components):  # the mixtures were not among the measurements
-        return LevelExamples(components, np.empty((0, PER_LEVEL), int), np.empty((0, PER_LEVEL)))
-    table = evidence.mixtures.components.iloc[components]
-    weight, mean, deviation = (table[[name]].to_numpy() for name in ("weight", "mean", "deviation"))
-    examples = evidence.examples
-    sampled = np.broadcast_to(examples.sampled, (len(rows), len(examples.sampled)))
-    observations = np.hstack([sampled, examples.strongest.observations[rows]])[owners]
-    values = np.hstack([examples.sampled_values[rows], examples.strongest.values[rows]])[owners]
+    """Return the inputs that each level explains best, for the neurons in ``rows``.
 
-    deviation = deviation.clip(min=1e-30)  # a constant neuron has none
-    distances = (((values - mean) / deviation).clip(-1e6, 1e6)) ** 2 / 2
-    heights = np.log(weight / deviation) - distances
-    totals = np.logaddexp.reduceat(heights, owners.searchsorted(np.arange(len(rows))))
-    responsibility = np.exp(heights - totals[owners])
-    # Among inputs that it explains about equally well, those near its mean are typical.
-    fit = np.where(responsibility > MIN_RESPONSIBILITY, responsibility - distances / 50, -np.inf)
+    Another level may explain them better still, so that a level beneath another has examples too.
+    """
+    starts = evidence.mixtures.starts[rows]
+    stops = evidence.mixtures.starts[rows + 1]
+    components = joined_ranges(starts, stops)
+    if len(components) == 0:  # the mixtures were not among the measurements
+        return LevelExamples(components, np.empty((0, PER_LEVEL), int), np.empty((0, PER_LEVEL)))
+    neuron_of_level = np.repeat(np.arange(len(rows)), stops - starts)
+
+    # A level's candidates are the sample that all neurons share, and then its neuron's strongest.
+    examples = evidence.examples
     n_sampled = len(examples.sampled)
-    fit[:, n_sampled:][np.isin(observations[:, n_sampled:], examples.sampled)] = -np.inf
-    best = np.arange(len(fit))[:, None], np.argsort(-fit, axis=1, kind="stable")[:, :PER_LEVEL]
+    sampled = np.broadcast_to(examples.sampled, (len(rows), n_sampled))
+    observations = np.hstack([sampled, examples.strongest.observations[rows]])
+    values = np.hstack([examples.sampled_values[rows], examples.strongest.values[rows]])
+    observations = observations[neuron_of_level]
+    values = values[neuron_of_level]
+
+    levels = evidence.mixtures.components.iloc[components]
+    merits = _merits(values, levels, neuron_of_level)
+    # One of the strongest that is also in the sample must not be chosen twice.
+    is_repeat = np.isin(observations, examples.sampled)
+    is_repeat[:, :n_sampled] = False
+    merits[is_repeat] = -np.inf
+
+    best = np.argsort(-merits, axis=1, kind="stable")[:, :PER_LEVEL]
+    best_observations = np.take_along_axis(observations, best, axis=1)
+    is_example = np.take_along_axis(merits, best, axis=1) > -np.inf
     return LevelExamples(
-        components, np.where(fit[best] > -np.inf, observations[best], -1), values[best]
+        components=components,
+        observations=np.where(is_example, best_observations, NO_EXAMPLE),
+        values=np.take_along_axis(values, best, axis=1),
     )
+
+
+def _merits(values: np.ndarray, levels: pd.DataFrame, neuron_of_level: np.ndarray) -> np.ndarray:
+    """Return how good an example of its level each value is, with -inf for no example at all.
+
+    ``values`` and the result have shape (n_levels, n_candidates). ``levels`` has each level's
+    weight, mean and deviation. ``neuron_of_level``, of shape (n_levels,), ascends from 0.
+    """
+    weights = levels[["weight"]].to_numpy()
+    means = levels[["mean"]].to_numpy()
+    deviations = levels[["deviation"]].to_numpy().clip(min=1e-30)  # a constant neuron has none
+
+    standardised = ((values - means) / deviations).clip(-1e6, 1e6)  # or the square would overflow
+    distances = standardised**2 / 2
+    log_densities = np.log(weights / deviations) - distances
+
+    # A level's responsibility for a value is its share of the density of all its neuron's levels.
+    first_levels = neuron_of_level.searchsorted(np.arange(neuron_of_level[-1] + 1))
+    log_totals = np.logaddexp.reduceat(log_densities, first_levels)
+    responsibilities = np.exp(log_densities - log_totals[neuron_of_level])
+
+    merits = responsibilities - distances / DISTANCE_DIVISOR
+    return np.where(responsibilities > MIN_RESPONSIBILITY, merits, -np.inf)

@@ -8,32 +8,44 @@ import numpy as np
 
 from .._utils import atomic_write
 from ..results import Evidence, Profile, by_likeness, catalogue_of, evidence_of
-from ._caveats import caveats
 from ._packs import Packs
 from ._page import N_CLEAREST, render
 from ._text_view import describe
 
-MAX_FILE_NEURONS = 50_000  # which make a file of about 40 MB
+# A report holds at most this many neurons, which make a file of about 40 MB.
+MAX_FILE_NEURONS = 50_000
+# One neuron's page also holds this many neurons for each concept, for its links to lead to.
 N_ALIKE = 10
 
 
 def rows_in_file(evidence: Evidence) -> np.ndarray:
-    """All or, in equal numbers from each site, its clearest polysemantic ones and a sample."""
-    n_neurons, clearest = len(evidence.neurons), evidence.clearest()
+    """Return the rows of the neurons that a report holds, ascending.
+
+    Those are all rows, if they fit. Otherwise each site gets an equal quota, of which up to half
+    goes to the neurons that most surely have several concepts, and the rest to a random sample.
+    """
+    n_neurons = len(evidence.neurons)
     if n_neurons <= MAX_FILE_NEURONS:
         return np.arange(n_neurons)
-    quota, rows = max(1, MAX_FILE_NEURONS // len(evidence.sites)), [clearest[:N_CLEAREST]]
-    rng, owners = np.random.default_rng(0), evidence.site_of_rows()
+
+    clearest = evidence.clearest()
+    site_of_rows = evidence.site_of_rows()
+    quota = max(1, MAX_FILE_NEURONS // len(evidence.sites))
+    rng = np.random.default_rng(0)
+    chosen = [clearest[:N_CLEAREST]]  # the overview has a card for each of these
     for site in range(len(evidence.sites)):
-        leading = clearest[owners[clearest] == site][: quota // 2]
-        others = np.setdiff1d(np.flatnonzero(owners == site), leading)
-        rows += [leading, rng.permutation(others)[: quota - len(leading)]]
-    return np.unique(np.concatenate(rows))
+        clearest_here = clearest[site_of_rows[clearest] == site]
+        leading = clearest_here[: quota // 2]
+        others = np.setdiff1d(np.flatnonzero(site_of_rows == site), leading)
+        sampled = rng.permutation(others)[: quota - len(leading)]
+        chosen += [leading, sampled]
+    return np.unique(np.concatenate(chosen))
 
 
-def _write(page: str, path: str | os.PathLike) -> Path:
+def _write(page: bytes, path: str | os.PathLike) -> Path:
+    """Write a page to a file, wholly or not at all, and return the file's path."""
     with atomic_write(Path(path)) as file:
-        file.write(page.encode(errors="replace"))  # a file's name may not be valid Unicode
+        file.write(page)
     return Path(path)
 
 
@@ -66,43 +78,54 @@ def write_report(profile: Profile, path: str | os.PathLike) -> Path:
     'report.html'
     """
     evidence = evidence_of(profile)
-    return _write(render(Packs(evidence, rows_in_file(evidence)), "file"), path)
+    packs = Packs(evidence, rows_in_file(evidence))
+    return _write(render(packs, "file"), path)
 
 
 def report_notes(profile: Profile) -> list[str]:
-    """The warnings at the head of the report."""
-    return caveats(evidence_of(profile))
+    """Return the notes at the head of the report."""
+    return profile.notes
 
 
 class NeuronView:
-    """One neuron's page. A notebook displays it, and ``print`` gives it as plain text."""
+    """Shows one neuron. A notebook displays its page, and ``print`` gives it as plain text."""
 
     def __init__(self, profile: Profile, neuron: str) -> None:
-        self._profile, self._evidence = profile, evidence_of(profile)
+        self._profile = profile
+        self._evidence = evidence_of(profile)
         self._row = self._evidence.row(neuron)
         self.neuron: str = self._evidence.neurons.index[self._row]
 
     def save(self, path: str | os.PathLike) -> Path:
-        """Write the page as an HTML file."""
+        """Write the page as an HTML file, and return the file's path."""
         return _write(self._page(), path)
 
-    def _page(self) -> str:
+    def _page(self) -> bytes:
+        """Return the neuron's page, as HTML in UTF-8."""
+        packs = Packs(self._evidence, self._rows_on_page())
+        return render(packs, "neuron", first_row=self._row)
+
+    def _rows_on_page(self) -> np.ndarray:
+        """Return the rows of this neuron and of those with concepts most like its, ascending."""
         rows = np.array([self._row])
-        if self._evidence.concepts is not None:  # a few for each of its links to other neurons
-            catalogue = catalogue_of(self._profile)
-            for concept in np.flatnonzero(catalogue.rows == self._row).tolist():
-                alike = by_likeness(self._evidence, catalogue, concept).concepts[:N_ALIKE]
-                rows = np.union1d(rows, catalogue.rows[alike])
-        return render(Packs(self._evidence, rows), "neuron", row=self._row)
+        if self._evidence.concepts is None:
+            return rows
+        catalogue = catalogue_of(self._profile)
+        for concept in np.flatnonzero(catalogue.rows == self._row).tolist():
+            alike = by_likeness(self._evidence, catalogue, concept)
+            rows = np.union1d(rows, catalogue.rows[alike.concepts[:N_ALIKE]])
+        return rows
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and scripts apart from the notebook's.
+        """Return the page in a frame, which keeps its styles and scripts from the notebook's."""
+        page = html.escape(self._page().decode())
         return (
             f'<iframe sandbox="allow-scripts" style="width:100%;height:48rem;border:0" '
-            f'srcdoc="{html.escape(self._page())}"></iframe>'
+            f'srcdoc="{page}"></iframe>'
         )
 
     def __repr__(self) -> str:
+        """Return the neuron's scores and examples as plain text."""
         return describe(self._evidence, self._row)
 
 
@@ -131,7 +154,7 @@ def show_neuron(profile: Profile, neuron: str) -> NeuronView:
     >>> print(show_neuron(result, "0:0"))
     0:0
     verdict ...
-    context 0, n_contexts 1, dpmi 0.5, n_components 2
+    dpmi 0.5, n_components 2
     ...
     """
     return NeuronView(profile, neuron)

@@ -1,5 +1,6 @@
 """Render the browser's page. It is the same in a file, in a notebook and from the server."""
 
+import math
 from collections import Counter
 from importlib.resources import files
 from typing import Literal
@@ -9,101 +10,168 @@ import numpy as np
 
 from ..concepts import CONFIDENT
 from ..results import (
-    CLEAR,
     CONCEPT_COLOURS,
     DEVIATIONS,
     DOUBT,
+    FLAG_MEANINGS,
     LEAST_LIKENESS,
     MAX_TERMS,
     REST_COLOUR,
     Evidence,
+    notes_of,
     summary_of,
 )
-from ._caveats import FLAGS, caveats
+from ._contents import NEGATIVE_END
+from ._examples import STRAY, UNSORTED
+from ._live import MAX_IMAGE_BYTES
 from ._packs import IMAGES_PER_PACK, Packs
 
-# In the order in which they build on each other.
+# The page's scripts are joined into one, in this order, in which they build on each other.
 SCRIPTS = (
-    "dom packs neurons address search passages pictures examples histogram neuron table overview "
-    "predictions live main"
+    "dom",
+    "packs",
+    "neurons",
+    "evidence",
+    "address",
+    "likeness",
+    "search",
+    "passages",
+    "pictures",
+    "examples",
+    "histogram",
+    "neuron",
+    "listing",
+    "table",
+    "predictions",
+    "positions",
+    "live",
+    "main",
 )
-N_CLEAREST, CROP_FACTOR = 12, 1.9
+# The first screen needs no packs of these kinds, so a file holds them after its script.
+LATER_PACKS = ("details", "centres", "images")
+# The overview has a card for this many of the neurons that most surely have several concepts.
+N_CLEAREST = 12
+# The scale of ``crop_share``. With it, a cell of a 7 by 7 map is shown with 72% of the side.
+CROP_FACTOR = 1.9
 
+# A whole report with its packs inside, the same for one neuron, or a page that fetches its packs.
 Mode = Literal["file", "neuron", "served"]
 
 
-def render(packs: Packs, mode: Mode, *, row: int | None = None, no_model: str = "") -> str:
-    """``row`` is the neuron that opens first; ``no_model`` says why a server reads no prompts."""
-    evidence, rows = packs.evidence, packs.rows
-    clearest = evidence.clearest()[:N_CLEAREST]
-    settings = {
-        "mode": mode,
-        "kind": evidence.run.kind,
-        "pooled": evidence.run.pooling is not None,
-        "sites": _sites(evidence),
-        "cropFactor": CROP_FACTOR,
-        "chunk": packs.chunk,
-        "imagesPerPack": IMAGES_PER_PACK,
-        "hasConcepts": evidence.concepts is not None,
-        "leastClarity": CLEAR,
-        "confident": CONFIDENT,
-        "deviations": DEVIATIONS,
-        "hasConfidence": "confidence" in evidence.neurons,
-        "clearest": rows.searchsorted(clearest[np.isin(clearest, rows)]).tolist(),
-        "nLeftOut": len(evidence.neurons) - len(rows),
-        "first": None if row is None else evidence.neurons.index[row],
-        "addedColumns": evidence.added,
-        "maxTerms": MAX_TERMS,
-        "leastLikeness": LEAST_LIKENESS,
-        "leastSize": 0 if evidence.concepts is None else evidence.concepts.least_size(),
-        "doubt": DOUBT,
-        "flags": FLAGS,
-        "colours": CONCEPT_COLOURS,
-        "restColour": REST_COLOUR,
-        "noModel": no_model,
-        "noPromotions": evidence.run.no_promotions,
-    }
+def render(packs: Packs, mode: Mode, *, first_row: int | None = None, no_model: str = "") -> bytes:
+    """Return the page that shows the neurons of ``packs``, as HTML in UTF-8.
+
+    ``first_row`` is the profile's row of the neuron that opens in place of the overview.
+    ``no_model`` says why a server cannot run the model, and is empty if it can.
+    """
+    evidence = packs.evidence
+    settings = _constants() | _settings(packs)
+    settings["mode"] = mode
+    settings["first"] = None
+    if first_row is not None:
+        settings["first"] = evidence.neurons.index[first_row]
+
+    layers = []
+    if mode != "neuron":
+        layers = summary_of(evidence).reset_index().to_dict("records")
+    embedded_packs = {}
+    if mode != "served":
+        embedded_packs = packs.in_base64()
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skdpmi.report"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    folder = files("skdpmi.report") / "templates"
-    scripts = [(folder / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS.split()]
-    return environment.get_template("report.html.j2").render(
+    environment.tests["nan"] = math.isnan
+    page = environment.get_template("report.html.j2").render(
         run=evidence.run,
         settings=settings,
-        caveats=caveats(evidence),
-        layers=[] if mode == "neuron" else _layers(evidence),
+        notes=notes_of(evidence),
+        layers=layers,
         n_neurons=len(evidence.neurons),
-        packs={} if mode == "served" else packs.encoded(),
-        later_packs=("details", "centres", "images"),
-        script="\n".join(scripts),
+        no_model=no_model,
+        packs=embedded_packs,
+        later_packs=LATER_PACKS,
+        script=_script(),
     )
+    return page.encode(errors="replace")  # the page names files, which may not be valid Unicode
 
 
 def crop_share(cell: float) -> float:
-    """The share of an image's side to show around a cell that takes the share ``cell`` of it.
+    """Return the share of an image's side to show around a cell that takes the share ``cell``.
 
-    A coarser map lies deeper in its network, where a position sees more.
+    It grows with the cell: a coarser map lies deeper in its network, where a position sees more.
     """
     return min(1.0, CROP_FACTOR * cell**0.5)
 
 
+def _script() -> str:
+    """Return the source of all the page's scripts, as one."""
+    folder = files("skdpmi.report") / "templates"
+    sources = [(folder / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS]
+    return "\n".join(sources)
+
+
+def _constants() -> dict[str, object]:
+    """Return the constants that the scripts share with Python, by their names in JavaScript."""
+    return {
+        "colours": CONCEPT_COLOURS,
+        "confident": CONFIDENT,
+        "cropFactor": CROP_FACTOR,
+        "deviations": DEVIATIONS,
+        "doubt": DOUBT,
+        "flags": FLAG_MEANINGS,
+        "imagesPerPack": IMAGES_PER_PACK,
+        "leastLikeness": LEAST_LIKENESS,
+        "maxImageBytes": MAX_IMAGE_BYTES,
+        "maxTerms": MAX_TERMS,
+        "negativeEnd": NEGATIVE_END,
+        "restColour": REST_COLOUR,
+        "stray": STRAY,
+        "unsorted": UNSORTED,
+    }
+
+
+def _settings(packs: Packs) -> dict[str, object]:
+    """Return what the scripts must know of a profile and its packs, by its name in JavaScript."""
+    evidence = packs.evidence
+    clearest = evidence.clearest()[:N_CLEAREST]
+    clearest = clearest[np.isin(clearest, packs.rows)]
+    least_size = 0
+    if evidence.concepts is not None:
+        least_size = evidence.concepts.least_size()
+    return {
+        "addedColumns": evidence.added,
+        "chunkSize": packs.chunk_size,
+        "clearest": packs.rows.searchsorted(clearest).tolist(),
+        "hasConcepts": evidence.concepts is not None,
+        "kind": evidence.run.kind,
+        "leastSize": least_size,
+        "nLeftOut": len(evidence.neurons) - len(packs.rows),
+        "noPromotions": evidence.run.no_promotions,
+        "pooled": evidence.run.pooling is not None,
+        "sites": _sites(evidence),
+    }
+
+
 def _sites(evidence: Evidence) -> list[dict[str, object]]:
-    """``short`` stands before a neuron's index. Its layer alone will do if it has one site."""
-    n_in_layer = Counter(site.layer for site in evidence.sites)
+    """Return each site's ``path``, its ``layer``, and the ``short`` name that the page gives it.
+
+    The short name is the first of these that no other site has: its layer, its layer with the last
+    part of its path, and its whole path.
+    """
     names = [f"{site.layer} {site.path.rpartition('.')[2]}" for site in evidence.sites]
-    n_named = Counter(names)
+    n_with_name = Counter(names)
+    n_in_layer = Counter(site.layer for site in evidence.sites)
     described = []
     for site, name in zip(evidence.sites, names):
-        short = name if n_named[name] == 1 else site.path
         if n_in_layer[site.layer] == 1:
             short = str(site.layer)
+        elif n_with_name[name] == 1:
+            short = name
+        else:
+            short = site.path
         described.append({"path": site.path, "layer": site.layer, "short": short})
     return described
-
-
-def _layers(evidence: Evidence) -> list[dict[str, object]]:
-    return summary_of(evidence).reset_index().to_dict("records")

@@ -28,16 +28,17 @@ STEPS = """<script>(async () => {
 def test_a_report_opens_and_searches(wordy_report, wordy_profile, tmp_path):
     firefox = shutil.which("firefox-esr")
     if not firefox:
-        (pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip)(
-            "There is no firefox-esr"
-        )
-    (page := tmp_path / "page.html").write_bytes(wordy_report.read_bytes() + STEPS.encode())
+        give_up = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
+        give_up("There is no firefox-esr")
+    page = tmp_path / "page.html"
+    page.write_bytes(wordy_report.read_bytes() + STEPS.encode())
     lines = (f"user_pref({json.dumps(k)}, {json.dumps(v)});" for k, v in PREFERENCES.items())
     (tmp_path / "user.js").write_text("\n".join(lines))
     command = [firefox, "--headless", "--no-remote", "--profile", tmp_path, page.as_uri()]
     home = os.environ | {"HOME": str(tmp_path)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=home) as process:
-        (deadline := threading.Timer(120, process.kill)).start()
+        deadline = threading.Timer(120, process.kill)
+        deadline.start()
         found = next((line for line in process.stdout if line.startswith("FOUND")), "FOUND null")
         deadline.cancel()
         process.kill()

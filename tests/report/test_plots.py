@@ -22,16 +22,16 @@ def test_every_plot_draws_on_the_given_axes(tiny_profile):
         "plot_count_separation": (tiny_profile,),
         "plot_depth": (tiny_profile,),
         "plot_models": ({"a": tiny_profile, "b": scores},),
-        "plot_volcano": (tiny_profile,),
+        "plot_volcano": ({"dpmi": [0, 1], "p_value": [0.4, 0.01], "significant": [False, True]},),
         "plot_calibration": (search,),
         "plot_truth": (scores["dpmi"], K_TRUE),
         "plot_roc": (scores, K_TRUE),
         "plot_correlation": (scores,),
     }
     assert set(arguments) == {name for name in report.__all__ if name.startswith("plot_")}
-    for name, own in arguments.items():
+    for name, given in arguments.items():
         figure, ax = pyplot.subplots()
-        assert getattr(report, name)(*own, ax=ax) is ax
+        assert getattr(report, name)(*given, ax=ax) is ax
         assert ax.has_data()
         figure.canvas.draw()
     assert len(pyplot.get_fignums()) == len(arguments)
@@ -75,3 +75,22 @@ def test_verdicts_and_concepts_are_drawn_from_the_profile(wordy_profile):
     assert drawn.max() == wordy_profile.examples(neuron).query("concept == 1")["activation"].max()
     with pytest.raises(ValueError, match="plot_verdicts"):
         report.plot_depth(wordy_profile, score="verdict")
+
+
+def test_neurons_without_a_score_are_left_out():
+    table = pd.DataFrame({"layer": 0, "score": [np.nan, 0.1, 0.2, 0.9, np.nan]})
+    counts = [2, 1, 1, 2, 1]
+
+    assert report.plot_depth(table, score="score").lines[0].get_ydata().tolist() == [0.2]
+    *_, median, mean = report.plot_models({"a": table}, score="score").lines
+    assert median.get_ydata()[0] == pytest.approx(0.2)
+    assert mean.get_ydata()[0] == pytest.approx(0.4)
+    lines = report.plot_truth(table["score"], counts).lines
+    medians = [line.get_ydata()[0] for line in lines[5::7]]  # a box is drawn as seven lines
+    assert medians == pytest.approx([0.15, 0.9])
+
+    scores = {"score": table["score"], "unknown": np.nan}
+    legend = report.plot_roc(scores, counts).get_legend()
+    labels = [text.get_text() for text in legend.get_texts()]
+    assert labels == ["score (1.00)", "unknown (too few scores)"]
+    assert [text.get_text() for text in report.plot_correlation(scores).texts] == ["1.00"]

@@ -21,10 +21,10 @@ from benchmarks.stand_in_texts import python_reference
 from skdpmi import load_profile, profile
 from skdpmi.effects import attribute, read_prompt, scaled, steered
 from skdpmi.models import class_names
-from skdpmi.report._server import create_app
+from skdpmi.report._app import create_app
 
 MODEL = "distilbert/distilgpt2"
-SLOW = {"timeout": 120_000}
+SLOW = {"timeout": 120_000}  # milliseconds, in which the server may have to load the model
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def serving(folder):
     command = [sys.executable, "-m", "skdpmi", "serve", str(folder), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0]
+            yield re.search(r"http://127\.0\.0\.1:\d+/\S*", process.stdout.readline())[0]
         finally:
             process.terminate()
 
@@ -58,12 +58,15 @@ def address(folder):
 
 
 def ask(address, path, body=None, **headers):
-    connection = http.client.HTTPConnection(urlsplit(address).netloc)
+    """Return the status and the content of the answer to a request with the address's secret."""
+    url = urlsplit(address)
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     headers["Content-Type"] = "application/json"
-    connection.request(
-        "POST" if body is not None else "GET", path, body and json.dumps(body), headers
-    )
+    connection = http.client.HTTPConnection(url.netloc)
+    if body is None:
+        connection.request("GET", f"{path}?{url.query}", headers=headers)
+    else:
+        connection.request("POST", f"{path}?{url.query}", json.dumps(body), headers)
     response = connection.getresponse()
     return response.status, response.read()
 
@@ -89,10 +92,8 @@ def shown_chances(page):
 
 
 def test_the_live_view_by_keyboard_alone(page, address, result, neuron):
-    model, text = (
-        transformers.AutoModelForCausalLM.from_pretrained(MODEL),
-        "<b>if x:\n    the class is",
-    )
+    model = transformers.AutoModelForCausalLM.from_pretrained(MODEL)
+    text = "<b>if x:\n    the class is"
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     tokens = tokenizer(text, return_tensors="pt")["input_ids"][:, :-1]
 
@@ -152,7 +153,8 @@ def test_switches_results_and_drafts_follow_the_address(page, address, result, n
     expect(page.locator("#firings")).to_contain_text("concept 0")
     expect(page.locator("#firings .value")).to_have_text(f"{example['activation']:.3g}")
 
-    page.fill("#prompt", text := example["before"][-30:] + example["token"])
+    text = example["before"][-30:] + example["token"]
+    page.fill("#prompt", text)
     page.click("#run")
     settled(page)
     page.fill("#prompt", "a draft")
@@ -176,13 +178,13 @@ def test_switches_results_and_drafts_follow_the_address(page, address, result, n
 
 
 def test_a_failed_run_is_retried_and_no_result_outlives_its_neuron(page, address, neuron):
-    page.route("**/read", lambda route: route.abort())
+    page.route("**/read?*", lambda route: route.abort())
     page.goto(f"{address}#{neuron}?text=The+class")
     expect(page.locator("#answer")).to_contain_text("does not answer")
-    page.unroute("**/read")
+    page.unroute("**/read?*")
     page.click("#run")
     settled(page)
-    page.route("**/read", lambda route: None)  # the model seems to run for ever
+    page.route("**/read?*", lambda route: None)  # the model seems to run for ever
     page.click("#next-neuron")
     expect(page.locator("#label")).not_to_contain_text(f"{neuron} ")
     expect(page.locator("#predictions, #firings, #raised")).to_have_count(0)
@@ -204,33 +206,34 @@ def test_the_overview_lists_what_fires_on_a_token_and_searches(page, address, re
 def test_every_byte_of_a_character_counts(page, address, result):
     text = "the object’"
     table = read_prompt(MODEL, text, concepts=result).table.query("token == '’'")
-    first, second = (own.set_index("neuron")["activation"] for _, own in table.groupby("position"))
+    first, second = (
+        rows.set_index("neuron")["activation"] for _, rows in table.groupby("position")
+    )
     neuron = (second - first.clip(lower=0)).idxmax()
     page.goto(f"{address}#{neuron}?text={text}")
     shown = float(page.locator("#firings .value").text_content(**SLOW))
     assert shown == pytest.approx(second[neuron], rel=0.01)
 
 
-def test_a_server_on_every_address_answers_at_its_own_names(tiny_profile):
-    client = TestClient(create_app(tiny_profile, host="0.0.0.0"))  # it opens no socket
-    names = [socket.gethostname(), "192.0.2.7", "other.example"]
-    assert [client.get("/", headers={"host": name}).status_code for name in names] == [
-        200,
-        200,
-        403,
-    ]
-    assert (
-        client.get("/", headers={"host": "localhost", "origin": "https://localhost"}).status_code
-        == 200
-    )
+def test_only_the_printed_address_opens_the_page_and_it_survives_a_reload(page, address, neuron):
+    bare, _, secret = address.partition("?token=")
+    assert len(secret) >= 32
+    assert ask(bare, "/")[0] == 403
+    page.goto(address)
+    page.locator(f"#clearest a[title='{neuron}']").click()
+    page.reload()
+    expect(page.locator("#label")).to_contain_text(neuron)
+    assert page.url == f"{address}#{neuron}"
+    assert page.context.cookies() == []  # which a server on any other port would be sent
 
 
 def test_the_recorded_tokenizer_and_a_classifiers_names(make_gpt2, tokenizer, texts, tmp_path):
     make_gpt2().save_pretrained(tmp_path / "model")
     tokenizer.save_pretrained(tmp_path / "MyTokenizer")
     result = profile(tmp_path / "model", texts, tokenizer=tmp_path / "MyTokenizer", layers=[0])
-    client = TestClient(create_app(result), base_url="http://localhost")
-    assert client.post("/read", json={"text": "the class"}).json()["tokens"][-1] == " class"
+    client = TestClient(create_app(result, secret="s"), base_url="http://localhost")
+    reading = client.post("/read?token=s", json={"text": "the class"}).json()
+    assert reading["tokens"][-1] == " class"
     assert class_names(timm.create_model("resnet18"), "")[227] == "kelpie"
 
 
@@ -261,7 +264,8 @@ def test_no_prompt_opens_a_file_or_an_address(address, image_folder, tmp_path):
 def test_an_image_is_read_and_a_lost_model_is_named(page, resnet_folder, image_folder, tmp_path):
     model = shutil.copytree(resnet_folder, tmp_path / "model")
     result = profile(model, image_folder, layers=[0], out=tmp_path / "out")
-    (text := tmp_path / "text.png").write_text("no image")
+    text = tmp_path / "text.png"
+    text.write_text("no image")
     with serving(tmp_path / "out") as address:
         page.goto(f"{address}#{result.scores.index[0]}")
         expect(page.locator("#main-end img").first).to_be_visible()
@@ -269,12 +273,20 @@ def test_an_image_is_read_and_a_lost_model_is_named(page, resnet_folder, image_f
         page.set_input_files("#prompt", image_folder / "1.png")
         expect(page.locator("#answer")).to_contain_text("--model", **SLOW)
         (tmp_path / "elsewhere").rename(model)
-        transformers.ResNetModel(transformers.AutoConfig.from_pretrained(model)).save_pretrained(
-            model
-        )
         page.set_input_files("#prompt", text)
         expect(page.locator("#answer")).to_contain_text("That is no JPEG")
         page.set_input_files("#prompt", image_folder / "2.png")
         expect(page.locator(".position")).to_have_count(64, **SLOW)
-        expect(page.locator("#answer")).to_contain_text("differs from the one that was profiled")
         expect(page.locator("#outcome")).to_contain_text("no output head")
+
+
+def test_a_model_with_other_weights_is_refused(make_gpt2, tokenizer, texts, tmp_path):
+    make_gpt2(seed=0).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    result = profile(tmp_path, texts, layers=[0])
+    make_gpt2(seed=1).save_pretrained(tmp_path)
+    client = TestClient(create_app(result, secret="s"), base_url="http://localhost")
+    for path in ("/read", "/predict", "/explain"):
+        response = client.post(f"{path}?token=s", json={"text": "the class"})
+        assert response.status_code == 400
+        assert "weights" in response.json()["detail"]

@@ -1,63 +1,110 @@
 // Lists of examples, of any kind of input.
-const originNote = (place) => note(`${originOf(place)}. `, placeLink(place, {}, "Which neurons fire here?"), " ",
-  hasTokens && byId("prompt") &&
-    link({ ...without(OF_MODEL), text: places.texts[places.blob[place]] }, {}, "Show the activation on every token"));
 
-function excerpt(place, options) {
-  if (settings.kind === "text") return passage(place, options);
-  return settings.kind === "image" ? picture(place, options) : originOf(place);
+/** A concept of images is summed up by this many pictures. */
+const PICTURES_PER_TAG = 3;
+
+/** Return a paragraph that says where a place lies, with links to what else fires there. */
+function originNote(place) {
+  const content = [`${originOf(place)}. `, placeLink(place, {}, "Which neurons fire here?")];
+  if (hasTokens && canRunModel()) {
+    const changes = { ...without(MODEL_PARAMETERS), text: textOf(place) };
+    content.push(" ", link(changes, {}, "Show the activation on every token"));
+  }
+  return note(content);
 }
 
-function exampleItem({ place, value }) {
-  const strength = brief(value);
-  if (settings.kind === "image") {
-    const label = `Enlarge the example of strength ${strength}`;
-    const button = element("button", { onclick: () => enlarge(place), "aria-label": label }, picture(place));
-    return element("li", {}, button, element("span", { class: "value" }, strength));
-  }
+/** Return Content that shows a place: its passage, its picture, or else its origin in words. */
+function excerpt(place, { whole = false } = {}) {
+  if (settings.kind === "text") return passage(place, { whole });
+  if (settings.kind === "image") return picture(place, { whole });
+  return originOf(place);
+}
+
+/** Return a list item with an Example's picture, which a click enlarges, and its activation. */
+function pictureItem({ place, value }) {
+  const attributes = {
+    onclick: () => enlarge(place),
+    "aria-label": `Enlarge the example of strength ${brief(value)}`,
+  };
+  const button = element("button", attributes, picture(place));
+  return element("li", {}, button, element("span", { class: "value" }, brief(value)));
+}
+
+/** Return a list item with an Example's activation and excerpt. A click shows its whole source. */
+function excerptItem({ place, value }) {
   const body = element("div", {}, excerpt(place));
-  const button = element("button", { class: "value", "aria-expanded": false, title: "Show its source" }, strength);
+  const attributes = { class: "value", "aria-expanded": false, title: "Show its source" };
+  const button = element("button", attributes, brief(value));
+  let whole = false;
   button.onclick = () => {
-    const whole = button.getAttribute("aria-expanded") === "false";
+    whole = !whole;
     button.setAttribute("aria-expanded", whole);
     show(body, excerpt(place, { whole }), whole && originNote(place));
   };
   return element("li", {}, button, body);
 }
 
-// One from each document comes before a second from any. Those that would look alike come once.
-function diverse(examples) {
-  const looks = new Set(), sources = new Set(), first = [], later = [];
-  for (const example of examples) {
-    const { place } = example, content = places.texts?.[places.blob[place]];
-    const look = hasTokens ? `${spanOf(place)} ${content}` : place;
-    if (looks.has(look)) continue;
-    looks.add(look);
-    (sources.has(places.source[place]) ? later : first).push(example);
-    sources.add(places.source[place]);
-  }
-  return [...first, ...later];
+/** Return a list of items, one for each of some Examples. */
+function exampleItems(examples) {
+  return examples.map(settings.kind === "image" ? pictureItem : excerptItem);
 }
 
+/**
+ * Return some Examples in a new order: one from each document comes before a second from any.
+ * Of those that would look alike, only the first is kept.
+ */
+function diverse(examples) {
+  const seenLooks = new Set();
+  const seenSources = new Set();
+  const firstOfSource = [];
+  const others = [];
+  for (const example of examples) {
+    const { place } = example;
+    const look = hasTokens ? `${spanOf(place)} ${textOf(place)}` : place;
+    if (seenLooks.has(look)) continue;
+    seenLooks.add(look);
+    if (seenSources.has(places.source[place])) {
+      others.push(example);
+    } else {
+      firstOfSource.push(example);
+      seenSources.add(places.source[place]);
+    }
+  }
+  return [...firstOfSource, ...others];
+}
+
+/** Return Content with a list of `count` of some Examples, and a button that shows any others. */
 function exampleList(examples, count) {
   const all = diverse(examples);
-  const list = element("ul", { class: `examples ${settings.kind}` }, all.slice(0, count).map(exampleItem));
+  const leading = all.slice(0, count);
+  const list = element("ul", { class: `examples ${settings.kind}` }, exampleItems(leading));
   if (all.length <= count) return list;
-  const more = `Show ${all.length - count} more`;
-  const button = element("button", { class: "more" }, more);
+
+  const moreText = `Show ${all.length - count} more`;
+  const button = element("button", { class: "more" }, moreText);
+  let showsAll = false;
   button.onclick = () => {
-    const opens = list.children.length === count;
-    show(list, all.slice(0, opens ? all.length : count).map(exampleItem));
-    button.textContent = opens ? "Show fewer" : more;
+    showsAll = !showsAll;
+    show(list, exampleItems(showsAll ? all : leading));
+    button.textContent = showsAll ? "Show fewer" : moreText;
   };
   return [list, button];
 }
 
-// A concept in a few words or pictures, in its colour.
-function conceptTag({ number, description, words, examples, share, end }, count = 3) {
-  let content = description ? element("bdi", {}, visible(description)) : chips(words.slice(0, count));
-  if (settings.kind === "image") content = diverse(examples).slice(0, count).map(({ place }) => picture(place));
-  else if (!description && !words.length) content = share ? percent(share) : counted(examples.length, "input");
-  const sign = end === "negative" && element("span", { title: "At the negative end" }, "− ");
-  return element("span", { class: "tag", style: `--colour:${colourOf(number)}` }, sign, content);
+/** Return Content that sums up a Concept: a few pictures, its description, or else its share. */
+function conceptSummary(concept) {
+  if (settings.kind === "image") {
+    const leading = diverse(concept.examples).slice(0, PICTURES_PER_TAG);
+    return leading.map((example) => picture(example.place));
+  }
+  if (concept.description) return element("bdi", {}, visible(concept.description));
+  return percent(concept.share);
+}
+
+/** Return a small element that sums up a Concept, in its colour. */
+function conceptTag(concept) {
+  const isNegative = concept.end === "negative";
+  const sign = isNegative && element("span", { title: "At the negative end" }, "− ");
+  const attributes = { class: "tag", style: `--colour:${colourOf(concept.number)}` };
+  return element("span", attributes, sign, conceptSummary(concept));
 }

@@ -1,61 +1,176 @@
 // A neuron's histogram, with a curve for each of DPMI's levels.
+
+/** These differ from the concepts' colours, because a level is no concept. */
 const LEVEL_COLOURS = ["#7f3fbf", "#8c6d31", "#1b9e9e", "#c23b6b", "#5a7d2a", "#6b7a99"];
-const levelColour = (level) => LEVEL_COLOURS[level % LEVEL_COLOURS.length];
+/** The whole drawing, in its own units, with room for the ticks. */
+const VIEW_BOX = "0 0 580 218";
+/** Where the bars lie within the drawing. */
+const PLOT = { left: 20, width: 540, bottom: 190, height: 170 };
+/** A logarithmic axis spans this many powers of ten, about as many as a bar's one byte holds. */
+const N_DECADES = 4.5;
+/** A curve is cut off at this multiple of the highest bar, where the drawing ends. */
+const MAX_HEIGHT = 1.1;
+/** More steps between ticks than this would crowd their labels. */
+const MAX_TICK_STEPS = 7;
+/** A curve reaches this many deviations to either side of its mean, where it has vanished. */
+const CURVE_REACH = 5;
+/** It has this many points for each deviation, which looks smooth. */
+const POINTS_PER_DEVIATION = 20;
+/** A level shows this many examples, which is all that the packs hold. */
+const EXAMPLES_PER_LEVEL = 3;
 
+/** Return the CSS colour of the level with this number. */
+function levelColour(number) {
+  return LEVEL_COLOURS[number % LEVEL_COLOURS.length];
+}
+
+/** Return a list of round numbers at which to put ticks on an axis from `low` to `low + span`. */
 function ticksOf(low, span) {
-  const power = 10 ** Math.floor(Math.log10(span / 6));
-  const step = power * [1, 2, 5, 10].find((factor) => span / (factor * power) <= 7);
+  const power = 10 ** Math.floor(Math.log10(span / (MAX_TICK_STEPS - 1)));
+  const roundSteps = [1, 2, 5, 10].map((factor) => factor * power);
+  const step = roundSteps.find((candidate) => span / candidate <= MAX_TICK_STEPS);
   const first = Math.ceil(low / step);
-  return Array.from({ length: 8 }, (_, i) => (first + i) * step).filter((tick) => tick <= low + span);
+  const ticks = Array.from({ length: MAX_TICK_STEPS + 1 }, (_, i) => (first + i) * step);
+  return ticks.filter((tick) => tick <= low + span);
 }
 
-function histogram({ heights, levels, low, span, peak }, logarithmic) {
-  const [left, width, bottom, n] = [20, 540, 190, heights.length];
-  const scaled = (height) => (logarithmic ? 1 + Math.log10(height) / 4.5 : height);
-  const x = (value) => left + ((value - low) / span) * width;
-  const y = (height) => bottom - 170 * Math.min(Math.max(scaled(height), 0), 1.1);
-  const bars = heights.map((height, i) =>
-    shape("rect", { x: left + (i * width) / n, y: y(height), width: width / n - 1, height: bottom - y(height) }));
-  const curves = levels.map(({ weight, mean, deviation, counts }, number) => {
-    const top = (weight * span) / (deviation * Math.sqrt(2 * Math.PI) * n * peak);
-    const points = Array.from({ length: 201 }, (_, i) => (i - 100) / 20)
-      .map((z) => [mean + z * deviation, top * Math.exp(-z * z / 2)])
-      .filter(([value]) => value >= low && value <= low + span)
-      .map(([value, height]) => `${x(value)} ${y(height)}`);
-    const style = { stroke: levelColour(number), "stroke-dasharray": counts ? "none" : "4 3" };
-    return deviation > 0 && points.length > 0 && shape("path", { d: "M" + points.join("L"), ...style });
+/** Return the drawing's x for an activation, in the histogram of these Details. */
+function xOf(value, details) {
+  return PLOT.left + ((value - details.low) / details.span) * PLOT.width;
+}
+
+/** Return the drawing's y for a height, which is a share of the highest bar. */
+function yOf(height, isLogarithmic) {
+  const scaled = isLogarithmic ? 1 + Math.log10(height) / N_DECADES : height;
+  const clipped = Math.min(Math.max(scaled, 0), MAX_HEIGHT);
+  return PLOT.bottom - PLOT.height * clipped;
+}
+
+/** Return a list of SVG rectangles: the bars of the histogram of these Details. */
+function histogramBars(details, isLogarithmic) {
+  const barWidth = PLOT.width / details.heights.length;
+  return details.heights.map((height, i) => {
+    const y = yOf(height, isLogarithmic);
+    const x = PLOT.left + i * barWidth;
+    return shape("rect", { x, y, width: barWidth - 1, height: PLOT.bottom - y });
   });
-  const ticks = ticksOf(low, span).map((tick) => [
-    shape("line", { x1: x(tick), x2: x(tick), y1: bottom, y2: bottom + 5 }),
-    shape("text", { x: x(tick), y: bottom + 22 }, String(Number(tick.toPrecision(7)))),
-  ]);
-  const axis = shape("line", { x1: left, x2: left + width, y1: bottom, y2: bottom });
-  const attributes = { class: "histogram", viewBox: "0 0 580 218", role: "img", "aria-label": "Histogram of activations" };
-  return shape("svg", attributes, bars, curves, axis, ticks);
 }
 
+/** Return an SVG path for the level with this number in some Details, or null if it is unseen. */
+function levelCurve(details, number, isLogarithmic) {
+  const { weight, mean, deviation, isCounted } = details.levels[number];
+  if (deviation === 0) return null; // a constant neuron
+  const densityAtMean = weight / (deviation * Math.sqrt(2 * Math.PI));
+  const binWidth = details.span / details.heights.length;
+  const heightAtMean = (densityAtMean * binWidth) / details.peak;
+
+  const points = [];
+  const nSteps = CURVE_REACH * POINTS_PER_DEVIATION;
+  for (let step = -nSteps; step <= nSteps; step++) {
+    const z = step / POINTS_PER_DEVIATION;
+    const value = mean + z * deviation;
+    if (value >= details.low && value <= details.low + details.span) {
+      const height = heightAtMean * Math.exp((-z * z) / 2);
+      points.push(`${xOf(value, details)} ${yOf(height, isLogarithmic)}`);
+    }
+  }
+  if (points.length === 0) return null;
+  return shape("path", {
+    d: `M${points.join("L")}`,
+    stroke: levelColour(number),
+    "stroke-dasharray": isCounted ? "none" : "4 3",
+  });
+}
+
+/** Return a list of SVG shapes: the axis of the histogram of these Details, with its ticks. */
+function histogramAxis(details) {
+  const { left, width, bottom } = PLOT;
+  const shapes = [shape("line", { x1: left, x2: left + width, y1: bottom, y2: bottom })];
+  for (const tick of ticksOf(details.low, details.span)) {
+    const x = xOf(tick, details);
+    shapes.push(shape("line", { x1: x, x2: x, y1: bottom, y2: bottom + 5 }));
+    shapes.push(shape("text", { x, y: bottom + 22 }, exact(tick)));
+  }
+  return shapes;
+}
+
+/** Return an SVG element with the histogram and the levels of a neuron's Details. */
+function histogram(details, isLogarithmic) {
+  const attributes = {
+    class: "histogram",
+    viewBox: VIEW_BOX,
+    role: "img",
+    "aria-label": "Histogram of activations",
+  };
+  const bars = histogramBars(details, isLogarithmic);
+  const curves = details.levels.map((_, number) => levelCurve(details, number, isLogarithmic));
+  return shape("svg", attributes, bars, curves, histogramAxis(details));
+}
+
+/** Return an element with the histogram of these Details, and a box that makes it logarithmic. */
+function histogramWithSwitch(details) {
+  const checkbox = element("input", { type: "checkbox", id: "logarithmic" });
+  checkbox.checked = details.peak > 0.5; // one bar that holds most inputs would hide the others
+  const plot = element("div", {}, histogram(details, checkbox.checked));
+  checkbox.onchange = () => show(plot, histogram(details, checkbox.checked));
+  const label = element("label", { class: "muted" }, checkbox, " Logarithmic counts");
+  return element("div", {}, plot, label);
+}
+
+/** Return Content with a heading and the examples of a Level that has this number. */
+function levelEntry(level, number) {
+  const swatch = element("span", { class: "swatch", style: `background:${levelColour(number)}` });
+  const title = `Level ${number}: mean ${brief(level.mean)}, deviation ${brief(level.deviation)} `;
+  let size = `${brief(100 * level.weight)}% of inputs`;
+  if (!level.isCounted) size += ", too few to count";
+  const heading = element("h4", {}, swatch, title, muted(size));
+  if (level.examples.length === 0) {
+    return [heading, note("Too few inputs lie here for one to have been kept.")];
+  }
+  return [heading, exampleList(level.examples, EXAMPLES_PER_LEVEL)];
+}
+
+/** Return the text of the heading over the histogram of the neuron in a row, with these Levels. */
+function histogramTitle(row, levels) {
+  if (!hasColumn("dpmi")) return "Histogram";
+  const nCounted = levels.filter((level) => level.isCounted).length;
+  const nLight = levels.length - nCounted;
+  const facts = [counted(nCounted, "level")];
+  if (nLight > 0) facts.push(`and ${nLight} too light to count`);
+  facts.push(`DPMI ${twoDecimals(cellOf("dpmi", row))}`);
+  return `Histogram: ${facts.join(", ")}`;
+}
+
+/** Return a paragraph that explains DPMI, with what else was measured of the neuron in a row. */
+function dpmiNote(row) {
+  const sentences = [
+    "A level is a range in which the neuron's values gather.",
+    "DPMI is high if levels are many and far apart.",
+    "Levels may overlap, so one input can be an example of two.",
+    "DPMI says how strongly the neuron fires, not on what.",
+  ];
+  if (hasColumn("dpmi_half_a")) {
+    const first = twoDecimals(cellOf("dpmi_half_a", row));
+    const second = twoDecimals(cellOf("dpmi_half_b", row));
+    sentences.push(`On two halves of the documents it is ${first} and ${second}.`);
+  }
+  if (hasColumn("q_value")) {
+    const q = cellOf("q_value", row).toPrecision(2);
+    sentences.push(
+      `The test that the histogram is not Gaussian gives q = ${q},`,
+      "which skew alone can make small.",
+    );
+  }
+  return note(sentences.join(" "));
+}
+
+/** Return a section with the histogram and the levels of the neuron in a row, from its Details. */
 function levelsSection(row, details) {
-  const score = (name) => cellOf(name, row).toFixed(2);
-  // One bar that holds most inputs would hide all the others.
-  const logarithmic = element("input", { type: "checkbox", id: "logarithmic" });
-  logarithmic.checked = details.peak > 0.5;
-  const plot = element("div", {}, histogram(details, logarithmic.checked));
-  logarithmic.onchange = () => show(plot, histogram(details, logarithmic.checked));
-  const levels = details.levels.map(({ weight, mean, deviation, counts, examples }, number) => [
-    element("h4", {}, element("span", { class: "swatch", style: `background:${levelColour(number)}` }),
-      `Level ${number}: mean ${brief(mean)}, deviation ${brief(deviation)} `,
-      element("span", { class: "muted" }, `${brief(100 * weight)}% of inputs${counts ? "" : ", too few to count"}`)),
-    examples.length ? exampleList(examples, 3) : note("Too few inputs lie here for one to have been kept."),
+  const highestFirst = details.levels.map(levelEntry).reverse();
+  const halves = [histogramWithSwitch(details), element("div", {}, highestFirst)];
+  return element("section", { id: "levels" }, [
+    element("h3", {}, histogramTitle(row, details.levels)),
+    hasColumn("dpmi") && dpmiNote(row),
+    element("div", { class: "halves" }, halves),
   ]);
-  const nCounted = details.levels.filter(({ counts }) => counts).length, nLight = levels.length - nCounted;
-  const light = nLight ? `, and ${nLight} too light to count` : "";
-  return element("section", { id: "levels" },
-    element("h3", {}, "Histogram", hasColumn("dpmi") && `: ${counted(nCounted, "level")}${light}, DPMI ${score("dpmi")}`),
-    hasColumn("dpmi") && note("A level is a range in which the neuron's values gather. DPMI is high if levels are many and ",
-      "far apart. Levels may overlap, so one input can be an example of two. DPMI says how strongly the neuron fires, not on what. ",
-      hasColumn("dpmi_half_a") && `On two halves of the documents it is ${score("dpmi_half_a")} and ${score("dpmi_half_b")}. `,
-      hasColumn("q_value") && `The test that the histogram is not Gaussian gives q = ${cellOf("q_value", row).toPrecision(2)}, which skew alone can make small.`),
-    element("div", { class: "halves" },
-      element("div", {}, plot, element("label", { class: "muted" }, logarithmic, " Logarithmic counts")),
-      element("div", {}, levels.reverse())));
 }

@@ -1,120 +1,130 @@
-// With a server: the visitor's own text or image, and which neurons fire on it.
-const MAX_IMAGE_BYTES = 1e7;
-// An address cannot hold an image, so it holds the image's number in this list.
-const ownImages = [];
-const LIVE_SECTIONS = ["answer", "outcome", "reasons"];
+// With a server: take the visitor's own text or image, ask the model, and draw its replies.
 
-const inputOf = ({ text, image }) => (text ? { text } : ownImages[image] && { image: ownImages[image] });
-const ask = remembered(async (path, question) => (await post(path, question)).json(), 20);
+/** The ids of the sections that show the server's replies to "read", "predict" and "explain". */
+const REPLY_SECTIONS = ["answer", "outcome", "reasons"];
+/** This many replies are kept, so that going back a few steps does not run the model again. */
+const N_KEPT_REPLIES = 20;
+/** The visitor's images, in base 64. An address cannot hold one, so it holds its number here. */
+const uploadedImages = [];
 
-function tint(firing) {
-  const opacity = Math.round(170 * Math.min(firing?.strength ?? 0, 1)).toString(16).padStart(2, "0");
-  return `background:${colourOf(firing?.concept ?? -1)}${opacity}`;
+/** Return whether this page has a server that can run the model. */
+function canRunModel() {
+  return byId("prompt") !== null;
 }
 
-// A character of several tokens is one stop, at its last, with each neuron's strongest among them.
-function stopsOf({ tokens, firings }) {
-  const stops = [];
-  firings.forEach((own, position) => {
-    const earlier = tokens?.[position] === "" && stops.length ? stops.pop() : { token: tokens?.[position], firings: [] };
-    const both = [...earlier.firings, ...own].sort((a, b) => b.strength - a.strength);
-    stops.push({ position, token: earlier.token, firings: both.filter(({ row }, i) => both.findIndex((other) => other.row === row) === i) });
-  });
-  return stops;
+/** Return a View's input as the server wants it, { text } or { image }, or null if it has none. */
+function inputOf(view) {
+  if (view.text) return { text: view.text };
+  const image = uploadedImages[view.image];
+  return image ? { image } : null;
 }
 
-// The input, with a control at each stop. Tab visits the chosen one, and the arrows choose another.
-function positions({ tokens, image, boxes }, stops, chosen, isTinted) {
-  const choose = (stop) => stop && navigate(hashOf({ position: stop.position, target: "" }), { replace: true });
-  const nColumns = boxes ? Math.round(1 / boxes[0][2]) : 1;
-  const moves = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -nColumns, ArrowDown: nColumns, Enter: 0, " ": 0 };
-  const controls = stops.map((stop, at) => {
-    const onkeydown = (event) => {
-      if (!Object.hasOwn(moves, event.key) || event.altKey) return;
-      event.preventDefault();
-      choose(stops[at + moves[event.key]]);
-    };
-    const style = [boxes && boxStyle(boxes[at]), isTinted && tint(stop.firings[0])].filter(Boolean).join(";");
-    const attributes = { role: "button", class: "position", style, onkeydown, onclick: () => choose(stop) };
-    const state = { "aria-pressed": stop === chosen, tabindex: stop === chosen ? 0 : -1, "data-key": "position" };
-    const name = tokens ? {} : { "aria-label": `Position ${at}` };
-    return element("span", { ...attributes, ...state, ...name }, tokens && visible(stop.token).replaceAll("↵", "↵\n").replaceAll("\t", "⇥\t"));
-  });
-  if (tokens) return element("p", { class: "snippet prompt", dir: directionOf(tokens.join("")) }, controls);
-  const own = element("img", { src: `data:image/jpeg;base64,${image}`, alt: "Your image, as the model sees it" });
-  return element("span", { class: "picture own" }, element("span", { class: "frame" }, own, controls));
+/** Send a question to a path of the server, and return a promise of the object that it replies. */
+const ask = remembered(async (path, question) => {
+  const response = await post(path, question);
+  return response.json();
+}, N_KEPT_REPLIES);
+
+/**
+ * Ask the server about a View's input, and yield Content for each of REPLY_SECTIONS in turn.
+ * `row` is the neuron on show, or null. A question is sent only when its Content is asked for.
+ */
+async function* replyContents(view, row) {
+  const input = inputOf(view);
+  const isOneNeuron = row !== null;
+  const reading = await ask("read", { ...input, neuron: isOneNeuron ? labelOf(row) : null });
+  const stops = stopsOf(reading);
+  const chosen = chosenStop(view, stops);
+  yield await readingContent({ reading, stops, chosen, isTinted: isOneNeuron });
+
+  // An image has one answer as a whole, whichever position is chosen.
+  const question = { ...input, position: reading.tokens ? chosen.position : -1 };
+  const prediction = await ask("predict", { ...question, ...switchedIn(view) });
+  const target = view.target === "" ? prediction.answers[0].id : Number(view.target);
+  yield predictionContent(prediction, target);
+
+  const explanation = await ask("explain", { ...question, target });
+  yield await explanationContent(view, explanation);
 }
 
-async function partTitle(row, concept) {
-  const own = (await evidenceOf(row)).concepts.find(({ number }) => number === concept);
-  return own ? [`concept ${concept} `, conceptTag(own)] : element("span", { class: "muted" }, "in none of its concepts");
-}
-
-// Gives the nodes, and the position that is chosen: by default the last.
-async function readingOf(view, row) {
-  const reading = await ask("read", { ...inputOf(view), neuron: row < 0 ? null : labelOf(row) });
-  const stops = stopsOf(reading), chosen = stops.find((stop) => view.position !== "" && stop.position >= Number(view.position)) ?? stops.at(-1);
-  const items = await Promise.all(chosen.firings.map(async (own) => element("li", {},
-    element("span", { class: "value" }, brief(own.value)), " ", neuronLink(own.row), " ", await partTitle(own.row, own.concept))));
-  const nodes = [
-    reading.warning && element("p", { class: "caveat" }, reading.warning),
-    positions(reading, stops, chosen, row >= 0),
-    note(`Choose a ${reading.tokens ? "token" : "position"} with a click or the arrow keys. This fires there:`),
-    element("ul", { class: "plain", id: "firings" }, items.length ? items : element("li", {}, "No neuron fires strongly here.")),
-  ];
-  return { nodes, position: reading.tokens ? chosen.position : -1 };
-}
-
-// `put(id, nodes)` draws one section, unless the view has changed since. `row` may be -1.
+/**
+ * Draw what the model makes of a View's input, and return a promise of nothing.
+ * `row` is the neuron on show, or null. `put(id, content)` draws one section and returns true,
+ * unless the view has changed since.
+ */
 async function drawLive(view, row, put) {
-  const sections = LIVE_SECTIONS, hasInput = Boolean(inputOf(view));
-  // Until its answer comes, a section is greyed out. It stays, since it may hold the focus.
-  for (const id of sections) byId(id).toggleAttribute("data-stale", hasInput);
-  put("switches", hasInput && await switches(view, row));
-  if (!hasInput) return put("busy", null);
+  const hasInput = inputOf(view) !== null;
+  // Until its reply comes, a section is greyed out. It stays, since it may hold the focus.
+  for (const id of REPLY_SECTIONS) {
+    byId(id).toggleAttribute("data-stale", hasInput);
+  }
+  if (!hasInput) {
+    put("switches", null);
+    put("busy", null);
+    return;
+  }
+  put("switches", await switchesContent(view, row));
   put("busy", "Running the model. The first time, it has to be loaded.");
-  let section = 0;
+
+  const waiting = [...REPLY_SECTIONS];
   try {
-    const { nodes, position } = await readingOf(view, row), question = { ...inputOf(view), position };
-    if (!put(sections[section++], nodes)) return;
-    const predicted = await ask("predict", { ...question, ...switchedIn(view) });
-    const target = view.target === "" ? predicted.answers[0].id : Number(view.target);
-    if (!put(sections[section++], outcome(predicted, target))) return;
-    put(sections[section], await reasons(view, await ask("explain", { ...question, target })));
+    for await (const content of replyContents(view, row)) {
+      const isStillWanted = put(waiting.shift(), content);
+      if (!isStillWanted) return;
+    }
   } catch (error) {
-    sections.slice(section).forEach((id, later) => put(id, !later && caveat(error.message)));
+    put(waiting.shift(), problem(error.message));
+    for (const id of waiting) put(id, null);
   }
   put("busy", null);
 }
 
-function readImage(file) {
+/** Make an image File, which may be undefined, the View's input. Returns nothing. */
+function takeImage(file) {
   if (!file) return;
-  if (file.size > MAX_IMAGE_BYTES) return show(byId("answer"), caveat(`An image may have ${MAX_IMAGE_BYTES / 1e6} MB.`));
+  if (file.size > settings.maxImageBytes) {
+    show(byId("answer"), problem(`An image may have ${settings.maxImageBytes / 1e6} MB.`));
+    return;
+  }
   const reader = new FileReader();
   reader.onload = () => {
-    const image = ownImages.push(reader.result.split(",")[1]) - 1;
-    navigate(hashOf({ image, position: "", target: "" }));
+    const [, base64] = reader.result.split(","); // it is "data:<type>;base64,<content>"
+    uploadedImages.push(base64);
+    navigate(hashOf({ image: uploadedImages.length - 1, position: "", target: "" }));
   };
   reader.readAsDataURL(file);
 }
 
-function connectLive() {
-  const prompt = byId("prompt"), panel = byId("live");
-  if (!prompt) return;
-  if (settings.kind === "text") {
-    prompt.form.onsubmit = (event) => {
-      event.preventDefault();
-      navigate(hashOf({ text: prompt.value, position: "", target: "" }));
-    };
-    prompt.onkeydown = (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) prompt.form.requestSubmit();
-    };
-    return;
-  }
-  prompt.onchange = () => readImage(prompt.files[0]);
-  panel.ondragover = (event) => event.preventDefault();
+/** Have the box for a text run the model on "Run" or Ctrl+Enter. Returns nothing. */
+function connectTextBox() {
+  const box = byId("prompt");
+  box.form.onsubmit = (event) => {
+    event.preventDefault();
+    navigate(hashOf({ text: box.value, position: "", target: "" }));
+  };
+  box.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) box.form.requestSubmit();
+  };
+}
+
+/** Have an image that is chosen or dropped run the model. Returns nothing. */
+function connectImageBox() {
+  const chooser = byId("prompt");
+  chooser.onchange = () => takeImage(chooser.files[0]);
+  const panel = byId("live");
+  panel.ondragover = (event) => event.preventDefault(); // or the browser allows no drop
   panel.ondrop = (event) => {
     event.preventDefault();
-    readImage(event.dataTransfer.files[0]);
+    takeImage(event.dataTransfer.files[0]);
   };
+}
+
+/** Connect the box for the visitor's input, if the page has one. Returns nothing. */
+function connectLive() {
+  if (!canRunModel()) return;
+  if (settings.kind === "text") {
+    connectTextBox();
+  } else {
+    connectImageBox();
+  }
 }

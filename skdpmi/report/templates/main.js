@@ -1,99 +1,182 @@
 // Draw the whole view from the address, and connect the controls to the address.
-let latestDrawing = 0, drawn = {}, isTyping = false;
 
+/** Counts the drawings that were begun. One that is overtaken while it loads draws nothing. */
+let nDrawings = 0;
+/** The View that was drawn last. */
+let drawnView = {};
+/** Whether the visitor is in the middle of typing a search. */
+let isTyping = false;
+
+/** Show an Error's message at the head of the page. Returns nothing. */
 function showError(error) {
   byId("error").textContent = error.message;
   byId("error").hidden = false;
 }
 
-// Controls are drawn anew, so the keyboard's focus goes by their keys.
+/** Return whether a View differs from the one drawn last in any parameter with these names. */
+function hasChanged(view, names) {
+  return names.some((name) => view[name] !== drawnView[name]);
+}
+
+/** Call `change`, which redraws, and then give the keyboard its place back. Returns nothing. */
 function keepingFocus(change) {
-  const before = document.activeElement, key = before?.dataset.key;
+  const focused = document.activeElement;
   change();
-  if (before?.isConnected && before !== document.activeElement) before.focus({ preventScroll: true });
-  if (key && !before.isConnected) {
-    document.querySelector(`[data-key="${CSS.escape(key)}"]:not([tabindex="-1"])`)?.focus({ preventScroll: true });
+  if (!focused || focused === document.activeElement) return;
+  if (focused.isConnected) {
+    focused.focus({ preventScroll: true }); // moving an element takes its focus away
+  } else if (focused.dataset.key) {
+    // A control that was drawn anew has the same key as the one that it replaces.
+    const selector = `[data-key="${CSS.escape(focused.dataset.key)}"]:not([tabindex="-1"])`;
+    document.querySelector(selector)?.focus({ preventScroll: true });
   }
 }
 
-// Gives a function that draws it at once.
-async function neuronOf(view, rows) {
-  const [{ rows: listed }, page] = await Promise.all([listingOf(view), rows.length === 1 && neuronPage(rows[0])]);
-  const at = listed.indexOf(rows[0]);
-  const step = (offset) => at >= 0 && at + offset in listed && { neuron: labelOf(listed[at + offset]) };
-  return () => {
-    setStep(byId("previous-neuron"), step(-1));
-    setStep(byId("next-neuron"), step(1));
-    byId("back").changes = { neuron: "", page: "", row: page ? labelOf(rows[0]) : "" };
-    show(byId("neuron-top"), page ? page.top : noSuchNeuron(view.neuron, rows));
-    show(byId("neuron-bottom"), page && page.bottom);
-  };
+/** Set the search box, the filters and the box for a text as a View has them. Returns nothing. */
+function drawControls(view) {
+  for (const name of ["q", ...FILTERS]) {
+    const control = byId(name);
+    // Setting the same value again would move the caret.
+    if (control && control.value !== view[name]) control.value = view[name];
+  }
+  // A draft in the box stays until the address names another text.
+  if (settings.kind === "text" && canRunModel() && hasChanged(view, ["text"])) {
+    byId("prompt").value = view.text;
+  }
 }
 
-// A draft in the text box stays until the address names another text.
+/** Show those parts of the page that a View needs, and hide the others. Returns nothing. */
 function drawFrame(view) {
-  const isListing = OF_TABLE.some((name) => view[name] !== ""), anchor = byId(view.neuron ? "neuron-top" : "answers");
-  for (const name of ["q", ...FILTERS]) if (byId(name) && byId(name).value !== view[name]) byId(name).value = view[name];
-  if (settings.kind === "text" && byId("prompt") && view.text !== drawn.text) byId("prompt").value = view.text;
+  const showsNeuron = view.neuron !== "";
+  const isListing = TABLE_PARAMETERS.some((name) => view[name] !== "");
   byId("error").hidden = true;
-  byId("overview").hidden = view.neuron !== "";
-  byId("neuron").hidden = view.neuron === "";
+  byId("overview").hidden = showsNeuron;
+  byId("neuron").hidden = !showsNeuron;
   byId("answers").hidden = isListing;
   byId("home").hidden = !isListing;
   byId("home").changes = toTable({});
-  byId("live").hidden = isListing && view.neuron === "" && !inputOf(view);
-  if (anchor.nextElementSibling !== byId("live")) anchor.after(byId("live"));
+
+  // There is one panel for the visitor's input, which moves between the overview and a neuron.
+  const panel = byId("live");
+  panel.hidden = isListing && !showsNeuron && !inputOf(view);
+  const above = byId(showsNeuron ? "neuron-top" : "answers");
+  if (above.nextElementSibling !== panel) above.after(panel);
 }
 
+/** Point every link at what it now leads to, in the view as it has become. Returns nothing. */
+function refreshLinks() {
+  // Tokens are too many for that, and a click on one goes by its `changes` anyway.
+  for (const anchor of document.querySelectorAll("a:not(.token)")) {
+    if (anchor.changes) anchor.href = hashOf(anchor.changes);
+  }
+}
+
+/** Scroll to where a View of the table begins for the visitor. Returns nothing. */
+function scrollToTable(view) {
+  const currentRow = document.querySelector("#neurons [aria-current=true]");
+  if (currentRow) {
+    currentRow.scrollIntoView({ block: "center" });
+    currentRow.querySelector("a").focus();
+  } else if (inputOf(view) && !isTyping) {
+    byId("listing").scrollIntoView(); // the model's replies stand above it
+  } else {
+    scrollTo(0, 0);
+  }
+}
+
+/** Scroll to what is new in a View, or to where the visitor once left it. Returns nothing. */
 function scrollFor(view) {
-  const earlier = hasAddress ? history.state?.scroll : undefined, hasChanged = (name) => view[name] !== drawn[name];
-  const row = view.neuron === "" && document.querySelector("#neurons [aria-current=true]");
-  if (hasChanged("neuron") || (view.neuron === "" && OF_TABLE.some(hasChanged))) {
-    if (row && earlier === undefined) {
-      row.scrollIntoView({ block: "center" });
-      row.querySelector("a").focus();
-    } else if (view.neuron === "" && earlier === undefined && inputOf(view) && !isTyping) byId("listing").scrollIntoView();
-    else scrollTo(0, earlier ?? 0);
-  } else if (hasChanged("text")) byId("live").scrollIntoView({ block: "nearest" });
+  const showsNeuron = view.neuron !== "";
+  const tableIsNew = !showsNeuron && hasChanged(view, TABLE_PARAMETERS);
+  if (!tableIsNew && !hasChanged(view, ["neuron"])) {
+    if (hasChanged(view, ["text"])) byId("live").scrollIntoView({ block: "nearest" });
+    return;
+  }
+  const earlierScroll = hasAddress ? history.state?.scroll : undefined;
+  if (earlierScroll !== undefined) {
+    scrollTo(0, earlierScroll);
+  } else if (showsNeuron) {
+    scrollTo(0, 0);
+  } else {
+    scrollToTable(view);
+  }
 }
 
-async function drawView() {
-  const number = ++latestDrawing, view = currentView(), rows = rowsNamed(view.neuron);
-  const [drawMain, cards] = await Promise.all([view.neuron ? neuronOf(view, rows) : tableOf(view), byId("clearest") && clearestCards()]);
-  const put = (id, nodes) => {
-    if (number !== latestDrawing) return false;
-    keepingFocus(() => {
-      show(byId(id), nodes);
-      byId(id).removeAttribute("data-stale");
-    });
+/**
+ * Begin to draw what the model makes of a View's input. Returns nothing, and does not wait.
+ * `rows` are those that its neuron's name means, and `drawing` is the number of this drawing.
+ */
+function beginLive(view, rows, drawing) {
+  /** Fill the section with this id, and return true. Return false if this drawing is overtaken. */
+  function put(id, content) {
+    if (drawing !== nDrawings) return false;
+    keepingFocus(() => show(byId(id), content));
+    byId(id).removeAttribute("data-stale");
     return true;
-  };
-  if (number !== latestDrawing) return;
+  }
+
+  // What was read of another input or neuron must not stand under this one while the model runs.
+  if (hasChanged(view, ["neuron", "text", "image"])) {
+    for (const id of REPLY_SECTIONS) put(id, null);
+  }
+  const row = rows.length === 1 ? rows[0] : null;
+  drawLive(view, row, put).catch(showError);
+}
+
+/** Load and draw the View in the address. Returns a promise of nothing, rejected on a failure. */
+async function drawView() {
+  nDrawings += 1;
+  const drawing = nDrawings;
+  const view = currentView();
+  const rows = rowsNamed(view.neuron);
+
+  // All is loaded first and then drawn in one go, so that the page never shows half of a view.
+  const [drawContent, cards] = await Promise.all([
+    view.neuron ? prepareNeuron(view, rows) : prepareTable(view),
+    byId("clearest") && clearestCards(),
+  ]);
+  if (drawing !== nDrawings) return;
   keepingFocus(() => {
+    drawControls(view);
     drawFrame(view);
-    drawMain();
+    drawContent();
     if (cards) show(byId("clearest"), cards);
   });
-  for (const own of document.querySelectorAll("a:not(.token)")) if (own.changes) own.href = hashOf(own.changes);
+  refreshLinks();
   scrollFor(view);
-  if (byId("prompt")) {
-    // What was read of another input or neuron must not stand under this one while the model runs.
-    if (["neuron", "text", "image"].some((name) => view[name] !== drawn[name])) for (const id of LIVE_SECTIONS) put(id, null);
-    drawLive(view, rows.length === 1 ? rows[0] : -1, put).catch(showError);
-  }
-  drawn = view;
+  if (canRunModel()) beginLive(view, rows, drawing);
+  drawnView = view;
 }
-const draw = () => drawView().catch(showError);
 
+/** Draw the View in the address, or say why that failed. Returns a promise of nothing. */
+function draw() {
+  return drawView().catch(showError);
+}
+
+/** Search for the `query` that the visitor is typing. Returns nothing. */
+function onTyping(query) {
+  const earlier = currentView().q;
+  const isSameSearch = query.startsWith(earlier) || earlier.startsWith(query);
+  // The keystrokes of one search make one entry in the history.
+  const replace = isTyping && earlier !== "" && query !== "" && isSameSearch;
+  isTyping = true;
+  const changes = { ...without([...SEARCHES, "sort", "order", "page", "row"]), q: query };
+  navigate(hashOf(changes), { replace });
+}
+
+/** Connect the search box and the filters to the address. Returns nothing. */
 function connectSearch() {
-  byId("filters").oninput = ({ target: { id, value } }) => {
-    // The keystrokes of one search make one entry in the history.
-    const { q } = currentView(), goesOn = isTyping && q && value && (value.startsWith(q) || q.startsWith(value));
-    const ofSearch = id === "q" ? without([...SEARCHES, "sort", "order"]) : {};
-    isTyping = id === "q";
-    navigate(hashOf({ ...ofSearch, [id]: value, page: "", row: "" }), { replace: id === "q" && Boolean(goesOn) });
+  byId("filters").oninput = ({ target: control }) => {
+    if (control.id === "q") {
+      onTyping(control.value);
+    } else {
+      isTyping = false;
+      navigate(hashOf({ [control.id]: control.value, page: "", row: "" }));
+    }
   };
-  byId("q").onblur = () => (isTyping = false);
+  byId("q").onblur = () => {
+    isTyping = false;
+  };
   byId("filters").onsubmit = (event) => {
     event.preventDefault();
     isTyping = false;
@@ -102,27 +185,31 @@ function connectSearch() {
   };
 }
 
-function connect() {
-  addEventListener("hashchange", draw);
-  // A browser restores the controls of a page that it comes back to, but not what they did.
-  addEventListener("pageshow", (event) => event.persisted && draw());
-  addEventListener("click", (event) => {
-    const own = event.target.closest?.("a[href^='#']");
-    if (!own || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    byId("enlarged").close();
-    navigate(own.changes ? hashOf(own.changes) : own.getAttribute("href"));
-  });
-  connectSearch();
-  connectLive();
+/** Follow a click's link within the page, unless it is to open elsewhere. Returns nothing. */
+function onClick(event) {
+  const anchor = event.target.closest?.("a[href^='#']");
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  byId("enlarged").close();
+  navigate(anchor.changes ? hashOf(anchor.changes) : anchor.getAttribute("href"));
 }
 
+/** Load the tables, connect the controls and draw the first view. Returns a promise of nothing. */
 async function start() {
-  [neurons, places] = await Promise.all([loadPack("neurons"), loadPack("places")]);
-  connect();
+  await loadTables();
+  addEventListener("hashchange", draw);
+  // A browser restores the controls of a page that it comes back to, but not what they did.
+  addEventListener("pageshow", (event) => {
+    if (event.persisted) draw();
+  });
+  addEventListener("click", onClick);
+  connectSearch();
+  connectLive();
+
   await Promise.all([draw(), wholeFile]);
   // Unpacked now, a file's examples are ready for the first search.
   if (settings.mode === "file") await allPacks("examples");
-  document.body.dataset.ready = "";
+  document.body.dataset.ready = ""; // for a program that drives the page to wait on
 }
+
 start().catch(showError);

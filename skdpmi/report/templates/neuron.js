@@ -1,121 +1,234 @@
-// A neuron's page.
-const EXAMPLES_SHOWN = settings.kind === "image" ? 6 : 5;
+// A neuron's page. Here `evidence` is the neuron's { examples, concepts }, from `evidenceOf`.
+
+/** A concept's card shows this many examples. Pictures stand in rows of two or three. */
+const EXAMPLES_PER_CARD = settings.kind === "image" ? 6 : 5;
+/** A list that is folded away under the cards shows this many. */
+const EXAMPLES_WHEN_FOLDED = 8;
+/** An end without concepts has only one list, which shows this many. */
+const EXAMPLES_WITHOUT_CONCEPTS = 12;
+/** A card names this many of a kept column's values. */
+const VALUES_PER_COLUMN = 3;
+/** No confidence is shown above this, since rounding it to 100% would promise too much. */
+const MAX_SHOWN_CONFIDENCE = 0.99;
+
 const VERDICT_TEXTS = {
   one: "One concept covers most of its strong inputs.",
   several: "Its strong inputs fall into unrelated concepts.",
   diffuse: "It fires, but no concept covers enough of its strong inputs.",
-  rare: "It fires on too few inputs or documents to say what it responds to.",
+  rare: "It fires on too few inputs or documents to say what it responds to, so it has no score.",
 };
-const verdictBadge = (verdict) => element("span", { class: `verdict ${verdict}` }, verdict);
 
-// A block that ends in a ReLU has no negative end to speak of.
-const hasTwoEnds = ({ examples }) => examples.some(({ end }) => end === "negative");
-
-// A profile of format 2 has a clarity, and no confidence.
-function surenessOf(row, prefix = "") {
-  if (cellOf(`${prefix}verdict`, row) === "rare") return "";
-  const advice = " Read the examples before you rely on it.";
-  if (!hasColumn("confidence")) return cellOf("clarity", row) < settings.leastClarity ? advice : "";
-  const confidence = cellOf(`${prefix}confidence`, row);
-  const chance = ` The chance that a reader of its examples agrees is ${percent(Math.min(confidence, 0.99))}.`;
-  return confidence < settings.confident ? chance + advice : chance;
+/** Return a coloured badge with a verdict's name. */
+function verdictBadge(verdict) {
+  return element("span", { class: `verdict ${verdict}` }, verdict);
 }
 
-function verdictLines(row, evidence) {
-  const verdict = cellOf("verdict", row), score = (name) => cellOf(name, row).toFixed(2);
-  const end = hasTwoEnds(evidence) && `At its ${cellOf("end", row)} end, which reaches further: `;
-  const reach = (settings.deviations * cellOf("polysemanticity_error", row)).toFixed(2);
-  const meaning = hasColumn("confidence")
-    ? "is the chance that two of its strong inputs are not in one concept"
-    : "runs from 0, if its strong inputs are all alike, to 1";
+/** Return whether a neuron has examples at its negative end. One that feeds a ReLU has none. */
+function hasTwoEnds(evidence) {
+  return evidence.examples.some((example) => example.end === "negative");
+}
+
+/** Return the sentences, after a space, that explain a verdict's confidence. NaN gives "". */
+function confidenceText(confidence) {
+  if (Number.isNaN(confidence)) return "";
+  const chance = percent(Math.min(confidence, MAX_SHOWN_CONFIDENCE));
+  let text = ` The chance that a reader of its examples agrees is ${chance}.`;
+  if (confidence < settings.confident) text += " Read the examples before you rely on it.";
+  return text;
+}
+
+/** Return a paragraph with the verdict of the neuron in a row, and how sure that is. */
+function verdictParagraph(row, evidence) {
+  const verdict = cellOf("verdict", row);
+  return element("p", { id: "judgement" }, [
+    hasTwoEnds(evidence) && `At its ${cellOf("end", row)} end, which reaches further: `,
+    verdictBadge(verdict),
+    ` ${VERDICT_TEXTS[verdict]}`,
+    confidenceText(cellOf("confidence", row)),
+  ]);
+}
+
+/** Return a paragraph with the polysemanticity of the neuron in a row, or null if it has none. */
+function scoreNote(row) {
+  const score = cellOf("polysemanticity", row);
+  if (Number.isNaN(score)) return null;
+  const margin = settings.deviations * cellOf("polysemanticity_error", row);
+  const figure = `Polysemanticity ${twoDecimals(score)} ± ${twoDecimals(margin)}`;
+  const content = [
+    element("b", { id: "score" }, figure),
+    " is the chance that two of its strong inputs are not in one concept.",
+  ];
+  const quantile = cellOf("random_quantile", row);
+  if (!Number.isNaN(quantile)) {
+    content.push(` It is above that of ${percent(quantile)} of random directions in this layer.`);
+  }
+  return note(content, " Every ± is a 95% interval.");
+}
+
+/** Return a list of paragraphs, one for each value that the user gave the neuron in a row. */
+function addedParagraphs(row) {
+  const paragraphs = [];
+  for (const name of settings.addedColumns) {
+    const text = cellText(cellOf(name, row));
+    if (text) paragraphs.push(element("p", { class: "added" }, `${visible(name)}: ${text}`));
+  }
+  return paragraphs;
+}
+
+/** Return a list of paragraphs that say where some Examples come from, by each kept column. */
+function originNotes(examples) {
+  // Each document has a file and an index of its own, so those two group nothing.
+  const names = Object.keys(places.labels).filter((name) => name !== "file" && name !== "index");
+  return names.map((name) => {
+    const values = examples.map((example) => keptValue(name, example.place));
+    const leading = commonest(values).slice(0, VALUES_PER_COLUMN);
+    const shares = leading.map(([value, n]) => `${visible(value)} ${percent(n / values.length)}`);
+    const among = counted(examples.length, "example");
+    return note(`By ${columnTitle(name)}, in the ${among} kept: ${shares.join(", ")}`);
+  });
+}
+
+/** Return a card for one Concept of the neuron in a row, with its description and examples. */
+function conceptCard(row, concept) {
+  const description = element("bdi", { class: "description" }, visible(concept.description));
+  const documents = counted(concept.nDocuments, settings.kind === "image" ? "image" : "document");
+  const likeChanges = toTable({ like: partOf(row, concept.number) });
+  const likeLink = link(likeChanges, { class: "like" }, "Find it in other neurons");
+  return element("article", { class: "concept", style: `--colour:${colourOf(concept.number)}` }, [
+    element("h3", {}, `Concept ${concept.number} `, description),
+    note(`${percent(concept.share)} of strong inputs, in ${documents}. `, likeLink),
+    originNotes(concept.examples),
+    exampleList(concept.examples, EXAMPLES_PER_CARD),
+  ]);
+}
+
+/** Return an element that opens on a list of Examples under a title, or null if there are none. */
+function foldedExamples(title, examples) {
+  if (examples.length === 0) return null;
+  const list = exampleList(examples, EXAMPLES_WHEN_FOLDED);
+  return element("details", {}, element("summary", {}, title), list);
+}
+
+/** Return Content with the concepts and examples at a neuron's "positive" or "negative" end. */
+function endContent(row, end, evidence) {
+  const examples = evidence.examples.filter((example) => example.end === end);
+  if (examples.length === 0) return note("No input raises it above its resting value.");
+
+  const title = end === "positive" ? "Strongest inputs" : "Most negative inputs";
+  const concepts = evidence.concepts.filter((concept) => concept.end === end);
+  if (concepts.length === 0) {
+    return [element("h3", {}, title), exampleList(examples, EXAMPLES_WITHOUT_CONCEPTS)];
+  }
+  const cards = concepts.map((concept) => conceptCard(row, concept));
+  const strays = examples.filter((example) => example.concept === settings.stray);
   return [
-    element("p", { id: "judgement" }, end, verdictBadge(verdict), " ", VERDICT_TEXTS[verdict], surenessOf(row)),
-    verdict !== "rare" && note(
-      element("b", { id: "score" }, `Polysemanticity ${score("polysemanticity")} ± ${reach}`),
-      ` ${meaning}. It is above that of ${percent(cellOf("random_quantile", row))} of random directions in this layer. `,
-      "Every ± is a 95% interval."),
+    element("div", { class: "concepts" }, cards),
+    foldedExamples("Strong inputs that fit none of these", strays),
+    foldedExamples(title, examples),
   ];
 }
 
-// Where a concept's examples come from, by each column that was kept of the corpus.
-const originsOf = (examples) => Object.keys(places.labels)
-  .filter((name) => !["file", "index"].includes(name))
-  .map((name) => {
-    const counts = commonest(examples.map(({ place }) => labelAt(name, place))).slice(0, 3);
-    const shares = counts.map(([value, n]) => `${visible(value)} ${percent(n / examples.length)}`);
-    return note(`By ${columnTitle(name)}, in the ${counted(examples.length, "example")} kept: ${shares.join(", ")}`);
-  });
-
-function conceptCard(row, { number, description, words, examples, share, nDocuments }) {
-  const size = settings.hasConcepts
-    ? `${percent(share)} of strong inputs, in ${counted(nDocuments, settings.kind === "image" ? "image" : "document")}`
-    : counted(examples.length, "input");
-  return element("article", { class: "concept", style: `--colour:${colourOf(number)}` },
-    element("h3", {}, `${settings.hasConcepts ? "Concept" : "Context group"} ${number} `,
-      description ? element("bdi", { class: "description" }, visible(description)) : chips(words)),
-    note(size, ". ", settings.hasConcepts && link(toTable({ like: partOf(row, number) }), { class: "like" }, "Find it in other neurons")),
-    originsOf(examples), exampleList(examples, EXAMPLES_SHOWN));
-}
-
-function endSection(row, end, { examples, concepts }) {
-  const own = examples.filter((example) => example.end === end);
-  const cards = concepts.filter((concept) => concept.end === end).map((concept) => conceptCard(row, concept));
-  const strays = own.filter(({ concept }) => concept === STRAY);
-  const strongest = end === "positive" ? "Strongest inputs" : "Most negative inputs";
-  const folded = (title, items) => items.length > 0 &&
-    element("details", {}, element("summary", {}, title), exampleList(items, 8));
-  if (!own.length) return note("No input raises it above its resting value.");
-  if (!cards.length) return [element("h3", {}, strongest), exampleList(own, 12)];
-  return [element("div", { class: "concepts" }, cards), folded("Strong inputs that fit none of these", strays), folded(strongest, own)];
-}
-
-function otherEnd(row, evidence) {
+/** Return a section for the end of a neuron that reaches less far, or null if it has only one. */
+function otherEndSection(row, evidence) {
   if (!hasTwoEnds(evidence)) return null;
-  const verdict = cellOf("other_verdict", row);
   const end = cellOf("end", row) === "positive" ? "negative" : "positive";
-  return element("section", { id: "other-end" },
+  const verdict = cellOf("other_verdict", row);
+  const isRated = verdict !== "rare" && hasColumn("other_confidence");
+  const explanation =
+    "Later layers read this neuron's negative values as they read its positive ones, " +
+    "so each end has concepts of its own.";
+  return element("section", { id: "other-end" }, [
     element("h3", {}, `Its ${end} end `, verdictBadge(verdict)),
-    note("Later layers read this neuron's negative values as they read its positive ones, so each end has concepts of its own.",
-      surenessOf(row, "other_")),
-    endSection(row, end, evidence));
+    note(explanation, isRated && confidenceText(cellOf("other_confidence", row))),
+    endContent(row, end, evidence),
+  ]);
 }
 
+/** Return a section with the tokens that a neuron's Details promote, or null if it is no text. */
 function promotionsSection({ promotions }) {
   if (settings.kind !== "text") return null;
-  const tokens = (name) => chips(promotions[name]);
-  return element("section", { id: "promotions" }, element("h3", {}, "Next tokens"),
-    !promotions ? note(settings.noPromotions) : [
-      note("What it writes when it is positive, read straight through the unembedding. Later layers may change that."),
-      element("p", {}, "Promotes ", tokens("promoted")),
-      element("p", {}, "Suppresses ", tokens("suppressed")),
-    ]);
+  const heading = element("h3", {}, "Next tokens");
+  if (!promotions) {
+    return element("section", { id: "promotions" }, heading, note(settings.noPromotions));
+  }
+  const explanation =
+    "What it writes when it is positive, read straight through the unembedding. " +
+    "Later layers may change that.";
+  return element("section", { id: "promotions" }, [
+    heading,
+    note(explanation),
+    element("p", {}, "Promotes ", chips(promotions.promoted)),
+    element("p", {}, "Suppresses ", chips(promotions.suppressed)),
+  ]);
 }
 
+/** Return the heading with the label and the layer of the neuron in a row. */
+function neuronHeading(row) {
+  // On a narrow screen the label may break after each of its dots.
+  const pieces = labelOf(row).split(/(?<=\.)/);
+  const label = pieces.map((piece) => [piece, element("wbr", {})]);
+  return element("h2", { id: "label" }, label, muted(` layer\u00a0${siteOf(row).layer}`));
+}
+
+/** Return a list of paragraphs, one to explain each flag of the neuron in a row. */
+function flagParagraphs(row) {
+  const flags = cellOf("flags", row).split(",");
+  const meanings = Object.entries(settings.flags).filter(([flag]) => flags.includes(flag));
+  return meanings.map(([, meaning]) => element("p", { class: "caveat" }, meaning));
+}
+
+/**
+ * Return a promise of the page of the neuron in a row, as { top, bottom }: the Content above and
+ * below the box for the visitor's input. The latest is kept, so that what was unfolded stays so.
+ */
 const neuronPage = remembered(async (row) => {
   const [evidence, details] = await Promise.all([evidenceOf(row), detailsOf(row)]);
-  const flags = cellOf("flags", row).split(",").filter(Boolean);
-  const context = hasColumn("context") && note(
-    `The context score, another estimate of the chance that two strong inputs are unrelated, is ${cellOf("context", row).toFixed(2)}.`);
-  const path = labelOf(row).split(/(?<=\.)/).map((part) => [part, element("wbr", {})]);
+  const mainEnd = settings.hasConcepts ? cellOf("end", row) : "positive";
   return {
     top: [
-      element("h2", { id: "label" }, path, element("span", { class: "muted" }, ` layer\u00a0${siteOf(row).layer}`)),
-      settings.hasConcepts ? verdictLines(row, evidence) : context,
-      settings.addedColumns.map((name) => ownValue(cellOf(name, row)) && element("p", { class: "added" }, `${visible(name)}: ${ownValue(cellOf(name, row))}`)),
-      element("section", { id: "main-end" }, endSection(row, settings.hasConcepts ? cellOf("end", row) : "positive", evidence)),
-      otherEnd(row, evidence),
+      neuronHeading(row),
+      settings.hasConcepts && [verdictParagraph(row, evidence), scoreNote(row)],
+      addedParagraphs(row),
+      element("section", { id: "main-end" }, endContent(row, mainEnd, evidence)),
+      otherEndSection(row, evidence),
     ],
-    bottom: [
-      promotionsSection(details),
-      levelsSection(row, details),
-      settings.hasConcepts && context,
-      flags.map((flag) => element("p", { class: "caveat" }, settings.flags[flag])),
-    ],
+    bottom: [promotionsSection(details), levelsSection(row, details), flagParagraphs(row)],
   };
 });
 
-function noSuchNeuron(name, rows) {
-  if (rows.length) return element("p", {}, `Several neurons are called ${name}: `, rows.map((row) => [neuronLink(row), " "]));
-  return element("p", { class: "caveat" }, `No neuron here is called ${visible(name)}. `,
-    settings.nLeftOut > 0 && "It may be among those that this file leaves out; skdpmi serve shows them all.");
+/** Return a paragraph that says that a name means no neuron, or each of several `rows`. */
+function noSingleNeuron(name, rows) {
+  if (rows.length > 0) {
+    const links = rows.map((row) => [neuronLink(row), " "]);
+    return element("p", {}, `Several neurons are called ${name}: `, links);
+  }
+  let text = `No neuron here is called ${visible(name)}.`;
+  if (settings.nLeftOut > 0) {
+    text += " It may be among those that this file leaves out; skdpmi serve shows them all.";
+  }
+  return element("p", { class: "caveat" }, text);
+}
+
+/**
+ * Load the page of a View's neuron, whose name means these `rows`.
+ * Returns a promise of a function without arguments, which draws that page at once.
+ */
+async function prepareNeuron(view, rows) {
+  const row = rows.length === 1 ? rows[0] : null;
+  const [listing, page] = await Promise.all([listingOf(view), row !== null && neuronPage(row)]);
+
+  // "Previous" and "Next" go through the neurons that the table lists.
+  const position = listing.rows.indexOf(row);
+  const [previous, next] = [position - 1, position + 1].map((neighbour) => {
+    if (position < 0 || !(neighbour in listing.rows)) return null;
+    return { neuron: labelOf(listing.rows[neighbour]) };
+  });
+
+  return () => {
+    connectStep(byId("previous-neuron"), previous);
+    connectStep(byId("next-neuron"), next);
+    byId("back").changes = { neuron: "", page: "", row: page ? labelOf(row) : "" };
+    show(byId("neuron-top"), page ? page.top : noSingleNeuron(view.neuron, rows));
+    show(byId("neuron-bottom"), page && page.bottom);
+  };
 }

@@ -1,107 +1,124 @@
-// What the packs say about a neuron. A neuron is known by its row; an input, by its place.
-let neurons, places;
-const NEGATIVE_END = 64, STRAY = -1, UNSORTED = -2, N_WORDS = 5;
+// The page's two tables: its neurons, and the inputs that it can show. `_contents.py` makes them.
+// A neuron is known by its *row* in the first, and an input by its *place* in the second.
 
-const hasColumn = (name) => `column:${name}` in neurons;
+/** The pack of all neurons, with each row's `site`, its `index`, and its scores. */
+let neurons;
+/** The pack of all inputs, with each place's `observation`, `source`, `blob` and `marks`. */
+let places;
+
+/** Whether a place is one token of a text, and not a whole text, an image or an array. */
+const hasTokens = settings.kind === "text" && !settings.pooled;
+
+/** The ways in which people write a neuron: L2N685, "layer 2 neuron 685" and 2/685. */
+const SPOKEN_NAME =
+  /^(?:l(?:ayer)?\s*(\d+)[\s,.:/-]*(?:n(?:euron)?|[\s,.:/-])|(\d+)\s*[/:#])\s*(\d+)$/i;
+/** A site's name and an index, which a concept's number may follow, as in 2:685/1. */
+const LABEL = /^(?<siteName>.*):(?<index>\d+)(?:\/\w+)?$/s;
+/** In place of a concept's number: the rest of a neuron, which is in none of its concepts. */
+const REST = -1;
+
+/** Load the two tables, which all else needs. Returns a promise of nothing. */
+async function loadTables() {
+  [neurons, places] = await Promise.all([loadPack("neurons"), loadPack("places")]);
+}
+
+/** Return whether the neurons' scores have a column with this name. */
+function hasColumn(name) {
+  return `column:${name}` in neurons;
+}
+
+/** Return whether the column of the scores with this name holds text, and not numbers. */
+function isTextColumn(name) {
+  return Object.hasOwn(neurons.categories, name);
+}
+
+/** Return a neuron's value in a column of the scores: a text, a number, or NaN if it has none. */
 function cellOf(name, row) {
   const value = neurons[`column:${name}`][row];
-  return Object.hasOwn(neurons.categories, name) ? neurons.categories[name][value] : value;
+  if (isTextColumn(name)) return neurons.categories[name][value];
+  return value;
 }
-const siteOf = (row) => settings.sites[neurons.site[row]];
-const labelOf = (row) => `${siteOf(row).path}:${neurons.index[row]}`;
-const shortLabelOf = (row) => `${siteOf(row).short}:${neurons.index[row]}`;
 
-// As in L2N685, "layer 2 neuron 685" and 2/685.
-const SPOKEN_NAME = /^(?:l(?:ayer)?\s*(\d+)[\s,.:/-]*(?:n(?:euron)?|[\s,.:/-])|(\d+)\s*[/:#])\s*(\d+)$/i;
+/** Return a text or a number from a column of the scores as text that is safe to show. */
+function cellText(value) {
+  if (typeof value === "string") return visible(value);
+  return exact(value);
+}
 
-// The rows that a label, or a layer and an index, may mean.
+/** Return the site of the neuron in a row, as { path, layer, short }. */
+function siteOf(row) {
+  return settings.sites[neurons.site[row]];
+}
+
+/** Return the full label of the neuron in a row, such as "transformer.h.2.mlp.c_fc:685". */
+function labelOf(row) {
+  return `${siteOf(row).path}:${neurons.index[row]}`;
+}
+
+/** Return the short label of the neuron in a row, such as "2:685". */
+function shortLabelOf(row) {
+  return `${siteOf(row).short}:${neurons.index[row]}`;
+}
+
+/** Return the name of one concept of a neuron, such as "<label>/1", or "<label>/rest" for REST. */
+function partOf(row, concept) {
+  if (concept < 0) return `${labelOf(row)}/rest`;
+  return `${labelOf(row)}/${concept}`;
+}
+
+/** Return a list of the rows that a label, or a layer and an index, may mean. It may be empty. */
 function rowsNamed(name) {
-  const usual = name.trim().replace(SPOKEN_NAME, (_, spoken, bare, index) => `${Number(spoken ?? bare)}:${index}`);
-  const [, prefix, index] = usual.match(/^(.*):(\d+)(?:\/\w+)?$/s) ?? [];
-  const isNamed = settings.sites.map((site) => [site.path, site.short, `${site.layer}`].includes(prefix));
+  const label = name.trim().replace(SPOKEN_NAME, (_, spokenLayer, bareLayer, index) => {
+    return `${Number(spokenLayer ?? bareLayer)}:${index}`;
+  });
+  const match = label.match(LABEL);
+  if (!match) return [];
+
+  const index = Number(match.groups.index);
+  const isNamedSite = settings.sites.map((site) => {
+    return [site.path, site.short, String(site.layer)].includes(match.groups.siteName);
+  });
   const rows = [];
-  for (let row = -1; (row = neurons.index.indexOf(Number(index), row + 1)) >= 0; ) {
-    if (isNamed[neurons.site[row]]) rows.push(row);
+  let row = neurons.index.indexOf(index);
+  while (row >= 0) {
+    if (isNamedSite[neurons.site[row]]) rows.push(row);
+    row = neurons.index.indexOf(index, row + 1);
   }
   return rows;
 }
 
-const chunkOf = (row) => Math.floor(row / settings.chunk);
-const allPacks = (kind) =>
-  Promise.all(Array.from({ length: chunkOf(neurons.index.length - 1) + 1 }, (_, n) => loadPack(`${kind}-${n}`)));
-const conceptOf = (pack, i) => (pack.code[i] % NEGATIVE_END) + UNSORTED;
-const partOf = (row, concept) => `${labelOf(row)}/${concept < 0 ? "rest" : concept}`;
-
-// The row and the concept that a part's name stands for, or null.
+/** Return the { row, concept } that a name such as "2:685/1" stands for, or null if none. */
 function partNamed(name) {
-  const rows = rowsNamed(name), number = name.match(/\/(\d+|rest)$/)?.[1];
-  return rows.length === 1 && number ? { row: rows[0], concept: number === "rest" ? -1 : Number(number) } : null;
+  const rows = rowsNamed(name);
+  const match = name.match(/\/(?<concept>\d+|rest)$/);
+  if (rows.length !== 1 || !match) return null;
+  if (match.groups.concept === "rest") return { row: rows[0], concept: REST };
+  return { row: rows[0], concept: Number(match.groups.concept) };
 }
 
-// The commonest first; among equals, the one that came first.
-function commonest(values) {
-  const counts = new Map();
-  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
-  return [...counts].sort((a, b) => b[1] - a[1]);
+/** Return the whole passage that a place lies in. */
+function textOf(place) {
+  return places.texts[places.blob[place]];
 }
 
-const hasTokens = settings.kind === "text" && !settings.pooled;
-const spanOf = (place) => [places.marks[2 * place], places.marks[2 * place + 1]];
-const tokenOf = (place) =>
-  places.texts[places.blob[place]].slice(...spanOf(place)).replace(/^ +| +$/g, "") || "␣";
-const wordsOf = (examples) => !hasTokens ? [] :
-  commonest(examples.map(({ place }) => tokenOf(place))).slice(0, N_WORDS).map(([token]) => token);
-const labelAt = (name, place) => places.labels[name][places[`label:${name}`][place]];
-
-// A neuron's examples, strongest first at each end, and its concepts.
-async function evidenceOf(row) {
-  const pack = await loadPack(`examples-${chunkOf(row)}`), at = row % settings.chunk;
-  const examples = [], concepts = [];
-  let height = 0;
-  for (let i = pack.starts[at]; i < pack.starts[at + 1]; i++) {
-    const concept = conceptOf(pack, i);
-    height -= pack.drop[i];
-    const end = pack.code[i] >= NEGATIVE_END ? "negative" : "positive";
-    const example = { place: pack.place[i], value: height * pack.step[at], end, concept };
-    examples.push(example);
-    if (concept >= 0) (concepts[concept] ??= { number: concept, end, examples: [] }).examples.push(example);
-  }
-  concepts.forEach((concept) => {
-    concept.words = wordsOf(concept.examples);
-    if (!settings.hasConcepts) return;
-    concept.share = pack.share[pack.conceptStarts[at] + concept.number];
-    concept.description = pack.descriptions[pack.conceptStarts[at] + concept.number];
-    concept.nDocuments = pack.nDocuments[pack.conceptStarts[at] + concept.number];
-  });
-  return { examples, concepts: concepts.filter(Boolean) };
+/** Return [start, end] of a place's token in its passage. A pooled text has [0, 0]. */
+function spanOf(place) {
+  return [places.marks[2 * place], places.marks[2 * place + 1]];
 }
 
-function levelsOf(pack, at) {
-  const levels = [], perLevel = pack.levelPlace.length / pack.counts.length;
-  for (let i = pack.levelStarts[at]; i < pack.levelStarts[at + 1]; i++) {
-    const [weight, mean, deviation] = pack.levels.subarray(3 * i, 3 * i + 3), examples = [];
-    for (let j = perLevel * i; j < perLevel * (i + 1); j++) {
-      if (pack.levelPlace[j]) examples.push({ place: pack.levelPlace[j] - 1, value: pack.levelValue[j] });
-    }
-    levels.push({ weight, mean, deviation, counts: pack.counts[i], examples });
-  }
-  return levels;
+/** Return a place's token without the spaces around it, or "␣" if it is nothing else. */
+function tokenOf(place) {
+  const token = textOf(place).slice(...spanOf(place));
+  return token.replace(/^ +| +$/g, "") || "␣";
 }
 
-async function detailsOf(row) {
-  const pack = await loadPack(`details-${chunkOf(row)}`), at = row % settings.chunk;
-  const own = (array) => {
-    const size = array.length / pack.peak.length;
-    return Array.from(array.subarray(at * size, (at + 1) * size));
-  };
-  const vocabulary = await loadPack("vocabulary");
-  const tokens = pack.promoted ? own(pack.promoted).map((code) => vocabulary.tokens[code]) : [null];
-  const [low, span] = own(pack.range), half = tokens.length / 2;
-  return {
-    low, span,
-    peak: pack.peak[at],
-    heights: own(pack.heights).map((height) => (height / 255) ** 2),
-    levels: levelsOf(pack, at),
-    promotions: tokens[0] !== null && { promoted: tokens.slice(0, half), suppressed: tokens.slice(half) },
-  };
+/** Return a place's value, as text, in a column that was kept of the corpus. */
+function keptValue(name, place) {
+  const code = places[`label:${name}`][place];
+  return places.labels[name][code];
+}
+
+/** Return the name by which the user knows a column that was kept of the corpus. */
+function columnTitle(name) {
+  return name.replace(/^corpus_/, "");
 }

@@ -1,46 +1,85 @@
-// Load a pack from within this file, or from the server. _packing.py has the format.
-const ARRAYS = {
-  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, int8: Int8Array,
-  int16: Int16Array, int32: Int32Array, float32: Float32Array,
-};
+// Load a pack from within this file, or from the server. `_packing.py` has the format.
 
+/** The typed array for each of numpy's dtypes that a pack may hold. */
+const ARRAY_TYPES = {
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  float32: Float32Array,
+};
+/** A pack begins with the length of its header, in this many bytes. */
+const LENGTH_BYTES = 8;
+
+/** Resolves when the browser has read the page to its end. This script runs before that. */
+const wholeFile = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+
+/** Return the Uint8Array that a text in base 64 stands for. */
 function bytesOf(base64) {
+  // This is far quicker, but only recent browsers have it.
   if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
-  const text = atob(base64), bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) {
+    bytes[i] = text.charCodeAt(i);
+  }
   return bytes;
 }
 
+/**
+ * Fetch a path from the server with fetch's `options`, and return a promise of the Response.
+ * It is rejected, with a message for the visitor, if the server refuses or does not answer.
+ */
 async function request(path, options) {
-  const response = await fetch(path, options).catch(() => {
+  // The server wants the secret with every request, and this page's address has it, as ?token=.
+  const address = path + location.search;
+  let response;
+  try {
+    response = await fetch(address, options);
+  } catch {
     throw new Error("The server does not answer. Is skdpmi serve still running?");
-  });
-  if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw new Error(typeof detail === "string" ? detail : "The server failed. Its terminal says why.");
-}
-
-const post = (path, question) =>
-  request(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(question) });
-
-async function unpacked(source) {
-  const inflated = source.body.pipeThrough(new DecompressionStream("gzip"));
-  const buffer = await new Response(inflated).arrayBuffer();
-  const length = new DataView(buffer).getUint32(0, true);
-  const header = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 8, length)));
-  for (const [key, [type, offset, size]] of Object.entries(header.arrays)) {
-    header.plain[key] = new ARRAYS[type](buffer, 8 + length + offset, size);
   }
-  return header.plain;
+  if (response.ok) return response;
+
+  const { detail } = await response.json().catch(() => ({}));
+  if (typeof detail === "string") throw new Error(detail);
+  throw new Error("The server failed. Its terminal says why.");
 }
 
-const wholeFile = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+/** Send an object to a path of the server as JSON, and return a promise of the Response. */
+function post(path, question) {
+  const headers = { "Content-Type": "application/json" };
+  return request(path, { method: "POST", headers, body: JSON.stringify(question) });
+}
 
-// This script runs before the file is read to its end. A pack is whole once something follows it.
-async function embedded(name) {
-  if (!byId(`pack-${name}`)?.nextElementSibling) await wholeFile;
+/** Return a promise of what the pack in a Response holds: its values and typed arrays, by name. */
+async function unpacked(response) {
+  const inflated = response.body.pipeThrough(new DecompressionStream("gzip"));
+  const buffer = await new Response(inflated).arrayBuffer();
+  const isLittleEndian = true;
+  const headerLength = new DataView(buffer).getUint32(0, isLittleEndian);
+  const headerBytes = new Uint8Array(buffer, LENGTH_BYTES, headerLength);
+  const header = JSON.parse(new TextDecoder().decode(headerBytes));
+
+  const content = header.plain;
+  for (const [name, [dtype, offset, size]] of Object.entries(header.arrays)) {
+    content[name] = new ARRAY_TYPES[dtype](buffer, LENGTH_BYTES + headerLength + offset, size);
+  }
+  return content;
+}
+
+/** Return a promise of a Response with the bytes of the pack of this name that the file embeds. */
+async function embeddedPack(name) {
+  // The browser may still be reading the file. A pack is whole once something follows it.
+  const isWhole = Boolean(byId(`pack-${name}`)?.nextElementSibling);
+  if (!isWhole) await wholeFile;
   return new Response(bytesOf(byId(`pack-${name}`).textContent));
 }
 
-const loadPack = remembered(async (name) =>
-  unpacked(await (settings.mode === "served" ? request(`packs/${name}`) : embedded(name))), Infinity);
+/** Return a promise of what the pack with this name holds. Each is loaded only once. */
+const loadPack = remembered(async (name) => {
+  if (settings.mode === "served") return unpacked(await request(`packs/${name}`));
+  return unpacked(await embeddedPack(name));
+}, Infinity);

@@ -1,70 +1,190 @@
 // With a server: what the model predicts, the concepts behind that, and switches for them.
-const STRENGTHS = ["1", "2", "4", "8"], USUAL_STRENGTH = "2";
-const listIn = (value) => value.split(",").filter(Boolean);
-const switchedIn = ({ off, on, strength }) =>
-  ({ removed: listIn(off), steered: listIn(on), strength: Number(strength || USUAL_STRENGTH) });
-const chance = (value) => `${brief(100 * value)}%`;
-const signed = (value) => (value > 0 ? `+${brief(value)}` : brief(value));
+// A *part* is one concept of a neuron, or its REST, as { row, concept }.
 
-// A part is off, on, or as the model has it. The rest has no value to be switched on at.
-function switchesOf(view, row, concept, place) {
-  const part = partOf(row, concept);
-  return ["off", "on"].filter((way) => way === "off" || concept >= 0).map((way) => {
-    const onchange = ({ target }) => {
-      const { off, on } = currentView(), others = (list) => listIn(list).filter((own) => own !== part);
-      const lists = { off: others(off), on: others(on) };
-      if (target.checked) lists[way].push(part);
-      navigate(hashOf({ off: lists.off.join(","), on: lists.on.join(",") }));
-    };
-    const box = element("input", { type: "checkbox", name: way, value: part, onchange, "data-key": `${place} ${way} ${part}` });
-    box.checked = listIn(view[way]).includes(part);
+/** A concept that is switched on is this many times as strong as in its examples. */
+const STRENGTHS = ["1", "2", "4", "8"];
+/** The strength until the visitor chooses another. */
+const USUAL_STRENGTH = "2";
+
+/** Return the list of the parts' names in a View's `off` or `on`. */
+function namesIn(text) {
+  return text.split(",").filter((name) => name !== "");
+}
+
+/** Return { removed, steered, strength }: what a View switches, as the server wants to hear it. */
+function switchedIn(view) {
+  const strength = Number(view.strength || USUAL_STRENGTH);
+  return { removed: namesIn(view.off), steered: namesIn(view.on), strength };
+}
+
+/** Return a probability as a percentage with three digits, such as "0.125%". */
+function chanceText(probability) {
+  return `${brief(100 * probability)}%`;
+}
+
+/** Return a number as text with three digits, and a plus sign if it is positive. */
+function signed(number) {
+  return number > 0 ? `+${brief(number)}` : brief(number);
+}
+
+/** Return Content that shows an answer of the model: a token, or the name of a class. */
+function answerName(answer) {
+  return settings.kind === "text" ? chips([answer]) : visible(answer);
+}
+
+/** Return a promise of Content with the number and the tag of a part. */
+async function partTitle({ row, concept: number }) {
+  const { concepts } = await evidenceOf(row);
+  const concept = concepts.find((candidate) => candidate.number === number);
+  if (!concept) return muted("in none of its concepts");
+  return [`concept ${number} `, conceptTag(concept)];
+}
+
+/** Switch the part with this name "off" or "on", or for null leave it alone. Returns nothing. */
+function switchPart(name, way) {
+  const view = currentView();
+  const changes = {};
+  for (const list of ["off", "on"]) {
+    const names = namesIn(view[list]).filter((other) => other !== name);
+    if (list === way) names.push(name);
+    changes[list] = names.join(",");
+  }
+  navigate(hashOf(changes));
+}
+
+/**
+ * Return a list of the labelled boxes that switch a part off and on, ticked as a View has them.
+ * A part may stand in several lists, so `listName` tells its boxes apart for the keyboard's focus.
+ */
+function partSwitches(view, part, listName) {
+  const name = partOf(part.row, part.concept);
+  // The rest has no value to be switched on at.
+  const ways = part.concept === REST ? ["off"] : ["off", "on"];
+  return ways.map((way) => {
+    const key = `${listName} ${way} ${name}`;
+    const box = element("input", { type: "checkbox", name: way, value: name, "data-key": key });
+    box.checked = namesIn(view[way]).includes(name);
+    box.onchange = () => switchPart(name, box.checked ? way : null);
     return element("label", {}, box, ` ${way} `);
   });
 }
 
-// For the parts of the neuron on show, and for any others that are switched.
-async function switches(view, row) {
-  const numbers = row < 0 ? [] : [...(await evidenceOf(row)).concepts.map(({ number }) => number), -1];
-  const others = [...listIn(view.off), ...listIn(view.on)].map(partNamed).filter((own) => own && own.row !== row);
-  const items = await Promise.all([...numbers.map((concept) => ({ row, concept })), ...others].map(async (own) =>
-    element("li", {}, switchesOf(view, own.row, own.concept, "list"), own.row !== row && [neuronLink(own.row), " "],
-      own.concept < 0 ? "the rest" : await partTitle(own.row, own.concept))));
-  const onchange = ({ target }) => navigate(hashOf({ strength: target.value }));
-  const strength = element("select", { onchange, "data-key": "strength" }, STRENGTHS.map((own) => element("option", {}, own)));
-  strength.value = view.strength || USUAL_STRENGTH;
-  return items.length > 0 && [element("h4", {}, "Switch a concept off or on"), element("ul", { class: "plain" }, items),
-    view.on && element("label", {}, "On is ", strength, " times as strong as in its examples")];
+/**
+ * Return a promise of a list of parts: those of the neuron in `row`, which may be null, and then
+ * any others that a View switches.
+ */
+async function switchableParts(view, row) {
+  const parts = [];
+  if (row !== null) {
+    const { concepts } = await evidenceOf(row);
+    for (const concept of concepts) {
+      parts.push({ row, concept: concept.number });
+    }
+    parts.push({ row, concept: REST });
+  }
+  for (const name of [...namesIn(view.off), ...namesIn(view.on)]) {
+    const part = partNamed(name);
+    if (part && part.row !== row) parts.push(part);
+  }
+  return parts;
 }
 
-function outcome({ answers, isSwitched, continuations }, target) {
-  const header = [settings.kind === "text" ? "Next token" : "Class", ...(isSwitched ? ["Before", "After", "Change"] : ["Chance"])];
-  const rows = answers.map(({ id, answer, before, after }) => {
-    const onclick = () => navigate(hashOf({ target: id }), { replace: true });
-    const name = settings.kind === "text" ? chips([answer]) : visible(answer);
-    const cells = [chance(before), ...(isSwitched ? [chance(after), `${signed(100 * (after - before))} points`] : [])];
-    return element("tr", {},
-      element("td", { class: "text" }, element("button", { onclick, "aria-pressed": id === target, "data-key": `answer ${id}` }, name)),
-      cells.map((cell) => element("td", {}, cell)));
+/** Return a labelled menu of the strengths, set as a View has it. */
+function strengthMenu(view) {
+  const options = STRENGTHS.map((strength) => element("option", {}, strength));
+  const menu = element("select", { "data-key": "strength" }, options);
+  menu.value = view.strength || USUAL_STRENGTH;
+  menu.onchange = () => navigate(hashOf({ strength: menu.value }));
+  return element("label", {}, "On is ", menu, " times as strong as in its examples");
+}
+
+/** Return a promise of Content with a View's switches. `row` is the neuron on show, or null. */
+async function switchesContent(view, row) {
+  const parts = await switchableParts(view, row);
+  if (parts.length === 0) return null;
+  const items = parts.map(async (part) => {
+    const title = part.concept === REST ? "the rest" : await partTitle(part);
+    const neuron = part.row !== row && [neuronLink(part.row), " "];
+    return element("li", {}, partSwitches(view, part, "list"), neuron, title);
   });
-  const goesOn = (title, text) => element("p", { class: "snippet continuation" }, element("b", {}, title), element("bdi", {}, visible(text)));
   return [
-    element("table", { id: "predictions" },
-      element("thead", {}, element("tr", {}, header.map((title, i) => element("th", { class: i ? "" : "text" }, title)))),
-      element("tbody", {}, rows)),
-    continuations && [goesOn("Before: ", continuations[0]), goesOn("After: ", continuations[1])],
+    element("h4", {}, "Switch a concept off or on"),
+    element("ul", { class: "plain" }, await Promise.all(items)),
+    view.on && strengthMenu(view),
   ];
 }
 
-async function reasons(view, { answer, raised, lowered }) {
-  const list = async (id, title, parts) => {
-    const items = await Promise.all(parts.map(async ({ row, concept, effect, token }) => element("li", {},
-      element("span", { class: "value" }, signed(effect)), " ", switchesOf(view, row, concept, id), neuronLink(row), " ",
-      await partTitle(row, concept), token !== null && [" at ", chips([token])])));
-    const name = settings.kind === "text" ? chips([answer]) : visible(answer);
-    return element("div", { id }, element("h4", {}, title, name), element("ul", { class: "plain" }, items));
+/**
+ * Return a table's row for one of the model's answers, with a button that chooses to explain it.
+ * `before` and `after` are its probabilities, and `target` is the id of the answer that is chosen.
+ */
+function answerRow({ id, answer, before, after }, { isSwitched, target }) {
+  const attributes = {
+    onclick: () => navigate(hashOf({ target: id }), { replace: true }),
+    "aria-pressed": id === target,
+    "data-key": `answer ${id}`,
   };
-  return [
-    element("div", { class: "halves" }, await list("raised", "What raised ", raised), await list("lowered", "What lowered ", lowered)),
-    note("Each figure estimates what a part adds to the log-probability, in nats, with nothing switched. Choose another answer above to explain that."),
+  const button = element("button", attributes, answerName(answer));
+  const figures = [chanceText(before)];
+  if (isSwitched) figures.push(chanceText(after), `${signed(100 * (after - before))} points`);
+  const cells = figures.map((figure) => element("td", {}, figure));
+  return element("tr", {}, element("td", { class: "text" }, button), cells);
+}
+
+/** Return a paragraph with a title in bold, and a text that the model went on to write. */
+function continuationParagraph(title, text) {
+  const content = [element("b", {}, title), element("bdi", {}, visible(text))];
+  return element("p", { class: "snippet continuation" }, content);
+}
+
+/** Return Content for the server's reply to "predict". `target` is the chosen answer's id. */
+function predictionContent({ answers, isSwitched, continuations }, target) {
+  const figureTitles = isSwitched ? ["Before", "After", "Change"] : ["Chance"];
+  const header = element("tr", {}, [
+    element("th", { class: "text" }, settings.kind === "text" ? "Next token" : "Class"),
+    figureTitles.map((title) => element("th", {}, title)),
+  ]);
+  const rows = answers.map((answer) => answerRow(answer, { isSwitched, target }));
+  const parts = [element("thead", {}, header), element("tbody", {}, rows)];
+  const content = [element("table", { id: "predictions" }, parts)];
+  if (continuations) {
+    const [before, after] = continuations;
+    content.push(continuationParagraph("Before: ", before));
+    content.push(continuationParagraph("After: ", after));
+  }
+  return content;
+}
+
+/**
+ * Return a promise of an element that lists the parts which moved an answer one way.
+ * `way` is "raised" or "lowered", and each of `reasons` is a part with its `effect` and `token`.
+ */
+async function reasonList(view, { answer, way, reasons }) {
+  const items = reasons.map(async (reason) => {
+    return element("li", {}, [
+      element("span", { class: "value" }, signed(reason.effect)),
+      " ",
+      partSwitches(view, reason, way),
+      neuronLink(reason.row),
+      " ",
+      await partTitle(reason),
+      reason.token !== null && [" at ", chips([reason.token])],
+    ]);
+  });
+  return element("div", { id: way }, [
+    element("h4", {}, `What ${way} `, answerName(answer)),
+    element("ul", { class: "plain" }, await Promise.all(items)),
+  ]);
+}
+
+/** Return a promise of Content for the server's reply to "explain", with a View's switches. */
+async function explanationContent(view, { answer, raised, lowered }) {
+  const lists = [
+    await reasonList(view, { answer, way: "raised", reasons: raised }),
+    await reasonList(view, { answer, way: "lowered", reasons: lowered }),
   ];
+  const explanation =
+    "Each figure estimates what a part adds to the log-probability, in nats, with nothing " +
+    "switched. Choose another answer above to explain that.";
+  return [element("div", { class: "halves" }, lists), note(explanation)];
 }

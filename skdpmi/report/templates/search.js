@@ -1,136 +1,233 @@
-// Find concepts as Profile.find does, in _finding.py. With a server, that itself is asked.
-// What is found has arrays of one length, best first: row, concept, match, and a place or -1.
-// A match by examples also has their count, and the concept's size.
-const TERM = /["“]([^"”]*[^"”\s][^"”]*)["”]|[^\s,;]+/g;
+// Find concepts as Profile.find does, in `results/_finding.py`. A server is asked to run that.
 
-function termsOf(query) {
-  const terms = Array.from(query.matchAll(TERM), (found) => (found[1] ?? found[0]).trim());
-  return terms.length ? terms : [query.trim()];
-}
+/**
+ * A concept that a search found.
+ * @typedef {object} Hit
+ * @property {number} row - its neuron
+ * @property {number} concept - its number, or WHOLE_NEURON
+ * @property {?number} match - how well it matches, up to 1; null if the query is a neuron's name
+ * @property {number} place - an example that matches, or -1
+ * @property {number} [count] - how many of its examples match
+ * @property {number} [size] - how many examples it has
+ */
 
-// Scripts without letter case often have no spaces between their words either.
-const joins = (...pair) => pair.every((c) => c && (/\p{Nd}/u.test(c) || c.toLowerCase() !== c.toUpperCase()));
+/**
+ * All Hits of a search, best first, as one array for each of their fields.
+ * @typedef {Object<string, ArrayLike<?number>>} Found
+ */
 
-function occurrences(pattern, text) {
-  return Array.from(text.matchAll(pattern), ({ index: start, 0: { length } }) => {
-    const end = start + length;
-    return { start, end, isWhole: !joins(text[start - 1], text[start]) && !joins(text[end - 1], text[end]) };
-  });
-}
+const HIT_FIELDS = ["row", "concept", "match", "place", "count", "size"];
+/** In place of a Hit's concept: the neuron's examples were taken together. */
+const WHOLE_NEURON = -1;
+/** A term of a query: a phrase in straight or curly quotes, or else a word. */
+const TERM = /["“](?<phrase>[^"”]*[^"”\s][^"”]*)["”]|[^\s,;]+/g;
 
-// Whether each place is on the term or, without tokens, has it.
-function onTerm(term) {
-  const spelling = term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&").replace(/\s+/g, "\\s+").replace(/['’]/g, "['’]");
-  const pattern = new RegExp(spelling, "giu"), isIn = (text) => occurrences(pattern, text).some((own) => own.isWhole);
-  if (!places.texts) {
-    const columns = Object.entries(places.labels).map(([name, values]) => [places[`label:${name}`], values.map(isIn)]);
-    return (place) => columns.some(([codes, hasTerm]) => hasTerm[codes[place]]);
+/** Return a list of Hits as a Found. */
+function inColumns(hits) {
+  const found = {};
+  for (const field of HIT_FIELDS) {
+    found[field] = hits.map((hit) => hit[field]);
   }
-  const byText = places.texts.map((text) => occurrences(pattern, text));
-  return (place) => byText[places.blob[place]].some(({ start, end, isWhole }) => {
-    if (settings.pooled) return isWhole;
-    const [first, to] = spanOf(place), hasSpace = places.texts[places.blob[place]][first] === " ";
-    const from = first + (hasSpace && to - first > 1);
-    return isWhole ? from < end && to > start : from === start && to === end;
+  return found;
+}
+
+/** Return the Hit at one position of a Found. */
+function hitAt(found, position) {
+  const hit = {};
+  for (const field of HIT_FIELDS) {
+    hit[field] = found[field][position];
+  }
+  return hit;
+}
+
+/** Return a list of the words and the quoted phrases in a query. An empty query has none. */
+function termsOf(query) {
+  if (query === "") return [];
+  const terms = Array.from(query.matchAll(TERM), (match) => match.groups.phrase ?? match[0]);
+  if (terms.length === 0) return [query]; // it is nothing but commas or semicolons
+  return terms.map((term) => term.trim());
+}
+
+/** Return a regular expression that finds a term, in any case and with any kind of white space. */
+function patternOf(term) {
+  const escaped = term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const source = escaped.replace(/\s+/g, "\\s+").replace(/['’]/g, "['’]");
+  return new RegExp(source, "giu");
+}
+
+/** Return whether a character, which may be undefined, is a digit or a letter that has case. */
+function isWordCharacter(character) {
+  if (character === undefined) return false;
+  // Scripts without letter case often have no spaces between their words either.
+  return /\p{Nd}/u.test(character) || character.toLowerCase() !== character.toUpperCase();
+}
+
+/** Return whether a cut before this offset of a text would split a word. */
+function splitsWord(text, offset) {
+  return isWordCharacter(text[offset - 1]) && isWordCharacter(text[offset]);
+}
+
+/** Return a list of { start, end, isWholeWord } for each match of a pattern in a text. */
+function occurrencesIn(text, pattern) {
+  return Array.from(text.matchAll(pattern), (match) => {
+    const start = match.index;
+    const end = start + match[0].length;
+    return { start, end, isWholeWord: !splitsWord(text, start) && !splitsWord(text, end) };
   });
 }
 
-function whereOf(where) {
-  const name = Object.keys(places.labels).find((own) => where.startsWith(`${own}=`));
+/** Return whether a pattern matches some whole word of a text. */
+function hasWholeWord(text, pattern) {
+  return occurrencesIn(text, pattern).some((occurrence) => occurrence.isWholeWord);
+}
+
+/** Return whether a place's token overlaps an occurrence that is a whole word, or is all of it. */
+function isTokenOn(place, occurrence) {
+  let [start, end] = spanOf(place);
+  if (textOf(place)[start] === " " && end - start > 1) start += 1; // a token's space is no letter
+  if (occurrence.isWholeWord) return start < occurrence.end && end > occurrence.start;
+  return start === occurrence.start && end === occurrence.end;
+}
+
+/**
+ * Return a function that says whether a place is on a term. A pooled text only has to hold the
+ * term, and other inputs must have it in the name of their file or in a kept column.
+ */
+function testOfTerm(term) {
+  const pattern = patternOf(term);
+  if (hasTokens) {
+    const byText = places.texts.map((text) => occurrencesIn(text, pattern));
+    return (place) => byText[places.blob[place]].some((found) => isTokenOn(place, found));
+  }
+  if (places.texts) {
+    const hasTerm = places.texts.map((text) => hasWholeWord(text, pattern));
+    return (place) => hasTerm[places.blob[place]];
+  }
+  const columns = Object.entries(places.labels).map(([name, values]) => ({
+    codes: places[`label:${name}`],
+    hasTerm: values.map((value) => hasWholeWord(value, pattern)),
+  }));
+  return (place) => columns.some(({ codes, hasTerm }) => hasTerm[codes[place]]);
+}
+
+/** Return the { name, value } that a View's `where`, such as "shelf=upper", asks for, or null. */
+function conditionOf(where) {
+  if (where === "") return null;
+  // Both a column's name and its value may hold an "=", so the text is not simply split.
+  const name = Object.keys(places.labels).find((column) => where.startsWith(`${column}=`));
   if (name === undefined) throw new Error(`This profile kept no such column: ${visible(where)}`);
   return { name, value: where.slice(name.length + 1) };
 }
 
-// The values of kept columns that a query names.
-const valuesNamed = (query) => Object.entries(places.labels).filter(([name]) => name !== "index").flatMap(
-  ([name, values]) => values.filter((value) => value.toLowerCase() === query.trim().toLowerCase()).map((value) => ({ name, value })));
-
-function inColumns(hits) {
-  const names = ["row", "concept", "match", "place", "count", "size"];
-  return Object.fromEntries(names.map((name) => [name, hits.map((hit) => hit[name])]));
-}
-
-// Without `byConcept`, a neuron's examples count as one concept, -1.
-async function byExamples(isHit, byConcept) {
-  const hitPlaces = Uint8Array.from(places.blob, (_, place) => isHit(place)), hits = [];
-  (await allPacks("examples")).forEach((pack, chunk) => {
-    const { starts, place } = pack;
-    for (let neuron = 0; neuron + 1 < starts.length; neuron++) {
-      let own = null;
-      for (let i = starts[neuron]; i < starts[neuron + 1]; i++) {
-        const concept = byConcept ? conceptOf(pack, i) : -1;
-        if (!hitPlaces[place[i]] || (byConcept && concept < 0)) continue;
-        own ??= [];
-        (own[concept + 1] ??= { row: chunk * settings.chunk + neuron, concept, place: place[i], count: 0 }).count++;
-      }
-      own?.forEach((hit) => {
-        let size = 0;
-        for (let i = starts[neuron]; i < starts[neuron + 1]; i++) size += !byConcept || conceptOf(pack, i) === hit.concept;
-        hits.push({ ...hit, size, match: hit.count / Math.max(size, settings.leastSize) });
-      });
+/** Return a list of { name, value } for each value of a kept column that a query spells. */
+function conditionsNamed(query) {
+  const wanted = query.trim().toLowerCase();
+  const conditions = [];
+  for (const [name, values] of Object.entries(places.labels)) {
+    if (name === "index") continue; // which only numbers the documents
+    for (const value of values) {
+      if (value.toLowerCase() === wanted) conditions.push({ name, value });
     }
-  });
-  return inColumns(hits.sort((a, b) => b.match - a.match || b.count - a.count));
-}
-
-function addUnit(sum, vector) {
-  const length = Math.hypot(...vector) || 1;
-  return vector.map((value, i) => (sum?.[i] ?? 0) + value / length);
-}
-
-async function byLikeness({ row, concept }) {
-  const [packs, centres, { examples }] = await Promise.all([allPacks("examples"), allPacks("centres"), evidenceOf(row)]);
-  const keyOf = (place) => (settings.kind === "image" ? places.blob[place] : place);
-  const keys = new Set(examples.filter((own) => own.concept === concept).map(({ place }) => keyOf(place)));
-  const centreOf = (other, number) => {
-    const { values, width } = centres[chunkOf(other)];
-    const at = packs[chunkOf(other)].conceptStarts[other % settings.chunk] + number;
-    return values.subarray(at * width, (at + 1) * width);
-  };
-  // In each layer, an example stands for the centres of the concepts that it belongs to there.
-  const known = settings.sites.map(() => new Map()), hits = [];
-  neurons.site.forEach((site, other) => {
-    const pack = packs[chunkOf(other)], at = other % settings.chunk;
-    for (let i = pack.starts[at]; i < pack.starts[at + 1]; i++) {
-      const key = keyOf(pack.place[i]), number = conceptOf(pack, i);
-      if (number < 0 || !keys.has(key) || (other === row && number === concept)) continue;
-      known[site].set(key, addUnit(known[site].get(key), Array.from(centreOf(other, number))));
-    }
-  });
-  const sums = known.map((own) => [...own.values()].reduce(addUnit, null));
-  neurons.site.forEach((site, other) => {
-    const { conceptStarts } = packs[chunkOf(other)], at = other % settings.chunk;
-    for (let number = 0; sums[site] && number < conceptStarts[at + 1] - conceptStarts[at]; number++) {
-      const centre = centreOf(other, number);
-      let [product, square] = [0, 0];
-      for (let i = 0; i < centre.length; i++) {
-        product += centre[i] * (sums[site][i] ?? 0);
-        square += centre[i] * centre[i];
-      }
-      const match = Math.round((1000 * product) / Math.sqrt(square) / (known[site].size + settings.doubt)) / 1000;
-      if (match >= settings.leastLikeness && (other !== row || number !== concept)) {
-        hits.push({ row: other, concept: number, match, place: -1 });
-      }
-    }
-  });
-  return inColumns(hits.sort((a, b) => b.match - a.match));
-}
-
-// What a view asks for; null if that is every neuron.
-async function search({ q, where, like, at }) {
-  if (at !== "") return byExamples((place) => places.observation[place] === Number(at), false);
-  const words = q.trim(), named = rowsNamed(words);
-  if (named.length) return inColumns(named.map((row) => ({ row, concept: -1, match: null, place: -1 })));
-  if (!(words || where || like)) return null;
-  if (like && !partNamed(like)) throw new Error(`No concept here is called ${visible(like)}.`);
-  const column = where ? whereOf(where) : null, terms = words ? termsOf(words) : [];
-  if (terms.length > settings.maxTerms) throw new Error(`Search for at most ${settings.maxTerms} words.`);
-  if (settings.mode === "served" && settings.hasConcepts) {
-    const question = like ? { like } : { words: words || null, where: column ? { [column.name]: column.value } : {} };
-    return unpacked(await post("find", question));
   }
-  if (like) return byLikeness(partNamed(like));
-  const tests = terms.map(onTerm);
-  return byExamples((place) => (!column || labelAt(column.name, place) === column.value)
-    && (!words || tests.some((test) => test(place))), settings.hasConcepts);
+  return conditions;
+}
+
+/** Return how many examples one concept, or WHOLE_NEURON, has in one slot of a pack of examples. */
+function sizeIn(pack, slot, concept) {
+  if (concept === WHOLE_NEURON) return pack.starts[slot + 1] - pack.starts[slot];
+  let size = 0;
+  for (let i = pack.starts[slot]; i < pack.starts[slot + 1]; i++) {
+    if (conceptOf(pack, i) === concept) size += 1;
+  }
+  return size;
+}
+
+/**
+ * Return a list of the Hits of the neuron in a row, from its pack of examples.
+ * `isMatch` says of each place whether it matches. Without `byConcept` there is one Hit at most.
+ */
+function hitsOfNeuron(pack, row, { isMatch, byConcept }) {
+  const slot = slotOf(row);
+  const hits = [];
+  for (let i = pack.starts[slot]; i < pack.starts[slot + 1]; i++) {
+    if (!isMatch[pack.place[i]]) continue;
+    const concept = byConcept ? conceptOf(pack, i) : WHOLE_NEURON;
+    if (byConcept && concept < 0) continue;
+    const earlier = hits.find((hit) => hit.concept === concept);
+    if (earlier) {
+      earlier.count += 1;
+    } else {
+      hits.push({ row, concept, place: pack.place[i], count: 1 });
+    }
+  }
+  for (const hit of hits) {
+    hit.size = sizeIn(pack, slot, hit.concept);
+    // A few examples can all match by luck, so a concept counts as having at least this many.
+    hit.match = hit.count / Math.max(hit.size, settings.leastSize);
+  }
+  return hits.sort((hit, other) => hit.concept - other.concept);
+}
+
+/**
+ * Return a promise of a list of Hits, best first: the concepts with examples whose places pass
+ * `test`. Without `byConcept`, they are whole neurons.
+ */
+async function hitsByExamples(test, { byConcept }) {
+  const isMatch = Uint8Array.from(places.blob, (_, place) => test(place));
+  const packs = await allPacks("examples");
+  const hits = [];
+  for (let row = 0; row < neurons.index.length; row++) {
+    hits.push(...hitsOfNeuron(packs[chunkOf(row)], row, { isMatch, byConcept }));
+  }
+  return hits.sort((hit, other) => other.match - hit.match || other.count - hit.count);
+}
+
+/** Return a promise of the Found for the concepts that are like the one with this name. */
+async function searchLike(name) {
+  const part = partNamed(name);
+  if (!part) throw new Error(`No concept here is called ${visible(name)}.`);
+  if (settings.mode === "served") return unpacked(await post("find", { like: name }));
+  return inColumns(await hitsByLikeness(part));
+}
+
+/**
+ * Return a promise of the Found for the concepts whose examples are on one of the `words` and meet
+ * the `condition`, a { name, value }. Either the words may be "", or the condition null.
+ */
+async function searchExamples(words, condition) {
+  const terms = termsOf(words);
+  if (terms.length > settings.maxTerms) {
+    throw new Error(`Search for at most ${settings.maxTerms} words.`);
+  }
+  if (settings.mode === "served" && settings.hasConcepts) {
+    const where = condition ? { [condition.name]: condition.value } : {};
+    return unpacked(await post("find", { words: words || null, where }));
+  }
+
+  const termTests = terms.map(testOfTerm);
+  const hits = await hitsByExamples((place) => {
+    if (condition && keptValue(condition.name, place) !== condition.value) return false;
+    return terms.length === 0 || termTests.some((test) => test(place));
+  }, { byConcept: settings.hasConcepts });
+  return inColumns(hits);
+}
+
+/** Return a promise of the Found that a View asks for, or of null if it asks for no search. */
+async function search(view) {
+  if (view.at !== "") {
+    const observation = Number(view.at);
+    const hits = await hitsByExamples((place) => places.observation[place] === observation, {
+      byConcept: false,
+    });
+    return inColumns(hits);
+  }
+  const words = view.q.trim();
+  const namedRows = rowsNamed(words);
+  if (namedRows.length > 0) {
+    const hits = namedRows.map((row) => ({ row, concept: WHOLE_NEURON, match: null, place: -1 }));
+    return inColumns(hits);
+  }
+  if (view.like) return searchLike(view.like);
+  if (words || view.where) return searchExamples(words, conditionOf(view.where));
+  return null;
 }

@@ -1,140 +1,226 @@
-// The table of neurons: filtering, sorting, paging and downloading.
-const PAGE = 50;
-const twoPlaces = (value) => value.toFixed(2);
-const ownValue = (value) => (typeof value === "string" ? visible(value) : Number.isNaN(value) ? "" : String(Number(value.toPrecision(7))));
-// Each column's name, title, classes and format.
-const HEADERS = [
-  ["verdict", "Verdict", "text", verdictBadge],
-  settings.hasConfidence ? ["confidence", "Confidence", "wide", percent] : ["clarity", "Clarity", "wide", twoPlaces],
-  ["polysemanticity", "Polysemanticity", "wide", twoPlaces],
-  ["context", "Context", "wide", twoPlaces],
-  ["dpmi", "DPMI", "wide", twoPlaces],
-  ...settings.addedColumns.map((name) => [name, name, "text", ownValue]),
+// The overview: the cards of the clearest neurons, and one page of the table of all.
+
+/**
+ * @typedef {object} Column
+ * @property {string} name - in the scores
+ * @property {string} title
+ * @property {"text" | "wide"} style - its CSS class: set to the left, or only on a wide screen
+ * @property {function(string | number): Content} [format] - spells one of its values
+ */
+
+const ROWS_PER_PAGE = 50;
+/** A neuron without concepts is summed up by the tokens of this many of its strongest inputs. */
+const N_SUMMARY_EXAMPLES = 16;
+/** Of those tokens, this many are shown. */
+const N_SUMMARY_TOKENS = 5;
+
+const NEURON_COLUMN = { name: "neuron", title: "Neuron", style: "text" };
+/** The table shows those of these Columns that the profile has. */
+const SCORE_COLUMNS = [
+  { name: "verdict", title: "Verdict", style: "text", format: verdictBadge },
+  { name: "confidence", title: "Confidence", style: "wide", format: percent },
+  { name: "polysemanticity", title: "Polysemanticity", style: "wide", format: twoDecimals },
+  { name: "dpmi", title: "DPMI", style: "wide", format: twoDecimals },
+  ...settings.addedColumns.map((name) => ({ name, title: name, style: "text", format: cellText })),
 ];
-const columnTitle = (name) => name.replace(/^corpus_/, "");
 
-// `rowOf` gives an item's neuron. With no order chosen, a search keeps its own.
-function sorted(items, rowOf, { sort, order }, isFound) {
-  const sign = order === "ascending" ? 1 : -1;
-  if (sort === "neuron") return items.sort((a, b) => sign * (rowOf(a) - rowOf(b)));
-  const name = hasColumn(sort) ? sort : !isFound && ["confidence", "clarity", "context", "dpmi"].find(hasColumn);
-  if (!name) return items;
-  let keys = neurons[`column:${name}`];
-  if (Object.hasOwn(neurons.categories, name)) {
-    const ranks = new Map(neurons.categories[name].toSorted().map((value, rank) => [value, rank]));
-    keys = Float32Array.from(keys, (code) => ranks.get(neurons.categories[name][code]));
-  }
-  if (name !== sort && settings.hasConcepts) keys = keys.map((key, row) => key + (cellOf("verdict", row) === "several"));
-  const missing = (item) => Number.isNaN(keys[rowOf(item)]);
-  return items.sort((a, b) => sign * (keys[rowOf(a)] - keys[rowOf(b)]) || missing(a) - missing(b) || a - b);
+/** Return a promise of a list item with the neuron in a row, and the concepts of its main end. */
+async function clearestCard(row) {
+  const { concepts } = await evidenceOf(row);
+  const mainConcepts = concepts.filter((concept) => concept.end === cellOf("end", row));
+  return element("li", {}, neuronLink(row), mainConcepts.map(conceptTag));
 }
 
-function passes(view, row) {
-  if (view.site !== "" && neurons.site[row] !== Number(view.site)) return false;
-  if (view.verdict && settings.hasConcepts && cellOf("verdict", row) !== view.verdict) return false;
-  if (!view.flag) return true;
-  return view.flag === "none" ? !cellOf("flags", row) : cellOf("flags", row).includes(view.flag);
-}
-
-// A view's items, in its order: positions in what was found, or else rows. `rows` has each neuron once.
-const listing = remembered(async (view) => {
-  const found = await search(view), rowOf = (item) => (found ? found.row[item] : item);
-  const all = Array.from((found ? found.row : neurons.index).keys());
-  const items = sorted(all.filter((item) => passes(view, rowOf(item))), rowOf, view, found !== null);
-  return { found, items, rowOf, nHidden: all.length - items.length, rows: found ? [...new Set(items.map(rowOf))] : items };
+/** Return a promise of a list of items: the neurons that most surely have several concepts. */
+const clearestCards = remembered(async () => {
+  if (settings.clearest.length === 0) return [element("li", {}, "No neuron has several concepts.")];
+  return Promise.all(settings.clearest.map(clearestCard));
 });
-const listingOf = (view) => listing({ ...view, ...without([...OF_MODEL, "neuron", "page", "row"]) });
 
-function headerCell([name, title, classes], { sort, order }) {
-  const ascending = name === sort ? order !== "ascending" : name === "neuron";
-  const onclick = () => navigate(hashOf({ sort: name, order: ascending ? "ascending" : "", page: "", row: "" }));
-  const direction = name !== sort ? "none" : order || "descending";
-  return element("th", { class: classes, "aria-sort": direction }, element("button", { "data-key": name, onclick }, title));
+/** Return the heading of a Column in a View, with a button that sorts by it or turns the order. */
+function headerCell(column, view) {
+  let direction = "none";
+  // At a first click, neurons go from the first, and scores from the highest.
+  let willAscend = column.name === "neuron";
+  if (column.name === view.sort) {
+    direction = view.order || "descending";
+    willAscend = direction !== "ascending";
+  }
+  const changes = { sort: column.name, order: willAscend ? "ascending" : "", page: "", row: "" };
+  const attributes = { "data-key": column.name, onclick: () => navigate(hashOf(changes)) };
+  const button = element("button", attributes, column.title);
+  return element("th", { class: column.style, "aria-sort": direction }, button);
 }
 
-function reasonOf({ q, where, like, at }, { concept, match, count, size }) {
-  if (like) return `Concept ${concept} has a likeness of ${twoPlaces(match)}`;
-  if (at !== "" || match === null) return null;
-  const column = where && whereOf(where);
-  const tests = [q.trim() && `${hasTokens ? "are on" : "have"} “${visible(q.trim())}”`,
-    column && `have the ${columnTitle(column.name)} ${visible(column.value)}`];
-  return `${count} of ${concept < 0 ? "its" : `concept ${concept}’s`} ${size} examples ${tests.filter(Boolean).join(" and ")}`;
+/** Return a condition, a { name, value } of a kept column, as in "have the shelf upper". */
+function conditionText({ name, value }) {
+  return `have the ${columnTitle(name)} ${visible(value)}`;
 }
 
-async function tableRow(view, row, hit, headers) {
-  const { concepts, examples } = await evidenceOf(row), reason = hit && reasonOf(view, hit);
-  const shown = hit?.concept >= 0 ? concepts.filter(({ number }) => number === hit.concept) : concepts;
-  const summary = element("td", { class: "text flowing" },
-    shown.length ? shown.map((concept) => conceptTag(concept)) : chips(wordsOf(examples.slice(0, 16))),
-    reason && element("div", { class: "reason muted" }, reason),
-    hit?.place >= 0 && element("div", { class: "hit" }, excerpt(hit.place)));
-  const cells = headers.map(([name, , classes, format]) => element("td", { class: classes }, format(cellOf(name, row))));
-  return element("tr", { "aria-current": labelOf(row) === view.row }, element("td", { class: "text" }, neuronLink(row)), cells, summary);
+/** Return a text that says why a Hit matches a View's search, or "" if there is nothing to say. */
+function reasonOf(view, hit) {
+  if (view.at !== "" || hit.match === null) return "";
+  if (view.like) return `Concept ${hit.concept} has a likeness of ${twoDecimals(hit.match)}`;
+
+  const facts = [];
+  const words = visible(view.q.trim());
+  if (words) facts.push(hasTokens ? `are on “${words}”` : `have “${words}”`);
+  if (view.where) facts.push(conditionText(conditionOf(view.where)));
+  const whose = hit.concept === WHOLE_NEURON ? "its" : `concept ${hit.concept}’s`;
+  return `${hit.count} of ${whose} ${hit.size} examples ${facts.join(" and ")}`;
 }
 
-// What the table lists, in words, and the other things that a query may mean.
-function caption(view, { found, items, rowOf, nHidden }) {
-  const place = view.at === "" ? -1 : places.observation.indexOf(Number(view.at));
-  if (view.at !== "") return [element("p", {}, "These neurons have this input among their strongest."), place >= 0 && excerpt(place)];
-  const hidden = found && nHidden > 0 && element("p", { id: "hidden" },
-    `The filters hide ${nHidden.toLocaleString("en")} of the matches. `, link({ ...without(FILTERS), page: "" }, {}, "Clear the filters"));
-  if (!found) return !view.sort && settings.hasConcepts && note("Neurons with several concepts come first, and the surest of them lead.");
-  if (found.match[0] === null) return [note("Enter opens the neuron."), hidden];
-  const column = view.where && whereOf(view.where), values = view.where || view.like ? [] : valuesNamed(view.q);
-  const what = view.like ? `Concepts like ${visible(view.like)}` : [
-    settings.hasConcepts ? "Concepts" : "Neurons", view.q.trim() && `on the words “${visible(view.q.trim())}”`,
-    column && `whose examples have the ${columnTitle(column.name)} ${visible(column.value)}`].filter(Boolean).join(" ");
-  const mostly = new Set(items.filter((item) => found.match[item] >= 0.5).map(rowOf));
-  const bySite = commonest([...mostly].map((row) => neurons.site[row])).sort((a, b) => a[0] - b[0]);
+/** Return Content that sums up a neuron: tags of its Concepts, or else tokens of its Examples. */
+function firingSummary(concepts, examples) {
+  if (concepts.length > 0) return concepts.map(conceptTag);
+  if (!hasTokens) return null;
+  const tokens = examples.slice(0, N_SUMMARY_EXAMPLES).map((example) => tokenOf(example.place));
+  const leading = commonest(tokens).slice(0, N_SUMMARY_TOKENS);
+  return chips(leading.map(([token]) => token));
+}
+
+/** Return Content for the last cell of a Hit's row: its concept, why it matches, and an example. */
+function hitSummary(view, hit, evidence) {
+  let { concepts } = evidence;
+  if (hit.concept !== WHOLE_NEURON) {
+    concepts = concepts.filter((concept) => concept.number === hit.concept);
+  }
+  const reason = reasonOf(view, hit);
   return [
-    element("h3", {}, what),
-    mostly.size > 0 && note(`${counted(mostly.size, "neuron")} with a match of a half or more: `,
-      bySite.map(([site, n]) => `${n} in layer ${settings.sites[site].short}`).join(", "), "."),
-    values.map(({ name, value }) => element("p", { class: "column-match" }, `That is also a value of the column ${columnTitle(name)}. `,
-      link({ q: "", where: `${name}=${value}`, page: "" }, {}, `List those whose examples have the ${columnTitle(name)} ${visible(value)}`))),
-    hidden,
+    firingSummary(concepts, evidence.examples),
+    reason && element("div", { class: "reason muted" }, reason),
+    hit.place >= 0 && element("div", { class: "hit" }, excerpt(hit.place)),
   ];
 }
 
-function setStep(control, changes) {
-  // A disabled control would lose the keyboard's focus.
-  control.setAttribute("aria-disabled", !changes);
-  control.onclick = () => changes && navigate(hashOf(changes));
+/** Return a promise of the table's row for one item of a View's Listing, with these Columns. */
+async function tableRow(item, { view, listing, columns }) {
+  const row = rowOfItem(listing.found, item);
+  const evidence = await evidenceOf(row);
+  const summary = listing.found
+    ? hitSummary(view, hitAt(listing.found, item), evidence)
+    : firingSummary(evidence.concepts, evidence.examples);
+  const scoreCells = columns.map((column) => {
+    return element("td", { class: column.style }, column.format(cellOf(column.name, row)));
+  });
+  return element("tr", { "aria-current": labelOf(row) === view.row }, [
+    element("td", { class: "text" }, neuronLink(row)),
+    scoreCells,
+    element("td", { class: "text flowing" }, summary),
+  ]);
 }
 
-// Gives a function that draws it at once.
-async function tableOf(view) {
-  const own = await listingOf(view), { found, items, rowOf, nHidden } = own;
-  const nPages = Math.max(1, Math.ceil(items.length / PAGE)), [wanted] = rowsNamed(view.row);
-  const ofRow = wanted === undefined ? 0 : 1 + Math.floor(items.findIndex((item) => rowOf(item) === wanted) / PAGE);
-  const page = Math.min(Math.max(1, ofRow || Math.floor(Number(view.page)) || 1), nPages);
-  const start = (page - 1) * PAGE, shown = items.slice(start, start + PAGE);
-  const headers = HEADERS.filter(([name]) => hasColumn(name));
-  const hitOf = (item) => found && Object.fromEntries(Object.entries(found).map(([name, own]) => [name, own[item]]));
-  const body = await Promise.all(shown.map((item) => tableRow(view, rowOf(item), hitOf(item), headers)));
-  return () => {
-    const sortable = [["neuron", "Neuron", "text"], ...headers].map((header) => headerCell(header, view));
-    show(byId("at"), caption(view, own));
-    show(byId("neurons").tHead, element("tr", {}, sortable, element("th", { class: "text" }, "Fires on")));
-    show(byId("neurons").tBodies[0], body);
-    const nothing = found && nHidden ? "The filters hide every match." : "No neuron matches.";
-    byId("count").textContent = items.length ? `${start + 1}–${start + shown.length} of ${items.length.toLocaleString("en")}` : nothing;
-    setStep(byId("previous"), page > 1 && { page: page - 1, row: "" });
-    setStep(byId("next"), page < nPages && { page: page + 1, row: "" });
-    byId("download").onclick = () => download(own.rows);
+/** Return a text that says what a View searches for. */
+function searchTitle(view) {
+  if (view.like) return `Concepts like ${visible(view.like)}`;
+  let title = settings.hasConcepts ? "Concepts" : "Neurons";
+  if (view.q.trim()) title += ` on the words “${visible(view.q.trim())}”`;
+  if (view.where) title += ` whose examples ${conditionText(conditionOf(view.where))}`;
+  return title;
+}
+
+/** Return a paragraph that counts a Listing's good matches by layer, or null if it has none. */
+function matchesNote({ found, items }) {
+  const goodItems = items.filter((item) => found.match[item] >= 0.5);
+  const rows = [...new Set(goodItems.map((item) => found.row[item]))];
+  if (rows.length === 0) return null;
+  const bySite = commonest(rows.map((row) => neurons.site[row]));
+  bySite.sort(([site], [otherSite]) => site - otherSite);
+  const counts = bySite.map(([site, count]) => `${count} in layer ${settings.sites[site].short}`);
+  const total = counted(rows.length, "neuron");
+  return note(`${total} with a match of a half or more: ${counts.join(", ")}.`);
+}
+
+/** Return a list of paragraphs, one for each kept column of which a View's query is a value. */
+function columnSuggestions(view) {
+  if (view.where || view.like) return [];
+  return conditionsNamed(view.q).map((condition) => {
+    const changes = { q: "", where: `${condition.name}=${condition.value}`, page: "" };
+    return element("p", { class: "column-match" }, [
+      `That is also a value of the column ${columnTitle(condition.name)}. `,
+      link(changes, {}, `List those whose examples ${conditionText(condition)}`),
+    ]);
+  });
+}
+
+/** Return a paragraph that says how many of a Listing's matches are hidden, or null if none is. */
+function hiddenNote({ nHidden }) {
+  if (nHidden === 0) return null;
+  return element("p", { id: "hidden" }, [
+    `The filters hide ${nHidden.toLocaleString("en")} of the matches. `,
+    link({ ...without(FILTERS), page: "" }, {}, "Clear the filters"),
+  ]);
+}
+
+/** Return Content that says what a View's Listing holds, and what else its query may mean. */
+function tableCaption(view, listing) {
+  if (view.at !== "") {
+    const place = places.observation.indexOf(Number(view.at));
+    const sentence = element("p", {}, "These neurons have this input among their strongest.");
+    return [sentence, place >= 0 && excerpt(place)];
+  }
+  if (!listing.found) {
+    if (view.sort || !settings.hasConcepts) return null;
+    return note("Neurons with several concepts come first, and the surest of them lead.");
+  }
+  const isNeuronsName = listing.found.match[0] === null;
+  if (isNeuronsName) return [note("Enter opens the neuron."), hiddenNote(listing)];
+  return [
+    element("h3", {}, searchTitle(view)),
+    matchesNote(listing),
+    columnSuggestions(view),
+    hiddenNote(listing),
+  ];
+}
+
+/** Have a button make some changes to the View, or grey it out for null. Returns nothing. */
+function connectStep(button, changes) {
+  // A button that is really disabled would lose the keyboard's focus.
+  button.setAttribute("aria-disabled", changes === null);
+  button.onclick = () => {
+    if (changes) navigate(hashOf(changes));
   };
 }
 
-// An apostrophe goes before text that a spreadsheet would run as a formula.
-function csvCell(value) {
-  if (typeof value === "number") return Number.isNaN(value) ? "" : String(Number(value.toPrecision(7)));
-  const text = /^\s*[=+\-@]|^[\t\r]/.test(value) ? `'${value}` : value;
-  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+/** Return the number, from 1, of the page of a Listing that a View asks for. It may not exist. */
+function wantedPage(view, { found, items }) {
+  const [wantedRow] = rowsNamed(view.row);
+  if (wantedRow !== undefined) {
+    const position = items.findIndex((item) => rowOfItem(found, item) === wantedRow);
+    if (position >= 0) return 1 + Math.floor(position / ROWS_PER_PAGE);
+  }
+  return Math.floor(Number(view.page)) || 1;
 }
 
-function download(rows) {
-  const names = neurons.columnNames;
-  const lines = [["neuron", ...names], ...rows.map((row) => [labelOf(row), ...names.map((name) => cellOf(name, row))])];
-  const file = new Blob(lines.map((cells) => cells.map(csvCell).join(",") + "\r\n"), { type: "text/csv" });
-  element("a", { href: URL.createObjectURL(file), download: "neurons.csv" }).click();
+/** Return a text such as "51–100 of 640" for the page of a Listing that begins at `start`. */
+function countText({ found, items, nHidden }, start) {
+  if (items.length > 0) {
+    const stop = Math.min(start + ROWS_PER_PAGE, items.length);
+    return `${start + 1}–${stop} of ${items.length.toLocaleString("en")}`;
+  }
+  if (found && nHidden > 0) return "The filters hide every match.";
+  return "No neuron matches.";
+}
+
+/** Load a View's table. Returns a promise of a function without arguments, which draws it. */
+async function prepareTable(view) {
+  const listing = await listingOf(view);
+  const nPages = Math.max(1, Math.ceil(listing.items.length / ROWS_PER_PAGE));
+  const page = Math.min(Math.max(1, wantedPage(view, listing)), nPages);
+  const start = (page - 1) * ROWS_PER_PAGE;
+  const items = listing.items.slice(start, start + ROWS_PER_PAGE);
+  const columns = SCORE_COLUMNS.filter((column) => hasColumn(column.name));
+  const body = await Promise.all(items.map((item) => tableRow(item, { view, listing, columns })));
+
+  return () => {
+    const headers = [NEURON_COLUMN, ...columns].map((column) => headerCell(column, view));
+    headers.push(element("th", { class: "text" }, "Fires on"));
+    show(byId("at"), tableCaption(view, listing));
+    show(byId("neurons").tHead, element("tr", {}, headers));
+    show(byId("neurons").tBodies[0], body);
+    byId("count").textContent = countText(listing, start);
+    connectStep(byId("previous"), page > 1 ? { page: page - 1, row: "" } : null);
+    connectStep(byId("next"), page < nPages ? { page: page + 1, row: "" } : null);
+    byId("download").onclick = () => downloadCsv(listing.rows);
+  };
 }

@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._utils import Matrix, to_numpy
-from ..results import Profile, evidence_of
-from ..scorers import DirichletScorer, DPMIScorer
-from ._axes import Scores, labelled_axes, score_table
+from ..._utils import Matrix, to_numpy
+from ...results import Profile, evidence_of
+from ...scorers import DirichletScorer, DPMIScorer
+from ._axes import Scores, jitter, labelled_axes, score_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-N_BINS = 60
+N_BINS = 60  # in a neuron's histogram
+N_CURVE_POINTS = 400  # on a level's curve: enough for a narrow level to look smooth
+# A histogram reaches this many deviations beyond its levels. Values that lie further out would
+# squeeze all the others into one bin.
+REACH = 8
 
 
 def plot_neuron(
@@ -51,16 +55,23 @@ def plot_neuron(
     2
     """
     if isinstance(source, Profile):
-        counts, edges, components = _stored_histogram(source, str(neuron))
+        histogram = _stored_histogram(source, str(neuron))
     else:
-        values = to_numpy(source if neuron is None else pd.DataFrame(source).loc[neuron])
-        counts, edges, components = _fitted_histogram(values, scorer or DPMIScorer())
-    ax = labelled_axes(ax, "activation", "density")
-    ax.stairs(counts / (counts.sum() or 1) / np.diff(edges), edges, fill=True, color="0.8")
-    grid = np.linspace(edges[0], edges[-1], 400)
-    for part in components[components["deviation"] > 0].itertuples():
-        density = part.weight * stats.norm.pdf(grid, part.mean, part.deviation)
-        ax.plot(grid, density, "-" if part.active else ":", label=f"{part.weight:.0%}")
+        activations = source
+        if neuron is not None:
+            activations = pd.DataFrame(source).loc[neuron]
+        histogram = _fitted_histogram(to_numpy(activations), scorer or DPMIScorer())
+    counts, edges, levels = histogram
+
+    ax = labelled_axes(ax, xlabel="activation", ylabel="density")
+    total = counts.sum() or 1  # a neuron that is never active has no values to count
+    ax.stairs(counts / total / np.diff(edges), edges, fill=True, color="0.8")
+
+    grid = np.linspace(edges[0], edges[-1], N_CURVE_POINTS)
+    for level in levels[levels["deviation"] > 0].itertuples():
+        density = level.weight * stats.norm.pdf(grid, level.mean, level.deviation)
+        style = "-" if level.active else ":"
+        ax.plot(grid, density, style, label=f"{level.weight:.0%}")
     if ax.lines:
         ax.legend(title="weight")
     ax.set_title(neuron or "", parse_math=False)
@@ -68,32 +79,40 @@ def plot_neuron(
 
 
 class _Histogram(NamedTuple):
-    counts: np.ndarray
-    edges: np.ndarray
-    components: pd.DataFrame
+    """Holds one neuron's histogram, and the levels that were fitted to it."""
+
+    counts: np.ndarray  # (N_BINS,)
+    edges: np.ndarray  # (N_BINS + 1,)
+    levels: pd.DataFrame  # a row for each, with its weight, mean, deviation and whether it counts
 
 
 def _stored_histogram(profile: Profile, neuron: str) -> _Histogram:
+    """Return the histogram and the levels that a profile holds of a neuron."""
     evidence = evidence_of(profile)
     row = evidence.row(neuron)
-    counts, low, high = evidence.mixtures.fitted_values(np.array([row])).histograms(N_BINS)
-    edges = np.linspace(low[0], high[0], N_BINS + 1)
+    sketch = evidence.mixtures.fitted_values(np.array([row]))
+    counts, lows, highs = sketch.histograms(N_BINS)
+    edges = np.linspace(lows[0], highs[0], N_BINS + 1)
     return _Histogram(counts[0], edges, evidence.mixtures.components_of(row))
 
 
 def _fitted_histogram(values: np.ndarray, scorer: DirichletScorer) -> _Histogram:
+    """Fit levels to values of shape (n_observations,), and return them with their histogram."""
     if values.ndim != 1:
         raise ValueError(f"Expected one neuron's values; got the shape {values.shape}.")
-    components = scorer.mixtures(values[None])
+    levels = scorer.mixtures(values[None])
+
+    # The histogram holds only the values that the scorer fitted.
     if scorer.observations == "active":
         values = values[values > scorer.activity_threshold]
     if scorer.top_k:
         values = np.sort(values)[-scorer.top_k :]
-    # Far outliers would squeeze everything else into one bin.
-    reach = 8 * components["deviation"]
-    low, high = (components["mean"] - reach).min(), (components["mean"] + reach).max()
+
+    reach = REACH * levels["deviation"]
+    low = (levels["mean"] - reach).min()
+    high = (levels["mean"] + reach).max()
     counts, edges = np.histogram(values[(values >= low) & (values <= high)], N_BINS)
-    return _Histogram(counts, edges, components)
+    return _Histogram(counts, edges, levels)
 
 
 def plot_count_separation(scores: Scores, *, ax: Axes | None = None) -> Axes:
@@ -117,9 +136,9 @@ def plot_count_separation(scores: Scores, *, ax: Axes | None = None) -> Axes:
     'separation (bits)'
     """
     table = score_table(scores, "n_components", "separation")
-    ax = labelled_axes(ax, "levels", "separation (bits)")
-    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(table))
-    ax.scatter(table["n_components"] + jitter, table["separation"], s=8, alpha=0.4, linewidths=0)
+    ax = labelled_axes(ax, xlabel="levels", ylabel="separation (bits)")
+    jittered_counts = table["n_components"] + jitter(len(table), reach=0.25)
+    ax.scatter(jittered_counts, table["separation"], s=8, alpha=0.4, linewidths=0)
     ax.set_xticks(np.unique(table["n_components"]))
     return ax
 
@@ -134,7 +153,7 @@ def plot_depth(
     scores : Profile or DataFrame
         With ``layer`` and the score.
     score : str, default="dpmi"
-        The column.
+        The column. Neurons that have no such score are left out.
     label : str, default=None
         For the legend.
     ax : matplotlib Axes, default=None
@@ -151,8 +170,11 @@ def plot_depth(
     [0.1, 0.5]
     """
     by_layer = score_table(scores, "layer", score).groupby("layer")[score]
-    low, median, high = (by_layer.quantile(share) for share in (0.25, 0.5, 0.75))
-    ax = labelled_axes(ax, "layer", score)
+    low = by_layer.quantile(0.25)
+    median = by_layer.quantile(0.5)
+    high = by_layer.quantile(0.75)
+
+    ax = labelled_axes(ax, xlabel="layer", ylabel=score)
     (line,) = ax.plot(median.index, median.to_numpy(), "o-", label=label)
     ax.fill_between(median.index, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.locator_params("x", integer=True)
@@ -164,14 +186,16 @@ def plot_depth(
 def plot_models(
     models: Mapping[str, Scores], *, score: str = "dpmi", ax: Axes | None = None
 ) -> Axes:
-    """Plot a score's distribution in each model. Compare only models of one site and one N.
+    """Plot a score's distribution in each model.
+
+    Scores are comparable between models at the same kind of site, on equally many observations.
 
     Parameters
     ----------
     models : dict of Profile or DataFrame
         By name.
     score : str, default="dpmi"
-        The column.
+        The column. Neurons that have no such score are left out.
     ax : matplotlib Axes, default=None
         By default, those of a new figure.
 
@@ -186,8 +210,11 @@ def plot_models(
     >>> [label.get_text() for label in ax.get_xticklabels()]
     ['small', 'large']
     """
-    columns = [score_table(scores, score)[score] for scores in models.values()]
-    ax = labelled_axes(ax, "", score)
+    columns = []
+    for scores in models.values():
+        table = score_table(scores, score)
+        columns.append(table[score].dropna())  # one NaN would leave the whole box empty
+    ax = labelled_axes(ax, ylabel=score)
     ax.boxplot(columns, tick_labels=list(models), showfliers=False, showmeans=True)
     return ax
 
@@ -200,7 +227,7 @@ def plot_volcano(scores: Scores, *, score: str = "dpmi", ax: Axes | None = None)
     scores : Profile or DataFrame
         With the score, and ``p_value`` and ``significant`` as from :func:`~skdpmi.mixture_test`.
     score : str, default="dpmi"
-        The column.
+        The column. Neurons that have no such score are left out.
     ax : matplotlib Axes, default=None
         By default, those of a new figure.
 
@@ -216,10 +243,13 @@ def plot_volcano(scores: Scores, *, score: str = "dpmi", ax: Axes | None = None)
     2
     """
     table = score_table(scores, score, "p_value", "significant")
-    ax = labelled_axes(ax, score, r"$-\log_{10} p$")
-    for called, own in table.groupby("significant"):
-        colour, label = ("C3", "not Gaussian") if called else ("0.5", "may be Gaussian")
-        heights = -np.log10(own["p_value"])
-        ax.scatter(own[score], heights, s=8, alpha=0.5, linewidths=0, color=colour, label=label)
+    ax = labelled_axes(ax, xlabel=score, ylabel=r"$-\log_{10} p$")
+    for is_significant, neurons in table.groupby("significant"):
+        if is_significant:
+            colour, label = "C3", "not Gaussian"
+        else:
+            colour, label = "0.5", "may be Gaussian"
+        heights = -np.log10(neurons["p_value"])
+        ax.scatter(neurons[score], heights, s=8, alpha=0.5, linewidths=0, color=colour, label=label)
     ax.legend()
     return ax

@@ -1,0 +1,176 @@
+"""The web application behind ``skdpmi serve``. Importing it needs the ``serve`` extra."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from http import HTTPStatus
+
+import numpy as np
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from ..results import Profile, catalogue_of, evidence_of, find
+from ._guard import refusal_of
+from ._live import Live
+from ._packs import Packs
+from ._page import render
+
+# The server keeps this many of the packs that it has made, which bounds its memory.
+N_CACHED_PACKS = 1024
+# The first screen needs these, so they are made before the first visit.
+FIRST_PACKS = ("neurons", "places", "examples-0")
+# A pack is sent as plain bytes. The page decompresses it, as it does one that a file embeds.
+PACK_TYPE = "application/octet-stream"
+# Every response has these headers.
+HEADERS = {
+    "Cache-Control": "no-store",  # the next profile may be served at the same port
+    "Cross-Origin-Resource-Policy": "same-origin",  # no other site may load it
+    "Referrer-Policy": "no-referrer",  # the page's address holds the secret
+    "X-Content-Type-Options": "nosniff",  # a pack's bytes are never taken for a script
+    "X-Frame-Options": "DENY",  # no other site may show the page within its own
+}
+
+
+@dataclass
+class Question:
+    """Holds what the page asks of the model: a text or an image, and what to do with it."""
+
+    text: str | None = None
+    image: str | None = None  # a file's content, in base 64
+    neuron: str | None = None  # the one to read; None reads those that fire most
+    position: int = -1  # at which the model answers
+    target: int | None = None  # the id of the answer to explain
+    removed: list[str] = field(default_factory=list)  # the parts that are switched off
+    steered: list[str] = field(default_factory=list)  # the parts that are switched on
+    strength: float = 1.0  # of those that are switched on
+
+
+@dataclass
+class Search:
+    """Holds the arguments that the page gives to ``Profile.find``."""
+
+    words: str | None = None
+    where: dict[str, str] = field(default_factory=dict)
+    like: str | None = None
+
+
+def create_app(
+    profile: Profile,
+    *,
+    secret: str,
+    host: str = "127.0.0.1",
+    model: str | None = None,
+    options: dict[str, object] | None = None,
+) -> FastAPI:
+    """Return the application that serves a profile to requests that have ``?token=<secret>``.
+
+    ``host`` is the address that it will listen on. ``model`` says where the profile's model is, if
+    it has moved, and ``options`` go to the extractor that runs it.
+    """
+    live = Live(profile, model, options or {})
+    browsing = _Browsing(profile, no_model=live.obstacle())
+    trying = _Trying(live)
+
+    app = FastAPI(openapi_url=None)
+    app.add_api_route("/", browsing.page)
+    app.add_api_route("/packs/{name}", browsing.pack)
+    app.add_api_route("/find", browsing.find, methods=["POST"])
+    app.add_api_route("/read", trying.read, methods=["POST"], response_model=None)
+    app.add_api_route("/predict", trying.predict, methods=["POST"], response_model=None)
+    app.add_api_route("/explain", trying.explain, methods=["POST"], response_model=None)
+
+    @app.middleware("http")
+    async def guard(
+        request: Request, proceed: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
+        """Return the refusal of a request, before any route sees it, or else its answer."""
+        refusal = refusal_of(request, host=host, secret=secret)
+        if refusal is None:
+            response = await proceed(request)
+        else:
+            response = JSONResponse({"detail": refusal.reason}, refusal.status)
+        response.headers.update(HEADERS)
+        return response
+
+    return app
+
+
+class _Browsing:
+    """Answers the requests that need only the profile."""
+
+    def __init__(self, profile: Profile, *, no_model: str) -> None:
+        """``no_model`` tells the visitor why the model cannot be run, and is empty if it can."""
+        self._profile = profile
+        self._evidence = evidence_of(profile)
+        self._packs = Packs(self._evidence, np.arange(len(self._evidence.neurons)))
+        self._pack_names = set(self._packs.names())
+        self._cached_pack = lru_cache(maxsize=N_CACHED_PACKS)(self._packs.get)
+        self._html = render(self._packs, "served", no_model=no_model)
+
+        # Both of these are kept, so that the first visit and the first search are quick too.
+        for name in FIRST_PACKS:
+            self._cached_pack(name)
+        if self._evidence.concepts is not None:
+            catalogue_of(profile)
+
+    def page(self) -> Response:
+        """Return the page's HTML."""
+        return HTMLResponse(self._html)
+
+    def pack(self, name: str) -> Response:
+        """Return the pack with this name."""
+        if name not in self._pack_names:
+            raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such pack.")
+        return Response(self._cached_pack(name), media_type=PACK_TYPE)
+
+    def find(self, search: Search) -> Response:
+        """Return a pack of the concepts that match a search, best first."""
+        try:
+            catalogue = catalogue_of(self._profile)
+            found = find(self._evidence, catalogue, search.words, search.where, search.like)
+        except ValueError as error:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from error
+        return Response(self._packs.found(catalogue, found), media_type=PACK_TYPE)
+
+
+class _Trying:
+    """Answers the requests that run the model on the visitor's text or image."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+
+    def read(self, question: Question) -> object:
+        """Return what fires at each position of the question's input, to be sent as JSON."""
+        with self._input_of(question) as item:
+            return self._live.read(item, question.neuron)
+
+    def predict(self, question: Question) -> object:
+        """Return the likeliest answers before and after the switches, to be sent as JSON."""
+        with self._input_of(question) as item:
+            return self._live.predict(
+                item,
+                position=question.position,
+                removed=question.removed,
+                switched_on=question.steered,
+                strength=question.strength,
+            )
+
+    def explain(self, question: Question) -> object:
+        """Return the concepts that raised and lowered an answer, to be sent as JSON."""
+        with self._input_of(question) as item:
+            return self._live.explain(item, question.position, question.target)
+
+    @contextmanager
+    def _input_of(self, question: Question) -> Iterator[object]:
+        """Yield a question's text or image, checked, and pass errors in the block to the page."""
+        obstacle = self._live.obstacle()
+        if obstacle:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, obstacle)
+        try:
+            yield self._live.item(question.text, question.image)
+        except (ValueError, ImportError) as error:
+            message = str(error)
+            if message.startswith("Could not load"):
+                message += " To say where it is, start the server with --model or --tokenizer."
+            raise HTTPException(HTTPStatus.BAD_REQUEST, message) from error

@@ -1,0 +1,119 @@
+"""Plots of a profile's verdicts, and of one neuron's concepts."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...results import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS, Profile, evidence_of
+from .._examples import STRAY
+from .._text_view import printable
+from ._axes import jitter, labelled_axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# A concept's label is wrapped at this many characters, so that it leaves room for the plot.
+LABEL_WIDTH = 32
+
+
+def plot_verdicts(profile: Profile, *, ax: Axes | None = None) -> Axes:
+    """Plot each verdict's share by layer with its 95% interval, and dotted for random directions.
+
+    Parameters
+    ----------
+    profile : Profile
+        From :func:`~skdpmi.profile` or :func:`~skdpmi.load_profile`.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skdpmi import profile
+    >>> from skdpmi.report import plot_verdicts
+    >>> result = profile(torch.nn.Sequential(torch.nn.Linear(4, 8)), torch.randn(500, 4), site="0")
+    >>> plot_verdicts(result).get_ylabel()
+    'share of neurons'
+    """
+    evidence_of(profile).stored_concepts()  # refuses a profile without verdicts
+    sites = profile.summary()
+    ax = labelled_axes(ax, xlabel="layer", ylabel="share of neurons")
+    if sites["layer"].is_unique:
+        positions = sites["layer"].to_numpy()
+        ax.locator_params("x", integer=True)
+    else:
+        # The sites of one layer would lie on top of each other.
+        positions = np.arange(len(sites))
+        ax.set_xticks(positions, sites.index, rotation=90, parse_math=False)
+
+    for verdict, colour in VERDICT_COLOURS.items():
+        low = sites[f"{verdict}_low"]
+        high = sites[f"{verdict}_high"]
+        ax.plot(positions, sites[verdict].to_numpy(), "o-", color=colour, label=verdict)
+        ax.fill_between(positions, low, high, color=colour, alpha=0.2, linewidth=0)
+        ax.plot(positions, sites[f"{verdict}_random"].to_numpy(), "x:", color=colour)
+    ax.set_ylim(0, 1)
+    ax.legend(title="dotted: random directions")
+    return ax
+
+
+def plot_concepts(profile: Profile, neuron: str, *, ax: Axes | None = None) -> Axes:
+    """Plot the activations of a neuron's strong inputs, with a row for each concept.
+
+    Parameters
+    ----------
+    profile : Profile
+        From :func:`~skdpmi.profile` or :func:`~skdpmi.load_profile`.
+    neuron : str
+        Its label, or ``"<layer>:<index>"``.
+    ax : matplotlib Axes, default=None
+        By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import torch
+    >>> from skdpmi import profile
+    >>> from skdpmi.report import plot_concepts
+    >>> result = profile(torch.nn.Sequential(torch.nn.Linear(4, 8)), torch.randn(500, 4), site="0")
+    >>> plot_concepts(result, "0:3").get_xlabel()
+    'activation'
+    """
+    evidence = evidence_of(profile)
+    row = evidence.row(neuron)
+    examples = evidence.stored_concepts().examples
+
+    labels = {}
+    for concept in evidence.concepts_of(row).itertuples():
+        label = f"{concept.Index} ({concept.share:.0%}) {printable(concept.description)}"
+        labels[concept.Index] = textwrap.fill(label, LABEL_WIDTH, max_lines=3)
+    labels[STRAY] = "in no concept"
+
+    ax = labelled_axes(ax, xlabel="activation")
+    is_example = examples.observations[row] >= 0
+    for height, number in enumerate(labels):
+        values = examples.values[row, is_example & (examples.concepts[row] == number)]
+        heights = height + jitter(len(values), reach=0.2)
+        ax.scatter(values, heights, color=_colour_of(number), alpha=0.8, linewidths=0)
+    # A corpus's dollar signs are no formulas, so matplotlib must not parse them.
+    ax.set_yticks(range(len(labels)), list(labels.values()), parse_math=False)
+    ax.set_ylim(len(labels) - 0.5, -0.5)  # the first concept is at the top
+    ax.set_title(f"{neuron}: {evidence.neurons['verdict'].iloc[row]}", parse_math=False)
+    return ax
+
+
+def _colour_of(concept: int) -> str:
+    """Return the colour that the concept with this number also has in the report."""
+    if concept == STRAY:
+        return REST_COLOUR
+    return CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
