@@ -1,6 +1,6 @@
 """Plots, and the HTML report that shows why a neuron scored as it did."""
 
-from ._html import report_notes, show_neuron, write_report
+from ._html import show_neuron, write_report
 from ._page import crop_share
 from ._plots import (
     plot_calibration,
@@ -32,7 +32,6 @@ __all__ = [
     "plot_verdicts",
     "plot_volcano",
     "printable",
-    "report_notes",
     "serve",
     "show_neuron",
     "write_report",

@@ -82,11 +82,6 @@ def write_report(profile: Profile, path: str | os.PathLike) -> Path:
     return _write(render(packs, "file"), path)
 
 
-def report_notes(profile: Profile) -> list[str]:
-    """Return the notes at the head of the report."""
-    return profile.notes
-
-
 class NeuronView:
     """Shows one neuron. A notebook displays its page, and ``print`` gives it as plain text."""
 
