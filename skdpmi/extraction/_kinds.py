@@ -19,11 +19,13 @@ def plan_reading(
     limit: int | None,
     index: pd.Index | None,
     aligned: bool = False,
+    whole_inputs: bool = False,
 ) -> tuple[Reader, Plan]:
     """Read through ``inputs`` once, and return the reader of ``choice`` and what it is to observe.
 
     The plan has at most ``limit`` observations, and keeps ``index``, the user's labels of the
-    inputs. With ``aligned`` it skips no input, not even an empty one.
+    inputs. With ``aligned`` it skips no input, not even an empty one. With ``whole_inputs`` the
+    limit goes to every position of fewer images or arrays.
     """
     runner = choice.runner
     pooled = runner.options.pooling is not None
@@ -36,7 +38,12 @@ def plan_reading(
         choice.records()  # refuses a bad site before any time is spent on the corpus
         n_positions = 1 if pooled else math.prod(reader.grid())
         pieces = sample_grids(
-            cast(GridRunner, runner), inputs, n_positions=n_positions, limit=limit, aligned=aligned
+            cast(GridRunner, runner),
+            inputs,
+            n_positions=n_positions,
+            limit=limit,
+            whole_inputs=whole_inputs,
+            aligned=aligned,
         )
     return reader, Plan.of(pieces, pooled=pooled, index=index)
 

@@ -1,4 +1,4 @@
-"""Open a corpus, and the reader that suits it."""
+"""Open a corpus, and load the model in the way that its kind of input needs."""
 
 import inspect
 from collections.abc import Iterator, Mapping
@@ -17,14 +17,17 @@ from ._extractors import (
     TextActivationExtractor,
 )
 from ._kinds import plan_reading
-from ._text import Generation, TextRunner, generated, generation_for, why_not_generated
+from ._sizes import profile_limit
+from ._text import Generation, TextRunner, check_can_write, generated, generation_for
 
-USUAL_TOKENS, USUAL_OTHERS = 128_000, 20_000  # observations in a profile
+# For each kind of input, the extractor whose parameters are the options that can be given.
 _EXTRACTORS: dict[str, type[BaseExtractor]] = {
     "text": TextActivationExtractor,
     "image": ImageActivationExtractor,
     "array": ActivationExtractor,
 }
+# The parameters of an extractor that concern only its frame.
+_FRAME_PARAMETERS = {"rows", "cache_dir"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Source:
     corpus: Corpus
     items: Iterator[object]  # the corpus's documents, which can be read once
     parameters: dict[str, object]  # of the extractor that would read it alike
-    generation: Generation | None  # if the model writes the corpus itself
+    generation: Generation | None = None  # if the model writes the corpus itself
 
     def with_choice(self, choice: Choice) -> Self:
         """Return the same corpus with other sites or neurons of the same model."""
@@ -55,54 +58,81 @@ def open_source(
     training: Training | None = None,
     verbose: bool = False,
 ) -> Source:
-    if inputs is None and options.get("keep"):
-        raise ValueError("A corpus that the model writes has no columns to keep. Pass a corpus.")
+    """Load and probe ``model``, and return it with the corpus ``inputs``, which is not yet read.
+
+    Without ``inputs`` the model is to write its corpus. ``column`` holds the documents in a table,
+    and ``options`` are parameters of the extractor for that kind of input. ``training`` lays texts
+    out as an autoencoder knows them.
+    """
+    given = {"model": model, **options, "training": training or Training()}
+    read_options = ReadOptions.among(given)
+    if inputs is None:
+        return _written_source(read_options, column, options, verbose=verbose)
+
     corpus = open_corpus(
-        Corpus.of_one("", "text") if inputs is None else inputs,
+        inputs,
         None,
         column=column,
         keep=cast(str | None, options.get("keep")),
         max_documents=cast(int | None, options.get("max_documents")),
         verbose=verbose,
-        takes=lambda kind: takes(load_model(ReadOptions.among({"model": model, **options})), kind),
+        takes=lambda kind: takes(load_model(read_options), kind),
     )
+    kind = _kind_of(corpus, model, options)
+    parameters = _parameters(model, kind, column, options)
+    runner_type = _EXTRACTORS[kind]._runner_type
+    example, items = runner_type.peek(corpus)
+    return Source(Choice.of(runner_type(read_options, example)), corpus, items, parameters)
+
+
+def _written_source(
+    read_options: ReadOptions, column: str, options: Mapping[str, object], *, verbose: bool
+) -> Source:
+    """Return the source whose corpus the model writes itself, or refuse a model that cannot."""
+    if options.get("keep"):
+        raise ValueError(
+            "A corpus that the model writes has no columns to keep. Pass a corpus as inputs=, or "
+            "with --text on the command line."
+        )
+    runner = TextRunner(read_options)
+    check_can_write(runner)
+    parameters = _parameters(read_options.model, "text", column, options)
+    choice = Choice.of(runner)
+    generation = generation_for(runner, cast(int | None, parameters["max_observations"]))
+    corpus = Corpus(generated(runner, generation, verbose=verbose), generation.title())
+    return Source(choice, corpus, corpus.items, parameters, generation)
+
+
+def _kind_of(corpus: Corpus, model: Model, options: Mapping[str, object]) -> str:
+    """Return "text", "image" or "array": how the model is to take the corpus's documents."""
     if corpus.kind is None:
         raise ValueError("The corpus is empty.")
-    extractor = _extractor(model, corpus.kind, column, options)
-    read_options = replace(
-        extractor._options(), training=training or Training(), counts_positions=False
-    )
-    example, items = extractor._runner_type.peek(corpus)
-    choice = Choice.of(extractor._runner_type(read_options, example))
-    generation = None
-    if inputs is None:
-        runner = cast(TextRunner, choice.runner)
-        obstacle = why_not_generated(runner, extractor.max_observations)
-        if obstacle:
-            raise ValueError(obstacle)
-        generation = generation_for(runner, extractor.max_observations)
-        corpus = Corpus(generated(runner, generation, verbose), generation.title())
-        items = corpus.items
-    return Source(choice, corpus, items, extractor.get_params(deep=False), generation)
+    if corpus.kind != TOKENS:
+        return corpus.kind
+    has_tokenizer = options.get("tokenizer") is not None or model_name(model)
+    if has_tokenizer and "channel_axis" not in options:
+        return "text"
+    return "array"  # without a tokenizer, token ids are only numbers
 
 
-def _extractor(
+def _parameters(
     model: Model, kind: str, column: str, options: Mapping[str, object]
-) -> BaseExtractor:
-    if kind == TOKENS:  # without a tokenizer, they are only numbers
-        has_tokenizer = options.get("tokenizer") is not None or model_name(model)
-        kind = "text" if has_tokenizer and "channel_axis" not in options else "array"
-    extractor = _EXTRACTORS[kind]
-    accepted = set(inspect.signature(extractor).parameters) - {"rows", "cache_dir"}
+) -> dict[str, object]:
+    """Check ``options``, and return all parameters of the extractor for a kind of input.
+
+    In place of ``max_observations="auto"`` stands the number that a profile takes.
+    """
+    extractor_type = _EXTRACTORS[kind]
+    accepted = set(inspect.signature(extractor_type).parameters) - _FRAME_PARAMETERS
     unknown = sorted(set(options) - accepted)
     if unknown:
         raise TypeError(
-            f"profile takes no option {unknown[0]!r} for the inputs of {extractor.__name__}."
+            f"profile takes no option {unknown[0]!r} for the inputs of {extractor_type.__name__}."
         )
-    if kind == "text":  # a profile's concepts need many documents
-        options = {"sampling": "diverse", **options}
-    if options.get("max_observations") == "auto":
-        has_tokens = kind == "text" and options.get("pooling") is None
-        options = {**options, "max_observations": USUAL_TOKENS if has_tokens else USUAL_OTHERS}
-    named = None if column == DEFAULT_COLUMN else column
-    return extractor(model, column=named, **options)  # type: ignore[call-arg]
+    named_column = None if column == DEFAULT_COLUMN else column
+    extractor = extractor_type(model, column=named_column, **options)  # type: ignore[call-arg]
+    extractor._check_parameters()
+    parameters = extractor.get_params(deep=False)
+    if extractor.max_observations == "auto":
+        parameters["max_observations"] = profile_limit(kind, extractor.pooling)
+    return parameters

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from skdpmi import ImageActivationExtractor, TextActivationExtractor
@@ -57,6 +58,18 @@ def test_stray_and_corrupt_files_are_named(resnet_folder, image_folder):
         }
     with pytest.raises(ValueError, match=r"3\.png is corrupt"):
         extractor.set_params(pooling="mean").transform(sorted(image_folder.glob("*.png")))
+
+
+def test_a_corrupt_first_image_does_not_set_the_size(resnet_folder, image_folder):
+    def unscaled(image):
+        return torch.tensor(np.array(image)).permute(2, 0, 1) / 255
+
+    extractor = ImageActivationExtractor(resnet_folder, preprocess=unscaled)
+    files = sorted(image_folder.iterdir())
+    expected = extractor.transform(files[1:])
+    files[0].write_bytes(files[0].read_bytes()[:200])
+    with pytest.warns(UserWarning, match="0.png is corrupt"):
+        np.testing.assert_allclose(extractor.transform(files), expected, atol=1e-5)
 
 
 def test_sampled_positions_and_batching(resnet_folder, images):

@@ -135,6 +135,16 @@ def test_the_disk_cache(extractor, texts, tmp_path):
     )
 
 
+def test_a_cache_entry_without_the_layers_inputs_is_made_again(extractor, texts, tmp_path):
+    extractor.set_params(cache_dir=tmp_path).transform(texts[:5])
+    (entry,) = tmp_path.iterdir()
+    whole = dict(np.load(entry))
+    assert len(whole) == 2
+    np.savez(entry, values=whole["values"])
+    extractor.transform(texts[:5])
+    np.testing.assert_equal(dict(np.load(entry)), whole)
+
+
 @pytest.mark.parametrize(
     ("options", "inputs", "message"),
     [
@@ -148,6 +158,7 @@ def test_the_disk_cache(extractor, texts, tmp_path):
         ({"tokenizer": None}, None, "Pass tokenizer="),
         ({"dtype": "int8"}, None, "floating type"),
         ({"device": "cuda:99"}, None, "not available"),
+        ({"max_observations": "all"}, None, "max_observations.*'auto'"),
         ({"max_length": 65}, None, "from 2 to 64"),
         ({}, "one string", "iterable of texts"),
         ({}, ["fine", None], "Input 1 is missing"),
@@ -170,7 +181,7 @@ def test_pickled_weights_are_refused_by_default(extractor, tmp_path):
 def test_a_diverse_sample_spreads_over_texts_of_any_length(extractor, texts):
     corpus = [" ".join(texts) * 3, *texts[:30]]
     extractor.set_params(max_observations=31 * 15, max_length=16)
-    uniform = extractor.origins(corpus)["source"]
+    uniform = extractor.set_params(sampling="uniform").origins(corpus)["source"]
     diverse = extractor.set_params(sampling="diverse").origins(corpus)["source"]
     assert len(uniform) == len(diverse) == 31 * 15
     assert uniform.nunique() < 10

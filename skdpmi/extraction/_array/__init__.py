@@ -2,6 +2,13 @@
 
 from ._reader import GridReader
 from ._runner import NO_POSITIONS, ArrayRunner, GridRunner
-from ._sampling import sample_grids
+from ._sampling import POSITIONS_PER_INPUT, sample_grids
 
-__all__ = ["NO_POSITIONS", "ArrayRunner", "GridReader", "GridRunner", "sample_grids"]
+__all__ = [
+    "NO_POSITIONS",
+    "POSITIONS_PER_INPUT",
+    "ArrayRunner",
+    "GridReader",
+    "GridRunner",
+    "sample_grids",
+]

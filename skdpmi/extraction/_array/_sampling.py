@@ -20,18 +20,21 @@ def sample_grids(
     *,
     n_positions: int,
     limit: int | None,
+    whole_inputs: bool,
     aligned: bool,
 ) -> list[Piece]:
     """Return pieces, in the order of the inputs, with at most ``limit`` positions in all.
 
-    Each input has ``n_positions``. With ``aligned``, one that cannot be read is an error.
+    Each input has ``n_positions``, of which it gives a few or, with ``whole_inputs``, all. With
+    ``aligned``, an input that cannot be read is an error.
     """
     rng = np.random.default_rng(runner.options.random_state)
     numbered = enumerate(inputs)
     first = _first_usable(runner, numbered, aligned=aligned)
     candidates: Iterable[tuple[int, object]] = chain([first], numbered)
     if limit:
-        n_inputs = math.ceil(limit / min(POSITIONS_PER_INPUT, n_positions))
+        n_from_each = n_positions if whole_inputs else min(POSITIONS_PER_INPUT, n_positions)
+        n_inputs = math.ceil(limit / n_from_each)
         # Each input gets a random key, and only those with the smallest keys are held.
         drawn = heapq.nsmallest(n_inputs, candidates, key=lambda _: rng.random())
         candidates = sorted(drawn, key=lambda pair: pair[0])

@@ -38,7 +38,7 @@ class ReadOptions(ModelOptions):
     tokenizer: Tokenizer = None
     max_length: int | None = None
     keep_special: bool = False
-    sampling: str = "uniform"
+    sampling: str = "diverse"
     training: Training = field(default_factory=Training)
     counts_positions: bool = False  # also in a long text, which must then be tokenised whole
     # Images

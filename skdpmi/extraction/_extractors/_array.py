@@ -30,8 +30,9 @@ class ActivationExtractor(BaseExtractor):
         The model, which is left as found.
     site : str or list of str
         A module path, a glob, or an alias as for :class:`TextActivationExtractor`.
-    max_observations : int, default=None
-        The most observations, drawn at random from all inputs.
+    max_observations : int, "auto" or None, default=None
+        The most observations, drawn at random from all inputs. ``"auto"`` is as for
+        :class:`ImageActivationExtractor`. By default all, so that rows stay aligned with labels.
     channel_axis : int, default=None
         The axis of neurons. By default the one that the last layer before the site wrote.
     {shared}
@@ -63,7 +64,7 @@ class ActivationExtractor(BaseExtractor):
         channel_axis: int | None = None,
         rows: str = "neurons",
         pooling: str | None = None,
-        max_observations: int | None = None,
+        max_observations: int | str | None = None,
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
         device: Device = None,

@@ -26,6 +26,7 @@ from .._frames import (
     read_arrays,
 )
 from .._kinds import plan_reading
+from .._sizes import frame_limit
 from ._cache import load_arrays, save_arrays
 
 Inputs: TypeAlias = str | os.PathLike | Iterable[object]
@@ -123,16 +124,21 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
             verbose=verbose,
         )
 
-    def _options(self) -> ReadOptions:
-        """Check the parameters, and return those that say what to read."""
+    def _check_parameters(self) -> None:
+        """Refuse a bad value of a parameter that ``ReadOptions`` does not check."""
         check_choice("rows", self.rows, ("neurons", "inputs"))
-        check_integer("max_observations", self.max_observations, 1, MAX_OBSERVATIONS, optional=True)
-        # A frame's labels hold each token's position, also in a long text.
-        return ReadOptions.among(self.get_params(deep=False) | {"counts_positions": True})
+        limit = self.max_observations
+        if isinstance(limit, str):
+            check_choice("max_observations, if it is no integer,", limit, ("auto", None))
+        else:
+            check_integer("max_observations", limit, 1, MAX_OBSERVATIONS, optional=True)
 
     def _choice(self, example: object) -> Choice:
         """Load and probe the model, and return what is to be read. ``example`` is one input."""
-        return Choice.of(self._runner_type(self._options(), example))
+        self._check_parameters()
+        # A frame's labels hold each token's position, also in a long text.
+        options = ReadOptions.among(self.get_params(deep=False) | {"counts_positions": True})
+        return Choice.of(self._runner_type(options, example))
 
     def _plan(self, X: Inputs) -> tuple[Reader, Plan]:
         """Read through the inputs once, and return the reader and what it is to observe."""
@@ -141,6 +147,9 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         choice = self._choice(example).with_describing_sites()
         if self.pooling is not None:
             return plan_reading(choice, items, limit=None, index=corpus.index, aligned=True)
+        if self.max_observations == "auto":
+            limit = frame_limit(choice)
+            return plan_reading(choice, items, limit=limit, index=corpus.index, whole_inputs=True)
         return plan_reading(choice, items, limit=self.max_observations, index=corpus.index)
 
     def _extract(self, X: Inputs, *, remember: bool) -> pd.DataFrame:

@@ -28,13 +28,16 @@ class ImageActivationExtractor(BaseExtractor):
         A name on the hub, ``"torchvision:resnet50"``, ``"timm:resnet18"`` or the like, a folder,
         or a loaded model, which is left as found.
     site : str or list of str, default=None
-        As for :class:`TextActivationExtractor`. By default ``"mlp_pre"`` or, for a network
-        without MLPs, ``"residual"``: the output of each residual block.
+        As for :class:`TextActivationExtractor`. By default the neurons of the MLPs or, for a
+        network without MLPs, ``"residual"``: the output of each residual block.
     preprocess : image processor or callable, default=None
         Turns a PIL image into a tensor. By default the model's own or, for a loaded model
         without a name, the usual ImageNet resize, crop and normalisation.
-    max_observations : int or None, default=5000
-        The most positions to observe: five or more from each of a random sample of images.
+    max_observations : int, "auto" or None, default="auto"
+        The most positions to observe, in a random sample of images. ``"auto"`` takes every
+        position of as many images as keep the frame and the layers' inputs that it carries within
+        2 GiB, up to the 4,000 images of :func:`profile` and about a million positions. An integer
+        is spread over many images, five or more positions from each. ``None`` takes everything.
     {shared}
     {hub}
 
@@ -65,7 +68,7 @@ class ImageActivationExtractor(BaseExtractor):
         revision: str | None = None,
         rows: str = "neurons",
         pooling: str | None = None,
-        max_observations: int | None = 5000,
+        max_observations: int | str | None = "auto",
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
         device: Device = None,

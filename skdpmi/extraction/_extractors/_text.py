@@ -33,15 +33,16 @@ class TextActivationExtractor(BaseExtractor):
         gated MLPs, as in Llama, ``"mlp_pre"`` in others, and ``"residual"`` where there are none.
     tokenizer : str, path or tokenizer, default=None
         By default the model's own.
-    max_observations : int or None, default=5000
-        The most tokens to observe, in passages drawn at random from the whole corpus.
-    sampling : {"uniform", "diverse"}, default="uniform"
-        With ``"uniform"`` all passages are equally likely. ``"diverse"`` takes one short passage
-        from each text before it takes a second from any, and takes copies last. Use it for
-        :class:`ConceptScorer`, which needs many documents.
+    max_observations : int, "auto" or None, default="auto"
+        The most tokens to observe, in passages drawn at random from the whole corpus. ``"auto"``
+        is the sample of :func:`profile`, 128,000 tokens, or as many of those as keep the frame
+        and the layers' inputs that it carries within 2 GiB. ``None`` takes every token.
+    sampling : {"diverse", "uniform"}, default="diverse"
+        ``"diverse"`` takes one short passage from each text before it takes a second from any,
+        and takes copies last. With ``"uniform"`` passages are long, and all equally likely.
     max_length : int, default=None
-        Tokens in a passage. By default the model's context, up to 1,024, or up to 128 in a
-        diverse sample of tokens.
+        Tokens in a passage. By default 128, or 1,024 with pooling or a uniform sample, and never
+        more than the model's context.
     keep_special : bool, default=False
         Also observe special tokens and each passage's first position, where activations are
         often massive.
@@ -74,12 +75,12 @@ class TextActivationExtractor(BaseExtractor):
         revision: str | None = None,
         rows: str = "neurons",
         pooling: str | None = None,
-        max_observations: int | None = 5000,
+        max_observations: int | str | None = "auto",
         neurons_per_layer: int | None = None,
         batch_size: int = 32,
         device: Device = None,
         random_state: int = 0,
-        sampling: str = "uniform",
+        sampling: str = "diverse",
         max_length: int | None = None,
         keep_special: bool = False,
         capture: str = "output",

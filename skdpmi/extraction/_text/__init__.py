@@ -1,7 +1,7 @@
 """From texts to passages, and from those to each token's activations."""
 
 from ._answers import TokenAnswers
-from ._generation import Generation, generated, generation_for, why_not_generated
+from ._generation import Generation, check_can_write, generated, generation_for
 from ._places import TextPlaces
 from ._reader import TextReader
 from ._runner import TextRunner
@@ -13,8 +13,8 @@ __all__ = [
     "TextReader",
     "TextRunner",
     "TokenAnswers",
+    "check_can_write",
     "generated",
     "generation_for",
     "sample_texts",
-    "why_not_generated",
 ]

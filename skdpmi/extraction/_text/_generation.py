@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from ..._utils import require, to_numpy
 from ...corpus import TokenIds
-from ...models import evaluating, first_weight
+from ...models import evaluating, first_weight, takes
 from ._passages import DIVERSE_MAX_LENGTH
 from ._runner import TextRunner
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-# The batch is fixed, because the random numbers that a text gets depend on it.
-BATCH, TOP_K = 64, 100
+# The texts that are written at once. It is fixed, because a text's random numbers depend on it.
+BATCH_SIZE = 64
+# Each token is drawn from this many of the likeliest, which keeps the texts coherent.
+TOP_K = 100
+# The most tokens that a model is asked to write, which takes far longer than reading them.
 MAX_TOKENS = 10_000_000
+# With the user's seed, this gives writing other random numbers than the samples get.
+SEED_STREAM = 3
+
+_PASS_TEXTS = "Pass texts as inputs=, or with --text FILE on the command line."
+_PASS_IMAGES = "Pass images as inputs=, or with --images DIR on the command line."
 
 
 class Generation(NamedTuple):
@@ -31,77 +39,110 @@ class Generation(NamedTuple):
     seed: int
 
     def title(self) -> str:
+        """Return the corpus's name, as a report shows it."""
         return f"text that the model itself generated (seed {self.seed})"
 
 
-def why_not_generated(runner: TextRunner, n_tokens: int | None) -> str:
-    """Empty if the model can write such a corpus."""
+def check_can_write(runner: TextRunner) -> None:
+    """Refuse a model that cannot write texts, with an error that says what corpus to pass."""
     model = runner.model
-    can_generate = getattr(model, "can_generate", lambda: False)() and not runner.anatomy.hook_paths
-    if not can_generate or model.config.is_encoder_decoder:
-        return (
-            f"generate needs a causal language model of transformers with its head, and "
-            f"{type(model).__name__} is none. Give it a corpus."
+    takes_texts, takes_images = takes(model, "text"), takes(model, "image")
+    can_generate = takes_texts and hasattr(model, "can_generate") and model.can_generate()
+    # A model of TransformerLens, which has hook paths, writes through another interface.
+    if can_generate and not model.config.is_encoder_decoder and not runner.anatomy.hook_paths:
+        return
+    if takes_texts and not takes_images:
+        remedy = _PASS_TEXTS
+    elif takes_images and not takes_texts:
+        remedy = _PASS_IMAGES
+    else:  # it takes both, as CLIP does, or does not say what it takes
+        remedy = (
+            "Pass its inputs as inputs=, or with --text FILE or --images DIR on the command line."
         )
-    if n_tokens is None or n_tokens > MAX_TOKENS or runner.options.pooling:
-        return (
-            f"generate makes max_observations tokens, so it needs a number up to {MAX_TOKENS:,}, "
-            "and no pooling."
-        )
-    if _start_of(runner) is None:
-        return "This tokenizer has no token for the start of a text to generate from."
-    return ""
+    raise ValueError(
+        f"No corpus was given, and this {type(model).__name__} cannot write one: only a causal "
+        f"language model of transformers can, with its head. {remedy}"
+    )
 
 
-def _start_of(runner: TextRunner) -> int | None:
-    tokenizer = runner.tokenizer
-    starts = tokenizer.bos_token_id, getattr(runner.model.config, "bos_token_id", None)
-    return next((i for i in (*starts, tokenizer.eos_token_id) if i is not None), None)
-
-
-def generation_for(runner: TextRunner, n_tokens: int) -> Generation:
+def generation_for(runner: TextRunner, n_tokens: int | None) -> Generation:
+    """Return the settings with which the model is to write ``n_tokens``, or refuse the options."""
     options = runner.options
+    if options.pooling is not None:
+        raise ValueError(f"A corpus that the model writes cannot be pooled. {_PASS_TEXTS}")
+    if n_tokens is None or n_tokens > MAX_TOKENS:
+        raise ValueError(
+            "Without a corpus the model writes max_observations tokens, so that must be a number "
+            f"up to {MAX_TOKENS:,}; got {n_tokens}. {_PASS_TEXTS}"
+        )
+    _start_token(runner)  # refuses a tokenizer that has none
     length = min(options.max_length or DIVERSE_MAX_LENGTH, runner.n_positions())
-    return Generation(n_tokens, length, TOP_K, int(options.random_state))
+    return Generation(n_tokens, length=length, top_k=TOP_K, seed=int(options.random_state))
 
 
-def generated(runner: TextRunner, generation: Generation, verbose: bool) -> Iterator[TokenIds]:
-    """Texts from the start-of-text token to the end-of-text token, until there are enough."""
-    tokenizer, start = runner.tokenizer, cast(int, _start_of(runner))
-    seeds, n_made = np.random.default_rng([generation.seed, 3]), 0
-    with tqdm(
-        desc="generate", total=generation.n_tokens, unit=" tokens", disable=not verbose
-    ) as bar:
-        while n_made < generation.n_tokens:
-            n_texts = min(BATCH, (generation.n_tokens - n_made) // (generation.length - 1) + 1)
-            # No id beyond the tokenizer's can be shown, though a model may have spare rows.
-            spare = list(range(len(tokenizer), runner.n_embeddings()))
-            settings = {"eos_token_id": tokenizer.eos_token_id, "suppress_tokens": spare or None}
+def generated(runner: TextRunner, generation: Generation, *, verbose: bool) -> Iterator[TokenIds]:
+    """Yield texts that run from the start token to before the end token, until there are enough."""
+    seeds = np.random.default_rng([generation.seed, SEED_STREAM])
+    n_written = 0
+    bar = tqdm(desc="generate", total=generation.n_tokens, unit=" tokens", disable=not verbose)
+    with bar:
+        while n_written < generation.n_tokens:
+            n_lacking = (generation.n_tokens - n_written) // (generation.length - 1) + 1
             seed = int(seeds.integers(2**63))
-            for row in _sample(runner, generation, start, n_texts, seed, settings):
-                ends = np.flatnonzero(row[1:] == tokenizer.eos_token_id)
-                ids = row[: 1 + ends[0]] if len(ends) else row
-                n_made += len(ids) - 1
-                bar.update(min(n_made, generation.n_tokens) - bar.n)
+            for row in _write_batch(runner, generation, min(BATCH_SIZE, n_lacking), seed):
+                ids = _before_end(row, runner.tokenizer.eos_token_id)
+                n_written += len(ids) - 1  # the start token is not observed
+                bar.update(min(n_written, generation.n_tokens) - bar.n)
                 yield TokenIds(ids, is_masked=True)
 
 
-def _sample(
-    runner: TextRunner, generation: Generation, start: int, n_texts: int, seed: int, settings: dict
-) -> np.ndarray:
-    torch, device = require("torch"), first_weight(runner.model).device
-    prompt = torch.full((n_texts, 1), start, device=device)
+def _start_token(runner: TextRunner) -> int:
+    """Return the id of the token that begins a text, or else of the one that ends the last."""
+    candidates = (
+        runner.tokenizer.bos_token_id,
+        getattr(runner.model.config, "bos_token_id", None),
+        runner.tokenizer.eos_token_id,
+    )
+    for token in candidates:
+        if token is not None:
+            return token
+    raise ValueError(
+        "No corpus was given, and the model cannot write one: its tokenizer has no token for the "
+        f"start of a text. {_PASS_TEXTS}"
+    )
+
+
+def _before_end(row: np.ndarray, end_token: int | None) -> np.ndarray:
+    """Return the token ids of ``row`` up to the first ``end_token`` that follows its start."""
+    ends = np.flatnonzero(row[1:] == end_token)
+    if len(ends):
+        return row[: 1 + ends[0]]
+    return row
+
+
+def _write_batch(runner: TextRunner, generation: Generation, n_texts: int, seed: int) -> np.ndarray:
+    """Return the ids of new texts, (n_texts, up to ``generation.length``), padded at the end."""
+    torch = require("torch")
+    model, tokenizer = runner.model, runner.tokenizer
+    start_token, end_token = _start_token(runner), tokenizer.eos_token_id
+    prompt = torch.full((n_texts, 1), start_token, device=first_weight(model).device)
     n_new = generation.length - 1
+    # No id beyond the tokenizer's can be shown, though a model may have spare rows.
+    spare_tokens = list(range(len(tokenizer), runner.n_embeddings()))
 
     def draw(_: Tensor, scores: Tensor) -> Tensor:
-        """Makes the drawn token the likeliest. transformers draws from all, which is slow."""
-        best, tokens = scores.topk(min(generation.top_k, scores.shape[1]))
-        return scores.scatter(1, tokens.gather(1, torch.multinomial(best.softmax(1), 1)), torch.inf)
+        """Return ``scores`` (n_texts, vocabulary) with one drawn token made the likeliest.
 
-    with evaluating(runner.model), torch.random.fork_rng():
+        The sampling of transformers draws from the whole vocabulary, which is slow.
+        """
+        best_scores, best_tokens = scores.topk(min(generation.top_k, scores.shape[1]))
+        ranks = torch.multinomial(best_scores.softmax(1), 1)
+        return scores.scatter(1, best_tokens.gather(1, ranks), torch.inf)
+
+    with evaluating(model), torch.random.fork_rng():
         torch.manual_seed(seed)
-        # Each setting is given, so that none comes from the checkpoint's own defaults.
-        rows = runner.model.generate(
+        # Each setting is given, so that none comes from the checkpoint's defaults.
+        rows = model.generate(
             input_ids=prompt,
             attention_mask=torch.ones_like(prompt),
             do_sample=False,
@@ -110,7 +151,8 @@ def _sample(
             repetition_penalty=1.0,
             min_new_tokens=n_new // 2,
             max_new_tokens=n_new,
-            pad_token_id=start if settings["eos_token_id"] is None else settings["eos_token_id"],
-            **settings,
+            pad_token_id=start_token if end_token is None else end_token,
+            eos_token_id=end_token,
+            suppress_tokens=spare_tokens or None,
         )
     return to_numpy(rows)

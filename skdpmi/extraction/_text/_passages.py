@@ -1,9 +1,10 @@
-"""Cut texts into passages that fit a model's context."""
+"""Cut texts into passages that fit a model's context, and choose the positions to observe."""
 
 import re
-import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,116 +13,109 @@ from ...corpus import Chat, TokenIds
 from .._core import Piece, Training
 from ._runner import TextRunner
 from ._spans import NO_ROLE, Tokenized, decode, detokenized, tokenized
+from ._special_tokens import SpecialTokens
 from ._templates import rendered
 
-DEFAULT_MAX_LENGTH, DIVERSE_MAX_LENGTH = 1024, 128
-STRETCH = 2000  # characters of a long text that are tokenised at once
+# The usual tokens in a passage of a pooled text or a uniform sample. Attention makes more costly.
+DEFAULT_MAX_LENGTH = 1024
+# The usual tokens in a passage of a diverse sample: few, so that the sample has many documents.
+DIVERSE_MAX_LENGTH = 128
+# The least characters of a long text that are tokenised at once: a few passages.
+SECTION_LENGTH = 2000
+# A token has at least one byte, and a character has at most four.
+MAX_TOKENS_PER_CHARACTER = 4
+# A single space between two words, where a cut leaves the tokens as they are.
 _WORD_END = re.compile(r"(?<=\S) (?=\S)")
 
+Document: TypeAlias = str | Chat | TokenIds
 
-@dataclass(slots=True)
+
+@dataclass(frozen=True, slots=True)
 class Passage:
     """A stretch of one text that fits the model's context."""
 
-    tokens: np.ndarray  # with the tokenizer's special tokens
+    tokens: np.ndarray  # (n_tokens,): their ids, with the tokenizer's special tokens
     text: str
     spans: np.ndarray  # (n_tokens, 2): each token's characters in ``text``
     offset: int | None  # tokens of the same text in earlier passages, if they were counted
-    roles: np.ndarray | None = None  # in a chat, that of each token's message
+    roles: np.ndarray | None = None  # (n_tokens,): in a chat, that of each token's message
 
     def stretches(self) -> list[str]:
-        """The text, cut after each token. A character of several tokens goes to the first."""
+        """Return the text, cut after each token. A character of several goes to the first."""
         ends = np.maximum.accumulate(self.spans[:, 1]).tolist()
-        return [self.text[start:end] for start, end in zip([0, *ends], ends)]
-
-
-def _leading_tokens(runner: TextRunner, usual: list[int]) -> list[int]:
-    """The tokenizer's ``usual`` ones, unless an autoencoder or TransformerLens wants others."""
-    tokenizer, wanted = runner.tokenizer, runner.options.training.prepends_bos
-    bos = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-    if wanted is False:
-        return [token for token in usual if token != bos]
-    if wanted and not usual and bos is None:
-        raise ValueError(
-            "This autoencoder was trained with prepend_bos, a token that the tokenizer lacks."
-        )
-    wanted = wanted or getattr(getattr(runner.model, "cfg", None), "default_prepend_bos", False)
-    return [bos] if wanted and not usual and bos is not None else usual
+        return [self.text[start:end] for start, end in pairwise([0, *ends])]
 
 
 class Splitter:
-    """Cuts texts into passages, and chooses the positions to observe."""
+    """Cuts documents into pieces. An ``index`` is that of a document among the user's inputs."""
 
     def __init__(self, runner: TextRunner) -> None:
-        self.options = options = runner.options
-        self.tokenizer = tokenizer = runner.tokenizer
+        """Settle the special tokens and the length of a passage, or refuse ``max_length``."""
+        self.options = runner.options
+        self.tokenizer = runner.tokenizer
         self.n_embeddings = runner.n_embeddings()
-        context = min(runner.n_positions(), tokenizer.model_max_length)
-
-        probe = tokenizer("a", return_special_tokens_mask=True)
-        ordinary = np.flatnonzero(np.array(probe["special_tokens_mask"]) == 0)
-        self.prefix = probe["input_ids"][: ordinary[0]]
-        self.suffix = probe["input_ids"][ordinary[-1] + 1 :]
-        self.prefix = _leading_tokens(runner, self.prefix)
-        n_added = len(self.prefix) + len(self.suffix)
-        check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
-        usual = DEFAULT_MAX_LENGTH
-        if options.sampling == "diverse" and options.pooling is None:
-            usual = DIVERSE_MAX_LENGTH
-        training = options.training
-        if training.length and (options.max_length or 0) > training.length:
-            raise ValueError(
-                f"This autoencoder was trained on passages of {training.length:,} tokens, so "
-                "max_length cannot be more."
-            )
-        length = options.max_length or min(context, usual, training.length or usual)
-        self.room = length - n_added
+        self.special = SpecialTokens.of(runner)
+        n_added = len(self.special.prefix) + len(self.special.suffix)
+        length = _passage_length(runner, n_added)
+        self.room = length - n_added  # the tokens of a text that one passage holds
+        training = self.options.training
         self.trained_positions = np.arange(training.length or length)[slice(*training.positions)]
-        unknown = {tokenizer.unk_token_id} - {tokenizer.bos_token_id, tokenizer.eos_token_id}
-        self.unknown = list(unknown - {None})
-        marked = {i for i, token in tokenizer.added_tokens_decoder.items() if token.special}
-        self.special = np.array(list(marked.union(tokenizer.all_special_ids) - unknown))
 
-    def check_known(self, pieces: list[Piece]) -> None:
-        tokens = np.concatenate([piece.data.tokens[piece.positions] for piece in pieces[:1000]])
-        share = np.isin(tokens, self.unknown).mean()
-        if share > 0.5:
-            warnings.warn(
-                f"{share:.0%} of the tokens are unknown to the tokenizer. Is it this model's own, "
-                "and made for such text?",
-                stacklevel=2,
-            )
-
-    def text_of(self, index: int, document: str | Chat | TokenIds) -> str:
-        """A document's words, found without tokenising it."""
+    def text_of(self, index: int, document: Document) -> str:
+        """Return a document's words, found without tokenising it."""
         if isinstance(document, Chat):
             return document.words()
         if isinstance(document, TokenIds):
-            tokens = self._unpadded(index, document)
-            return decode(self.tokenizer, tokens[self._inner(tokens)])
+            self._check_ids(index, document.ids)
+            tokens = self.special.unpadded(document)
+            return decode(self.tokenizer, tokens[self.special.inner(tokens)])
         return document
 
-    def _inner(self, tokens: list[int]) -> slice:
-        """What lies between the tokenizer's own first and last tokens, where a text has them."""
-        start = len(self.prefix) if tokens[: len(self.prefix)] == self.prefix else 0
-        stop = len(tokens) - len(self.suffix)
-        return slice(start, stop if stop >= start and tokens[stop:] == self.suffix else len(tokens))
+    def pieces(self, index: int, document: Document) -> list[Piece]:
+        """Return a piece for each observed passage of a document. Pooling gives at least one."""
+        pieces = []
+        for passage in self._passages(index, document):
+            positions = self._positions(passage)
+            pieces.append(Piece(index, passage, positions, length=len(passage.tokens)))
+        observed = [piece for piece in pieces if len(piece.positions)]
+        pooling = self.options.pooling
+        if pooling is None:
+            return observed
+        first = pieces[0]
+        if not observed:  # a text of one token or none is read at its end
+            return [first._replace(positions=np.array([first.length - 1], np.int32))]
+        if pooling == "first":
+            return [first._replace(positions=np.zeros(1, np.int32))]
+        if pooling == "last":
+            return observed[-1:]
+        return observed
 
-    def _unpadded(self, index: int, document: TokenIds) -> list[int]:
-        ids, pad = document.ids, self.tokenizer.pad_token_id
-        self._check_ids(index, ids)
-        real = np.flatnonzero(ids != pad)
-        if document.is_masked or pad is None:
-            return ids.tolist()
-        if not len(real):
-            return []
-        # The padding token may also be the one that begins or ends a text.
-        start, stop = real[0], real[-1] + 1
-        if self.prefix == [pad] or (start == 1 and pad == self.tokenizer.bos_token_id):
-            start = max(start - 1, 0)
-        return ids[start : stop + (self.suffix == [pad])].tolist()
+    def shuffled_sections(self, index: int, text: str, draw: float) -> Iterator[list[Piece]]:
+        """Yield the pieces of a long text section by section, each tokenised only when asked for.
+
+        ``draw``, from 0 to 1, seeds the order of the sections. The pieces' numbers ascend in the
+        order of the text.
+        """
+        cuts = _section_cuts(text)
+        token_starts = None
+        if self.options.counts_positions:
+            token_starts = tokenized(self.tokenizer, text).spans[:, 0]
+        rng = np.random.default_rng(int(draw * 2**53))  # all bits of the float
+        for section in rng.permutation(len(cuts) - 1):
+            start, stop = cuts[section], cuts[section + 1]
+            pieces = []
+            for piece in self.pieces(index, text[start:stop]):
+                number = start * MAX_TOKENS_PER_CHARACTER + piece.data.offset
+                offset = None
+                if token_starts is not None:
+                    offset = int(token_starts.searchsorted(start)) + piece.data.offset
+                pieces.append(
+                    piece._replace(data=replace(piece.data, offset=offset), number=number)
+                )
+            yield pieces
 
     def _check_ids(self, index: int, ids: np.ndarray) -> None:
+        """Refuse a token id for which the model has no embedding."""
         lacking = ids[(ids < 0) | (ids >= self.n_embeddings)]
         if len(lacking):
             raise ValueError(
@@ -129,79 +123,89 @@ class Splitter:
                 "tokenizer."
             )
 
-    def _tokenized(self, index: int, document: str | Chat | TokenIds) -> Tokenized:
+    def _tokenized(self, index: int, document: Document) -> Tokenized:
+        """Return a whole document's text and tokens."""
         if isinstance(document, TokenIds):
-            return detokenized(self.tokenizer, self._unpadded(index, document))
+            self._check_ids(index, document.ids)
+            return detokenized(self.tokenizer, self.special.unpadded(document))
         if isinstance(document, Chat):
             return rendered(self.tokenizer, document, index)
         return tokenized(self.tokenizer, document)
 
-    def _passages(self, index: int, document: str | Chat | TokenIds) -> Iterator[Passage]:
-        text, tokens, spans, roles = self._tokenized(index, document)
-        self._check_ids(index, np.array(tokens))
-        inner, prefix, suffix = self._inner(tokens), self.prefix, self.suffix
-        if not isinstance(document, str):  # a template, or the user, has added what is needed
-            prefix, suffix = tokens[: inner.start], tokens[inner.stop :]
+    def _passages(self, index: int, document: Document) -> Iterator[Passage]:
+        """Yield a document's passages in order. Even an empty document gives one."""
+        whole = self._tokenized(index, document)
+        self._check_ids(index, np.array(whole.tokens))
+        inner = self.special.inner(whole.tokens)
+        if isinstance(document, str):
+            prefix, suffix = self.special.prefix, self.special.suffix
+        else:  # a template, or the user, has added what is needed
+            prefix, suffix = whole.tokens[: inner.start], whole.tokens[inner.stop :]
         for start in range(inner.start, max(inner.stop, inner.start + 1), self.room):
             stretch = slice(start, min(start + self.room, inner.stop))
-            # A pooled empty text still needs a row: the model's response to its end-of-text token.
-            ids = [*prefix, *tokens[stretch], *suffix] or [self.tokenizer.eos_token_id or 0]
-            own = spans[stretch]
-            placed = slice(len(prefix), len(prefix) + len(own))
-            begin, end = (own[0, 0], own[:, 1].max()) if len(own) else (0, 0)
-            local = np.zeros((len(ids), 2), np.int32)
-            local[placed] = own - begin
-            passage = Passage(np.array(ids, np.int32), text[begin:end], local, start - inner.start)
-            if roles is not None:
-                passage.roles = np.full(len(ids), NO_ROLE, object)
-                passage.roles[placed] = roles[stretch]
-            yield passage
+            yield self._passage(whole, stretch, prefix, suffix, offset=start - inner.start)
 
-    def pieces(self, index: int, document: str | Chat | TokenIds) -> list[Piece]:
-        pieces = [
-            Piece(index, passage, self._positions(passage), len(passage.tokens))
-            for passage in self._passages(index, document)
-        ]
-        observed = [piece for piece in pieces if len(piece.positions)]
-        if self.options.pooling is None:
-            return observed
-        if not observed:  # a text of one token or none is read at its end
-            return [pieces[0]._replace(positions=np.array([pieces[0].length - 1], np.int32))]
-        if self.options.pooling == "first":
-            return [pieces[0]._replace(positions=np.zeros(1, np.int32))]
-        if self.options.pooling == "last":
-            return observed[-1:]
-        return observed
-
-    def stretches(self, index: int, text: str, seed: float) -> Iterator[list[Piece]]:
-        """The pieces of a long text, stretch by stretch in a random order, tokenised on demand."""
-        cuts = [0]
-        while cuts[-1] < len(text):
-            least = cuts[-1] + STRETCH
-            space = _WORD_END.search(text, least, least + STRETCH)
-            cuts.append(min(space.start() if space else least, len(text)))
-        starts = (
-            tokenized(self.tokenizer, text).spans[:, 0] if self.options.counts_positions else None
-        )
-        for number in np.random.default_rng(int(seed * 2**53)).permutation(len(cuts) - 1):
-            pieces = self.pieces(index, text[cuts[number] : cuts[number + 1]])
-            # The numbers are in the order of the text.
-            pieces = [p._replace(number=cuts[number] * 4 + p.data.offset) for p in pieces]
-            for piece in pieces:
-                if starts is None:
-                    piece.data.offset = None
-                else:
-                    piece.data.offset += int(starts.searchsorted(cuts[number]))
-            yield pieces
+    def _passage(
+        self, whole: Tokenized, stretch: slice, prefix: list[int], suffix: list[int], offset: int
+    ) -> Passage:
+        """Return a ``stretch`` of a document's tokens between ``prefix`` and ``suffix``."""
+        ids = [*prefix, *whole.tokens[stretch], *suffix]
+        if not ids:  # a pooled empty text still needs a row: the response to the end-of-text token
+            ids = [self.tokenizer.eos_token_id or 0]
+        spans_in_document = whole.spans[stretch]
+        begin = end = 0
+        if len(spans_in_document):
+            begin, end = spans_in_document[0, 0], spans_in_document[:, 1].max()
+        words = slice(len(prefix), len(prefix) + len(spans_in_document))
+        spans = np.zeros((len(ids), 2), np.int32)
+        spans[words] = spans_in_document - begin
+        roles = None
+        if whole.roles is not None:
+            roles = np.full(len(ids), NO_ROLE, object)
+            roles[words] = whole.roles[stretch]
+        tokens = np.array(ids, np.int32)
+        return Passage(tokens, text=whole.text[begin:end], spans=spans, offset=offset, roles=roles)
 
     def _positions(self, passage: Passage) -> np.ndarray:
-        is_observed, training = np.ones(len(passage.tokens), bool), self.options.training
+        """Return the ascending positions to observe in a passage, which may be none."""
+        is_observed = np.ones(len(passage.tokens), bool)
+        training = self.options.training
         if training != Training():
             is_observed &= np.isin(np.arange(len(is_observed)), self.trained_positions)
             is_observed &= ~np.isin(passage.tokens, training.excluded)
         if not self.options.keep_special:
-            is_observed &= ~np.isin(passage.tokens, self.special)
-            is_observed[0] = False
-            if passage.roles is not None:  # a template's own words are the same in every chat
+            is_observed &= ~np.isin(passage.tokens, self.special.unobserved)
+            is_observed[0] = False  # activations there are often massive
+            if passage.roles is not None:  # a template's words are the same in every chat
                 is_observed &= passage.roles != NO_ROLE
         return np.flatnonzero(is_observed).astype(np.int32)
+
+
+def _passage_length(runner: TextRunner, n_added: int) -> int:
+    """Return the most tokens in a passage, of which ``n_added`` are special ones."""
+    options = runner.options
+    context = min(runner.n_positions(), runner.tokenizer.model_max_length)
+    check_integer("max_length", options.max_length, n_added + 2, context, optional=True)
+    trained_length = options.training.length
+    if options.max_length is not None:
+        if trained_length and options.max_length > trained_length:
+            raise ValueError(
+                f"This autoencoder was trained on passages of {trained_length:,} tokens, so "
+                "max_length cannot be more."
+            )
+        return options.max_length
+    usual = DEFAULT_MAX_LENGTH
+    if options.sampling == "diverse" and options.pooling is None:
+        usual = DIVERSE_MAX_LENGTH
+    return min(context, usual, trained_length or usual)
+
+
+def _section_cuts(text: str) -> list[int]:
+    """Return the characters at which a long text is cut into sections, from 0 to its length."""
+    cuts = [0]
+    while cuts[-1] < len(text):
+        earliest = cuts[-1] + SECTION_LENGTH
+        space = _WORD_END.search(text, earliest, earliest + SECTION_LENGTH)
+        cut = space.start() if space else earliest
+        cuts.append(min(cut, len(text)))
+    return cuts

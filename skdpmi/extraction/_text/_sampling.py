@@ -2,13 +2,17 @@
 
 Every passage has a random key, and those with the smallest keys are the sample. A text's keys are
 drawn before it is tokenised, so most texts can be passed over, and the others can wait.
+
+In a uniform sample a key lies between 0 and 1. A diverse sample adds the passage's rank within its
+text, so that every text gives one passage before any gives a second.
 """
 
 import hashlib
 import heapq
 import math
+import warnings
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, islice
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,34 +20,44 @@ import numpy as np
 from ..._utils import to_numpy
 from ...corpus import Chat, TokenIds, batch_error, is_id_batch, is_id_row, unpacked
 from .._core import Piece, check_size
-from ._passages import Splitter
+from ._passages import Document, Splitter
 from ._runner import TextRunner
 
-MAX_CHARACTERS = 20_000_000  # of one text, which is tokenised whole
-LONG_TEXT = 20_000  # characters, beyond which a diverse sample tokenises only what it draws
-COPIES_LAST = 10**9  # added to a key, it puts a passage after those of every original text
-# The most that waits to be tokenised: few of them will be, if they are taken best first.
-WAITING_CHARACTERS, WAITING_TEXTS = 2**25, 2**15
+# The most characters in one text, which may have to be tokenised whole.
+MAX_CHARACTERS = 20_000_000
+# The characters beyond which a diverse sample tokenises only the sections that it draws.
+LONG_TEXT = 20_000
+# Added to a key, this puts a passage after those of every original text.
+COPIES_LAST = 10**9
+# The most characters that wait to be tokenised. Few of them will be, if they are taken best first.
+WAITING_CHARACTERS = 2**25
+# The most texts that wait, however short they are.
+WAITING_TEXTS = 2**15
+# The random numbers that are drawn at once. A call for each text would cost more than its parsing.
+RANDOM_BLOCK = 4096
+# The passages in which unknown tokens are counted, which are enough to tell their share.
+N_CHECKED_PASSAGES = 1000
 
 
 class _Waiting(NamedTuple):
     """A text that may have a passage for the sample."""
 
-    best: float  # none of its keys is smaller
+    least_key: float  # none of its keys is smaller
     input: int
-    document: str | Chat | TokenIds
+    document: Document
+    n_characters: int
     columns: dict[str, object] | None
-    draws: list[float]
+    draws: list[float]  # random numbers from 0 to 1, at least one for each of its passages
     content: bytes  # a digest, which copies share
-    is_late: bool  # as a copy in a diverse sample
+    penalty: int  # added to its keys: COPIES_LAST for a copy in a diverse sample, or else 0
 
 
 class _Drawn(NamedTuple):
     """A passage or, with pooling, a text. A heap of these has the first to drop on top."""
 
-    priority: float
+    negative_key: float
     input: int
-    number: int  # within its text
+    number: int  # ascends within its text
     size: int  # in observations
     pieces: list[Piece]
 
@@ -51,128 +65,185 @@ class _Drawn(NamedTuple):
 def sample_texts(
     runner: TextRunner, inputs: Iterable[object], *, limit: int | None, aligned: bool
 ) -> list[Piece]:
-    """Return passages, in the order of the inputs, with at most ``limit`` observations in all."""
+    """Return passages, in the order of the inputs, with at most ``limit`` observations in all.
+
+    Observations are tokens or, with pooling, texts. With ``aligned`` no empty text is skipped.
+    """
     splitter = Splitter(runner)
-    pieces = TextSample(splitter, limit).draw(inputs, aligned=aligned)
-    splitter.check_known(pieces)
+    sample = _Sample(splitter, limit)
+    waiting: list[_Waiting] = []
+    n_characters = 0
+    for text in _candidates(inputs, sample, aligned=aligned):
+        waiting.append(text)
+        n_characters += text.n_characters
+        if n_characters > WAITING_CHARACTERS or len(waiting) >= WAITING_TEXTS:
+            sample.admit(waiting)
+            waiting = []
+            n_characters = 0
+    sample.admit(waiting)
+    pieces = sample.pieces()
+    _warn_of_unknown_tokens(pieces, splitter.special.unknown)
     return pieces
 
 
-class TextSample:
-    """At most ``limit`` observations: tokens in whole passages or, with pooling, texts."""
+class _Sample:
+    """The passages with the smallest keys so far, which just reach ``limit`` observations."""
 
     def __init__(self, splitter: Splitter, limit: int | None) -> None:
-        self.splitter, self.limit = splitter, limit
+        """Begin an empty sample."""
+        self.splitter = splitter
+        self.limit = limit
         self.is_pooled = splitter.options.pooling is not None
         self.is_diverse = splitter.options.sampling == "diverse"
-        self.kept: list[_Drawn] = []
-        self.total = 0
+        self.heap: list[_Drawn] = []
+        self.n_observations = 0
         self.threshold = math.inf  # no larger key can enter the sample
 
-    def draw(self, inputs: Iterable[object], *, aligned: bool) -> list[Piece]:
-        """The pieces, in the order of the inputs. ``aligned`` skips no empty text."""
-        waiting, n_characters = [], 0
-        for text, length in self._candidates(inputs, aligned):
-            waiting.append(text)
-            n_characters += length
-            if n_characters > WAITING_CHARACTERS or len(waiting) >= WAITING_TEXTS:
-                self._admit(waiting)
-                waiting, n_characters = [], 0
-        self._admit(waiting)
-        if not self.kept:
-            raise ValueError(
-                "The corpus is empty, or no text has more than its first token, which is left out."
-            )
-        if self.limit and self.total > self.limit:
-            last = self.kept[0].pieces[0]
-            self.kept[0].pieces[0] = last._replace(
-                positions=last.positions[: self.limit - self.total]
-            )
-        in_order = sorted(self.kept, key=lambda drawn: (drawn.input, drawn.number))
-        return [piece for drawn in in_order for piece in drawn.pieces]
-
-    def _candidates(
-        self, inputs: Iterable[object], aligned: bool
-    ) -> Iterator[tuple[_Waiting, int]]:
-        """Those that the sample so far does not rule out. This loop sees the whole corpus."""
-        uniform, room = _uniform(self.splitter.options.random_state), self.splitter.room
-        seen: set[bytes] = set()
-        for index, item in enumerate(inputs):
-            document, columns = (item, None) if type(item) is str else _checked(item, index)
-            text = document if type(document) is str else self.splitter.text_of(index, document)
-            if len(text) > MAX_CHARACTERS:
-                raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
-            if not aligned and (not text or text.isspace()):
-                continue
-            # A token has at least a byte, so there are enough keys for every passage.
-            n_bytes = len(text) if text.isascii() else len(_bytes(text))
-            draws = list(islice(uniform, 1 if self.is_pooled else n_bytes // room + 1))
-            if min(draws) > self.threshold:
-                continue
-            content = hashlib.sha256(_bytes(" ".join(text.split()))).digest()
-            is_late = self.is_diverse and content in seen
-            seen.add(content)
-            best = min(draws) + COPIES_LAST * is_late
-            yield _Waiting(best, index, document, columns, draws, content, is_late), len(text)
-
-    def _admit(self, waiting: list[_Waiting]) -> None:
-        for text in sorted(waiting, key=lambda text: text.best):
-            if text.best > self.threshold:
+    def admit(self, waiting: list[_Waiting]) -> None:
+        """Tokenise and add the ``waiting`` texts, best first, for as long as they can enter."""
+        draws_sections = self.is_diverse and self.limit is not None and not self.is_pooled
+        for text in sorted(waiting, key=lambda text: text.least_key):
+            if text.least_key > self.threshold:
                 break
-            is_long = isinstance(text.document, str) and len(text.document) > LONG_TEXT
-            if is_long and self.is_diverse and self.limit and not self.is_pooled:
-                self._add_long(text)
+            if draws_sections and isinstance(text.document, str) and text.n_characters > LONG_TEXT:
+                self._add_sections(text)
             else:
                 self._add_whole(text)
 
+    def pieces(self) -> list[Piece]:
+        """Return the sample in the order of the inputs, cut to exactly the limit if it is over."""
+        if not self.heap:
+            raise ValueError(
+                "The corpus is empty, or no text has more than its first token, which is left out."
+            )
+        last, *others = self.heap
+        if self.limit and self.n_observations > self.limit:
+            (piece,) = last.pieces
+            n_surplus = self.n_observations - self.limit
+            last = last._replace(pieces=[piece._replace(positions=piece.positions[:-n_surplus])])
+        pieces = []
+        for drawn in sorted([last, *others], key=lambda drawn: (drawn.input, drawn.number)):
+            pieces += drawn.pieces
+        return pieces
+
     def _add_whole(self, text: _Waiting) -> None:
+        """Tokenise a text, and add all of its passages."""
         pieces = self.splitter.pieces(text.input, text.document)
         units = [pieces] if self.is_pooled else [[piece] for piece in pieces]
         keys = np.resize(text.draws, len(units))
-        if self.is_diverse:  # every text gives a passage before any gives a second
-            keys = keys + keys.argsort().argsort() + COPIES_LAST * text.is_late
-        self._add(text, zip(keys.tolist(), count(), units))
+        if self.is_diverse:
+            ranks = keys.argsort().argsort()
+            keys = keys + ranks + text.penalty
+        for number, key in enumerate(keys.tolist()):
+            self._push(text, key=key, number=number, unit=units[number])
+        self._trim()
 
-    def _add_long(self, text: _Waiting) -> None:
-        keys = count(text.draws[0] + COPIES_LAST * text.is_late)
-        for pieces in self.splitter.stretches(text.input, str(text.document), text.draws[0]):
-            drawn = [(next(keys), piece.number, [piece]) for piece in pieces]
-            self._add(text, drawn)
-            if drawn and drawn[-1][0] > self.threshold:
+    def _add_sections(self, text: _Waiting) -> None:
+        """Add a long text section by section, until its next passage could not enter."""
+        key = text.draws[0] + text.penalty
+        sections = self.splitter.shuffled_sections(text.input, str(text.document), text.draws[0])
+        for pieces in sections:
+            last_key = -math.inf
+            for piece in pieces:
+                self._push(text, key=key, number=piece.number, unit=[piece])
+                last_key = key
+                key += 1
+            self._trim()
+            if last_key > self.threshold:
                 return
 
-    def _add(self, text: _Waiting, units: Iterable[tuple[float, int, list[Piece]]]) -> None:
-        for key, number, unit in units:
-            pieces = [piece._replace(content=text.content, columns=text.columns) for piece in unit]
-            size = 1 if self.is_pooled else len(unit[0].positions)
-            heapq.heappush(self.kept, _Drawn(-key, text.input, number, size, pieces))
-            self.total += size
-        while self.limit and self.kept and self.total - self.kept[0].size >= self.limit:
-            self.total -= heapq.heappop(self.kept).size
-        if self.limit and self.total >= self.limit:
-            self.threshold = -self.kept[0].priority
-        check_size(min(self.total, self.limit or self.total))
+    def _push(self, text: _Waiting, *, key: float, number: int, unit: list[Piece]) -> None:
+        """Put ``unit`` on the heap, which is one passage of a text or, with pooling, all."""
+        pieces = [piece._replace(content=text.content, columns=text.columns) for piece in unit]
+        size = 1 if self.is_pooled else len(unit[0].positions)
+        drawn = _Drawn(-key, input=text.input, number=number, size=size, pieces=pieces)
+        heapq.heappush(self.heap, drawn)
+        self.n_observations += size
+
+    def _trim(self) -> None:
+        """Drop the passages that the limit has no need of, and lower the threshold."""
+        if self.limit is None:
+            check_size(self.n_observations)
+            return
+        while self.heap and self.n_observations - self.heap[0].size >= self.limit:
+            self.n_observations -= heapq.heappop(self.heap).size
+        if self.n_observations >= self.limit:
+            self.threshold = -self.heap[0].negative_key
+        check_size(min(self.n_observations, self.limit))
 
 
-def _uniform(seed: int) -> Iterator[float]:
-    """Random numbers, drawn in blocks: a call for each text would cost more than its parsing."""
+def _candidates(inputs: Iterable[object], sample: _Sample, *, aligned: bool) -> Iterator[_Waiting]:
+    """Yield the texts that the sample so far does not rule out, with their random numbers."""
+    splitter = sample.splitter
+    random_numbers = _random_numbers(splitter.options.random_state)
+    seen: set[bytes] = set()
+    for index, item in enumerate(inputs):
+        document: Document
+        if type(item) is str:  # this loop sees the whole corpus, so the usual case calls nothing
+            document, text, columns = item, item, None
+        else:
+            content, columns = unpacked(item)
+            document = _as_document(content, index)
+            text = splitter.text_of(index, document)
+        if len(text) > MAX_CHARACTERS:
+            raise ValueError(f"Input {index} has over {MAX_CHARACTERS:,} characters. Split it.")
+        if not aligned and (not text or text.isspace()):
+            continue
+        # A token has at least a byte, so there are enough draws for every passage.
+        n_bytes = len(text) if text.isascii() else len(_utf8(text))
+        n_draws = 1 if sample.is_pooled else n_bytes // splitter.room + 1
+        draws = list(islice(random_numbers, n_draws))
+        if min(draws) > sample.threshold:
+            continue
+        # Texts that differ only in their white space count as copies.
+        digest = hashlib.sha256(_utf8(" ".join(text.split()))).digest()
+        penalty = COPIES_LAST if sample.is_diverse and digest in seen else 0
+        seen.add(digest)
+        yield _Waiting(
+            least_key=min(draws) + penalty,
+            input=index,
+            document=document,
+            n_characters=len(text),
+            columns=columns,
+            draws=draws,
+            content=digest,
+            penalty=penalty,
+        )
+
+
+def _random_numbers(seed: int) -> Iterator[float]:
+    """Yield random numbers from 0 to 1, without end."""
     rng = np.random.default_rng(seed)
-    return chain.from_iterable(rng.random(4096).tolist() for _ in count())
+    while True:
+        yield from rng.random(RANDOM_BLOCK).tolist()
 
 
-def _bytes(text: str) -> bytes:
+def _utf8(text: str) -> bytes:
+    """Return a text in UTF-8, even if it holds half of a surrogate pair."""
     return text.encode(errors="surrogatepass")
 
 
-def _checked(item: object, index: int) -> tuple[str | Chat | TokenIds, dict[str, object] | None]:
-    document, columns = unpacked(item)
-    if is_id_batch(document):
+def _as_document(content: object, index: int) -> Document:
+    """Return the input ``index`` as a string, a chat or token ids, and refuse anything else."""
+    if is_id_batch(content):
         raise batch_error(f"Input {index}")
-    if is_id_row(document):
-        document = TokenIds(to_numpy(document).astype(np.int64), is_masked=False)
-    if not isinstance(document, str | Chat | TokenIds):
+    if is_id_row(content):
+        return TokenIds(to_numpy(content).astype(np.int64), is_masked=False)
+    if not isinstance(content, str | Chat | TokenIds):
         raise ValueError(
-            f"Input {index} is a {type(document).__name__}; expected a string, a list of messages, "
+            f"Input {index} is a {type(content).__name__}; expected a string, a list of messages, "
             "or a row of token ids."
         )
-    return document, columns
+    return content
+
+
+def _warn_of_unknown_tokens(pieces: list[Piece], unknown_ids: list[int]) -> None:
+    """Warn if most observed tokens are the one that stands for a word which the tokenizer lacks."""
+    observed = [piece.data.tokens[piece.positions] for piece in pieces[:N_CHECKED_PASSAGES]]
+    share = np.isin(np.concatenate(observed), unknown_ids).mean()
+    if share > 0.5:
+        warnings.warn(
+            f"{share:.0%} of the tokens are unknown to the tokenizer. Is it this model's own, "
+            "and made for such text?",
+            stacklevel=2,
+        )

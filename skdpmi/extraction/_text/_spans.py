@@ -9,26 +9,34 @@ import numpy as np
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-MAX_TOKENS_IN_A_CHARACTER = 8
-NO_ROLE = ""  # of a template's own tokens
+# After this many tokens that complete no character, they are taken to be broken and not unfinished.
+MAX_PENDING_TOKENS = 8
+# The role of a token that a chat template wrote, or that lies in no chat.
+NO_ROLE = ""
+# What a decoder gives for bytes that are no whole character.
+REPLACEMENT = "\ufffd"
 
 
 class Tokenized(NamedTuple):
+    """A whole document, as text and as tokens."""
+
     text: str
     tokens: list[int]
     spans: np.ndarray  # (n_tokens, 2); a token that is part of a character spans all of it
-    roles: np.ndarray | None = None  # in a chat, that of each token's message
+    roles: np.ndarray | None = None  # (n_tokens,): in a chat, that of each token's message
 
 
 def well_formed(text: str) -> str:
-    """Half of a surrogate pair, as where a post was cut within an emoji, becomes U+FFFD."""
+    """Return the text with U+FFFD for each half of a surrogate pair, as of an emoji cut in two."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def tokenized(tokenizer: PreTrainedTokenizerBase, text: str) -> Tokenized:
-    text, has_offsets = well_formed(text), tokenizer.is_fast
+    """Return a text with its tokens and their characters. No special token is added."""
+    text = well_formed(text)
+    has_offsets = tokenizer.is_fast
     encoded = tokenizer(
         text, add_special_tokens=False, return_offsets_mapping=has_offsets, verbose=False
     )
@@ -39,12 +47,14 @@ def tokenized(tokenizer: PreTrainedTokenizerBase, text: str) -> Tokenized:
 
 
 def decode(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> str:
+    """Return the text of token ids, with its spaces as they are."""
     return tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
 
 
 def detokenized(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> Tokenized:
-    """These very tokens, with their text."""
+    """Return these very token ids, with their text and their characters in it."""
     if tokenizer.is_fast:
+        # Encoding the text again is the quick way to the characters, if it gives the same ids.
         again = tokenized(tokenizer, decode(tokenizer, tokens))
         if again.tokens == tokens:
             return again
@@ -52,15 +62,23 @@ def detokenized(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> Tokeni
 
 
 def _decoded_stepwise(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> Tokenized:
-    """Decode each token after those before it, and wait where it is only part of a character."""
-    parts, spans = [], np.zeros((len(tokens), 2), np.int32)
-    context = start = length = 0
+    """Return token ids with their text and characters, found by decoding them one by one.
+
+    Each is decoded after the one before it, on which its leading space may depend. A token that
+    is only part of a character waits for the rest.
+    """
+    parts = []
+    spans = np.zeros((len(tokens), 2), np.int32)
+    previous_start = 0  # of the tokens that gave the last part
+    start = 0  # of the tokens that wait
+    n_characters = 0
     for stop in range(1, len(tokens) + 1):
-        before = decode(tokenizer, tokens[context:start])
-        added = decode(tokenizer, tokens[context:stop])[len(before) :]
-        is_whole = bool(added) and not added.endswith("\ufffd")
-        if is_whole or stop == len(tokens) or stop - start >= MAX_TOKENS_IN_A_CHARACTER:
-            spans[start:stop] = length, length + len(added)
+        before = decode(tokenizer, tokens[previous_start:start])
+        added = decode(tokenizer, tokens[previous_start:stop])[len(before) :]
+        is_whole = bool(added) and not added.endswith(REPLACEMENT)
+        if is_whole or stop == len(tokens) or stop - start >= MAX_PENDING_TOKENS:
+            spans[start:stop] = n_characters, n_characters + len(added)
             parts.append(added)
-            context, start, length = start, stop, length + len(added)
+            n_characters += len(added)
+            previous_start, start = start, stop
     return Tokenized("".join(parts), tokens, spans)

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 from os.path import commonprefix
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,86 +16,126 @@ from ._spans import NO_ROLE, Tokenized, tokenized, well_formed
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_MARKER = "\ue000"  # a character for private use, which no template or text holds
+# A character for private use, which no template or text holds.
+_MARKER = "\ue000"
+
+Template: TypeAlias = Callable[[list[Message]], str]
+"""Writes messages as the text that the model reads."""
+
+
+class _MessageSpan(NamedTuple):
+    """The characters of one message in a chat's text."""
+
+    start: int
+    stop: int
+    role: str
 
 
 def rendered(tokenizer: PreTrainedTokenizerBase, chat: Chat, index: int) -> Tokenized:
-    """A message lies where the text changes once that message is reworded.
-
-    So its role is right also where the template moves, trims or drops some of it.
-    """
+    """Return a chat's text and tokens, with each token's role. ``index`` names it in errors."""
     if not tokenizer.chat_template:
         raise ValueError(
             f"Input {index} is a chat, but this tokenizer has no chat template. Use a model that "
             "was tuned for chats, or turn the chats into texts."
         )
 
-    def write(messages: list[Message]) -> str:
-        return well_formed(
-            tokenizer.apply_chat_template(messages, tools=chat.tools, tokenize=False)
-        )
+    def template(messages: list[Message]) -> str:
+        """Return the text of ``messages``, with this chat's tools."""
+        text = tokenizer.apply_chat_template(messages, tools=chat.tools, tokenize=False)
+        return well_formed(text)
 
     try:
-        messages = _as_taken(chat.messages, write)
-        text = write(messages)
-        others = [
-            write([*messages[:number], reworded(own, _MARKER), *messages[number + 1 :]])
-            for number, own in enumerate(messages)
-        ]
+        messages = _as_taken(chat.messages, template)
+        text = template(messages)
+        message_spans = _message_spans(messages, text, template)
     except Exception as error:  # a template raises what it likes
         raise ValueError(f"The chat template refuses input {index}: {error}") from error
-    spans = [(*_changed(text, other), str(own["role"])) for other, own in zip(others, messages)]
-    spans = sorted(span for span in spans if span[0] < span[1])
-    if any(earlier[1] > later[0] for earlier, later in pairwise(spans)):
+    if any(earlier.stop > later.start for earlier, later in pairwise(message_spans)):
         raise ValueError(
             f"The chat template writes a message of input {index} in several places, so the roles "
             "of its tokens are unknown. Turn the chats into texts."
         )
-    found = tokenized(tokenizer, text)
-    roles = np.full(len(found.tokens), NO_ROLE, object)
-    shift = len(found.text) - len(text) if found.text.endswith(text) else 0  # a leading space
-    for start, stop, role in spans:
-        roles[(found.spans[:, 1] > start + shift) & (found.spans[:, 0] < stop + shift)] = role
-    return found._replace(roles=roles)
+    return _with_roles(tokenized(tokenizer, text), text, message_spans)
 
 
-def _changed(text: str, other: str) -> tuple[int, int]:
-    start = _n_shared(text, other)
-    return start, len(text) - _n_shared(text[start:][::-1], other[start:][::-1])
+def _message_spans(messages: list[Message], text: str, template: Template) -> list[_MessageSpan]:
+    """Return where each message that the template writes lies in ``text``, from left to right.
+
+    A message lies where the text changes once that message is reworded. That is right also where
+    the template moves, trims or drops some of it.
+    """
+    spans = []
+    for number, message in enumerate(messages):
+        altered = list(messages)
+        altered[number] = reworded(message, _MARKER)
+        other_text = template(altered)
+        start = _n_shared(text, other_text)
+        n_shared_at_end = _n_shared(text[start:][::-1], other_text[start:][::-1])
+        stop = len(text) - n_shared_at_end
+        if start < stop:
+            spans.append(_MessageSpan(start, stop, str(message["role"])))
+    return sorted(spans)
 
 
 def _n_shared(first: str, second: str) -> int:
+    """Return the number of characters with which two strings begin alike."""
     return len(commonprefix([first, second]))  # noqa: RUF071 (these are no paths)
 
 
-def _as_taken(messages: list[Message], write: Callable[[list[Message]], str]) -> list[Message]:
-    """Some templates take a content only as text, and others only in parts."""
-    takes = partial(_takes, write)
-    kinds = {type(own["content"]) for own in messages}
-    if list in kinds and not takes(_in_parts(_MARKER)):
-        messages = [own | {"content": _joined(own["content"])} for own in messages]
-    elif str in kinds and not takes(_MARKER) and takes(_in_parts(_MARKER)):
-        messages = [own | {"content": _in_parts(own["content"])} for own in messages]
+def _with_roles(chat: Tokenized, text: str, message_spans: list[_MessageSpan]) -> Tokenized:
+    """Return ``chat`` with each token's role. The spans count in ``text``, as it was written."""
+    shift = 0
+    if chat.text.endswith(text):  # a tokenizer may have put a space before it
+        shift = len(chat.text) - len(text)
+    token_starts, token_stops = chat.spans.T
+    roles = np.full(len(chat.tokens), NO_ROLE, object)
+    for span in message_spans:
+        overlaps = (token_stops > span.start + shift) & (token_starts < span.stop + shift)
+        roles[overlaps] = span.role
+    return chat._replace(roles=roles)
+
+
+def _as_taken(messages: list[Message], template: Template) -> list[Message]:
+    """Return the messages with their contents in a form that the template takes.
+
+    Some templates take a content only as text, others only in parts, and some take no None.
+    """
+    kinds = {type(message["content"]) for message in messages}
+    marker_in_parts = _in_parts(_MARKER)
+    if list in kinds and not _takes(template, marker_in_parts):
+        messages = _converted(messages, _joined)
+    elif str in kinds and not _takes(template, _MARKER) and _takes(template, marker_in_parts):
+        messages = _converted(messages, _in_parts)
     if type(None) in kinds:
         try:
-            write(messages)
+            template(messages)
         except TypeError:
-            return [own | {"content": own["content"] or ""} for own in messages]
+            return _converted(messages, lambda content: content or "")
     return messages
 
 
-def _takes(write: Callable[[list[Message]], str], content: Json) -> bool:
-    """Whether the template writes the text itself. Printing a list would escape the marker."""
-    with suppress(Exception):
-        return _MARKER in write([{"role": "user", "content": content}])
-    return False
+def _converted(messages: list[Message], convert: Callable[[Json], Json]) -> list[Message]:
+    """Return the messages with ``convert`` applied to each one's content."""
+    return [message | {"content": convert(message["content"])} for message in messages]
+
+
+def _takes(template: Template, content: Json) -> bool:
+    """Return whether the template writes the marker in ``content``. A printed list escapes it."""
+    try:
+        return _MARKER in template([{"role": "user", "content": content}])
+    except Exception:  # a template raises what it likes
+        return False
 
 
 def _in_parts(content: Json) -> Json:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+    """Return a text as a list of one part, and any other content as it is."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return content
 
 
 def _joined(content: Json) -> Json:
+    """Return a list of parts as one text, and any other content as it is."""
     if not isinstance(content, list):
         return content
     return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
