@@ -1,4 +1,4 @@
-"""The one hook mechanism: read sites during a forward pass, and leave the model as found."""
+"""Read sites during one forward pass, which ends as soon as all have been read."""
 
 from __future__ import annotations
 
@@ -8,30 +8,13 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ._evaluation import PassFinished, evaluating
+from ._evaluation import PassFinished, evaluating, tensors_in
 from ._probe._experts import Routed, watching_experts
-from ._probe._graph import tensors_in
 from ._sites import Site
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
-
-
-def _attach(
-    model: Module, site: Site, receive: Callable[[Tensor], None]
-) -> AbstractContextManager[object]:
-    module = model.get_submodule(site.path)
-
-    def read(value: object) -> None:
-        tensor, columns = tensors_in(value)[0], site.columns
-        receive(tensor[..., columns.start : columns.stop : columns.step] if columns else tensor)
-
-    if site.capture == "input":
-        return module.register_forward_pre_hook(
-            lambda _, args, kwargs: read((args, kwargs)), with_kwargs=True
-        )
-    return module.register_forward_hook(lambda _, args, output: read(output))
 
 
 def capture(
@@ -40,29 +23,32 @@ def capture(
     forward: Callable[[], object],
     select: Callable[[int, Tensor], Tensor],
 ) -> list[Tensor]:
-    """Run ``forward`` until every site's call has happened; return what ``select`` took of each.
+    """Run the model by calling ``forward``, and return what ``select`` took of each site.
 
-    ``select(index, tensor)`` runs inside the hook and must copy: a later layer may work in place.
+    Each site must name its ``call``. ``select(index_of_the_site, tensor)`` runs inside the hook,
+    and must copy what it takes, because a later layer may work in place.
     """
-    taken: dict[int, Tensor] = {}
-    calls: Counter[int] = Counter()
-    experts: dict[str, dict[int, int]] = defaultdict(dict)  # by mixture and by the site's index
+    taken: dict[int, Tensor] = {}  # by the index of the site
+    n_calls: Counter[int] = Counter()  # so far, by the index of the site
+    experts: dict[str, dict[int, int]] = defaultdict(dict)  # by mixture, then by that index
 
     def receive(index: int, tensor: Tensor) -> None:
-        if calls[index] == sites[index].call:
+        """Take a site's tensor if this is its call, and end the pass if it was the last."""
+        if n_calls[index] == sites[index].call:
             taken[index] = select(index, tensor)
-        calls[index] += 1
+        n_calls[index] += 1
         if len(taken) == len(sites):
             raise PassFinished
 
     def receive_experts(path: str, routed: Routed) -> None:
+        """Receive each of the sites that lie in the mixture at ``path``."""
         for index, expert in experts[path].items():
             receive(index, routed.of(expert))
 
     with evaluating(model) as stack:
         for index, site in enumerate(sites):
             if site.expert is None:
-                stack.enter_context(_attach(model, site, partial(receive, index)))
+                stack.enter_context(_attach_hook(model, site, partial(receive, index)))
             else:
                 experts[site.path][index] = site.expert
         for path in experts:
@@ -74,19 +60,40 @@ def capture(
     return [taken[index] for index in range(len(sites))]
 
 
+def _attach_hook(
+    model: Module, site: Site, receive: Callable[[Tensor], None]
+) -> AbstractContextManager[object]:
+    """Give ``receive`` a site's tensor at each call; return a context that removes the hook."""
+
+    def read(value: object) -> None:
+        """Hand on the site's columns of the first tensor in a module's input or output."""
+        tensor = tensors_in(value)[0]
+        if site.columns:
+            tensor = tensor[..., site.columns.start : site.columns.stop : site.columns.step]
+        receive(tensor)
+
+    module = model.get_submodule(site.path)
+    if site.capture == "input":
+        return module.register_forward_pre_hook(
+            lambda _, args, kwargs: read((args, kwargs)), with_kwargs=True
+        )
+    return module.register_forward_hook(lambda _, args, output: read(output))
+
+
 def routings(
     model: Module, paths: Sequence[str], forward: Callable[[], object]
 ) -> dict[str, Routed]:
-    """What the experts of each mixture compute in one pass."""
-    found: dict[str, Routed] = {}
+    """Run the model by calling ``forward``; return, by path, what each mixture's experts gave."""
+    routed_by_path: dict[str, Routed] = {}
 
     def receive(path: str, routed: Routed) -> None:
-        found[path] = routed
-        if len(found) == len(paths):
+        """Keep what one mixture computed, and end the pass if it was the last."""
+        routed_by_path[path] = routed
+        if len(routed_by_path) == len(paths):
             raise PassFinished
 
     with evaluating(model) as stack:
         for path in paths:
             stack.enter_context(watching_experts(model, path, partial(receive, path)))
         forward()
-    return found
+    return routed_by_path

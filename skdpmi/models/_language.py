@@ -14,57 +14,87 @@ if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
-PROBE_LENGTH = 11
+# The context of a model that states none.
 UNLIMITED = 10**9
-_CONTEXTS = ("max_position_embeddings", "n_positions", "max_seq_len", "n_ctx")
+# The vocabulary of a model that shows none, so that no id is refused.
+_ANY_VOCABULARY = 2**31
+# What configurations call the length of the context, the most usual first.
+_CONTEXT_SETTINGS = ("max_position_embeddings", "n_positions", "max_seq_len", "n_ctx")
+# The tokens in a probe's text. Few of a model's other axes have this size.
+_PROBE_LENGTH = 11
+# A probe takes its ids from just below this, past the reserved ones that begin many vocabularies.
+_PROBE_ID_LIMIT = 1100
 
 
 def n_embeddings(tower: Module) -> int:
-    sizes = [
-        module.num_embeddings for module in tower.modules() if hasattr(module, "num_embeddings")
-    ]
+    """Return the number of rows in a language model's table of tokens."""
+    tables = [module for module in tower.modules() if hasattr(module, "num_embeddings")]
+    sizes = [table.num_embeddings for table in tables]
     stated = getattr(getattr(tower, "config", None), "vocab_size", 0)
     if stated in sizes:  # a table of positions may be the larger one
         return stated
-    return max(sizes, default=getattr(getattr(tower, "cfg", None), "d_vocab", 2**31))
+    if sizes:
+        return max(sizes)
+    lens_config = getattr(tower, "cfg", None)  # as TransformerLens calls it
+    return getattr(lens_config, "d_vocab", _ANY_VOCABULARY)
 
 
 def stated_context(tower: Module) -> int:
-    configs = [getattr(tower, name, None) for name in ("config", "cfg")]
-    configs.append(getattr(configs[0], "text_config", None))
-    stated = [getattr(config, name, None) for config in configs for name in _CONTEXTS]
-    return next((n for n in stated if isinstance(n, int) and n > 0), UNLIMITED)
+    """Return the most tokens that a model's configuration allows in a text, or ``UNLIMITED``."""
+    config = getattr(tower, "config", None)
+    lens_config = getattr(tower, "cfg", None)
+    text_config = getattr(config, "text_config", None)
+    for candidate in (config, lens_config, text_config):
+        for setting in _CONTEXT_SETTINGS:
+            length = getattr(candidate, setting, None)
+            if isinstance(length, int) and length > 0:
+                return length
+    return UNLIMITED
 
 
 def probe_tokens(model: Module) -> np.ndarray:
-    """Two rows of ids that mean nothing special to the model."""
+    """Return two short texts of ids that mean nothing special to the model: (2, n_tokens)."""
     tower = model.get_submodule(towers(model, "text")[0])
     settings = getattr(getattr(tower, "config", None), "__dict__", {})
-    special = [value for name, value in settings.items() if "token_i" in name]
-    ids = [i for i in range(min(n_embeddings(tower), 1100)) if i not in special]
-    length = min(PROBE_LENGTH, stated_context(tower))
-    return np.resize(ids[:-100:-3], (2, length))
+    # As in pad_token_id and image_token_index.
+    special_ids = [value for name, value in settings.items() if "token_i" in name]
+    limit = min(n_embeddings(tower), _PROBE_ID_LIMIT)
+    ordinary_ids = [number for number in range(limit) if number not in special_ids]
+    # Ids that descend in steps are not mistaken for positions, which ascend one by one.
+    chosen_ids = ordinary_ids[:-100:-3]
+    length = min(_PROBE_LENGTH, stated_context(tower))
+    return np.resize(chosen_ids, (2, length))
 
 
 def run_tokens(tower: Module, tokens: Tensor, mask: Tensor | None = None) -> None:
+    """Run a model on ids of shape (n_texts, n_tokens), for the sake of its hooks.
+
+    ``mask`` has that shape too, with 0 for padding. Without it, every token is real.
+    """
     arguments = arguments_of(tower)
-    takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in arguments.values())
+    takes_any_keyword = any(
+        argument.kind is argument.VAR_KEYWORD for argument in arguments.values()
+    )
     options: dict[str, object] = {}
-    if "attention_mask" in arguments or takes_any:
+    if "attention_mask" in arguments or takes_any_keyword:
         options["attention_mask"] = tokens.new_ones(tokens.shape) if mask is None else mask
-    caches = getattr(getattr(tower, "config", None), "use_cache", False)
-    if caches and ("use_cache" in arguments or takes_any):
+    keeps_a_cache = getattr(getattr(tower, "config", None), "use_cache", False)
+    if keeps_a_cache and ("use_cache" in arguments or takes_any_keyword):
         options["use_cache"] = False
-    if "input_ids" in arguments or next(iter(arguments), "") in ("args", "kwargs"):
+    is_a_wrapper = next(iter(arguments), "") in ("args", "kwargs")  # such as an adapter's
+    if "input_ids" in arguments or is_a_wrapper:
         tower(input_ids=tokens, **options)
     else:
         tower(tokens, **options)
 
 
 def run_padded(tower: Module, rows: list[np.ndarray]) -> None:
+    """Run a model on one batch of rows of ids, of which the first must be the longest."""
+    tokens = np.zeros((len(rows), len(rows[0])), np.int64)
+    mask = np.zeros_like(tokens)
     # Padding on the right leaves every real token's position alone.
-    tokens, mask = np.zeros((2, len(rows), len(rows[0])), np.int64)
     for number, row in enumerate(rows):
-        tokens[number, : len(row)], mask[number, : len(row)] = row, 1
+        tokens[number, : len(row)] = row
+        mask[number, : len(row)] = 1
     weight = first_weight(tower)
     run_tokens(tower, like(tokens, weight), like(mask, weight))

@@ -1,4 +1,4 @@
-"""Sites as plain records, so that what was learned at one can be applied there later."""
+"""Find a site again from its plain record, and watch or edit it while others run the model."""
 
 from __future__ import annotations
 
@@ -6,32 +6,36 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from itertools import count
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, cast
 
 from .._utils import SiteRecord
-from ._evaluation import uncompiled
+from ._evaluation import tensors_in, uncompiled
 from ._names import unwrapped
-from ._probe._graph import tensors_in
 from ._sites import Site
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
 
-T = TypeVar("T")
-
 
 def site_of(record: SiteRecord) -> Site:
-    columns = range(*record["columns"]) if record["columns"] else None
-    place = record["path"], record["capture"], record["layer"], record["call"]
-    return Site(*place, columns, record["expert"], record["label"])
+    """Return the site that a record of a frame, a profile or a splitter describes."""
+    return Site(
+        path=record["path"],
+        capture=record["capture"],
+        layer=record["layer"],
+        call=record["call"],
+        columns=range(*record["columns"]) if record["columns"] else None,
+        expert=record["expert"],
+        name=record["label"],
+    )
 
 
 @contextmanager
 def watching(
     model: Module, record: SiteRecord, visit: Callable[[Tensor], Tensor | None]
 ) -> Iterator[None]:
-    """Give ``visit`` a site's values in every pass, with a row for each position.
+    """Within this context, give ``visit`` a site's values in every pass: (n_positions, width).
 
     If it returns values of that shape, the model goes on with those.
     """
@@ -44,51 +48,64 @@ def watching(
             f"This {type(model).__name__} has no module {record['path']}. Load the model as it "
             "was when the neurons were read, with its task's head."
         ) from error
-    calls = count()
+    call_numbers = count()  # through all passes
 
-    def edit(value: T) -> T:
-        if next(calls) % record["n_calls"] != record["call"]:
+    def edit(value: object) -> object:
+        """Return the module's input or output, with any edit that ``visit`` makes to it."""
+        call_in_this_pass = next(call_numbers) % record["n_calls"]
+        if call_in_this_pass != record["call"]:
             return value
         tensor = tensors_in(value)[0]
-        edited = _visited(tensor, record, visit)
-        return value if edited is None else _replaced(value, tensor, edited)
+        edited = _visit_tensor(tensor, record, visit)
+        if edited is None:
+            return value
+        return _with_replacement(value, tensor, edited)
 
     if record["capture"] == "input":
-        hook = module.register_forward_pre_hook(lambda _, *given: edit(given), with_kwargs=True)
+        hook = module.register_forward_pre_hook(
+            lambda _, args, kwargs: edit((args, kwargs)), with_kwargs=True
+        )
     else:
         hook = module.register_forward_hook(lambda _, args, output: edit(output))
     with hook, uncompiled():
         yield
 
 
-def _visited(
+def _visit_tensor(
     tensor: Tensor, record: SiteRecord, visit: Callable[[Tensor], Tensor | None]
 ) -> Tensor | None:
+    """Show ``visit`` the neurons in a site's tensor, as rows of shape (n_positions, width).
+
+    Return a copy of the tensor with the rows that ``visit`` gave back, or None if it gave none.
+    """
     columns = slice(*record["columns"]) if record["columns"] else slice(None)
     values = tensor[..., columns].movedim(record["channel_axis"], -1)
-    if record["width"] not in (values.shape[-1], values.shape[-2:].numel()):  # heads are joined
+    width_of_joined_heads = values.shape[-2:].numel()
+    if record["width"] not in (values.shape[-1], width_of_joined_heads):
         raise ValueError(
             f"{record['label']} had {record['width']} neurons, and in this model it has the shape "
             f"{tuple(tensor.shape)}."
         )
-    edited = visit(values.reshape(-1, record["width"]))
-    if edited is None:
+    edited_rows = visit(values.reshape(-1, record["width"]))
+    if edited_rows is None:
         return None
-    whole = tensor.clone()
-    whole[..., columns] = edited.reshape(values.shape).movedim(-1, record["channel_axis"])
-    return whole
+    edited = tensor.clone()
+    edited[..., columns] = edited_rows.reshape(values.shape).movedim(-1, record["channel_axis"])
+    return edited
 
 
-def _replaced(value: T, old: Tensor, new: Tensor) -> T:
-    """``value``, which may be nested, with one tensor in place of another."""
+def _with_replacement(value: object, old: Tensor, new: Tensor) -> object:
+    """Return a copy of a nested value, of the same types, with ``new`` in place of ``old``."""
     if value is old:
-        return new  # type: ignore[return-value]
+        return new
     if isinstance(value, list | tuple):
-        items = [_replaced(item, old, new) for item in value]
-        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)  # type: ignore[return-value]
+        items = [_with_replacement(item, old, new) for item in value]
+        if hasattr(value, "_fields"):  # a named tuple takes its items one by one
+            return type(value)(*items)
+        return type(value)(items)
     if isinstance(value, Mapping):
-        mapping = copy(value)
+        mapping = cast(dict, copy(value))
         for key, item in value.items():
-            mapping[key] = _replaced(item, old, new)  # type: ignore[index]
+            mapping[key] = _with_replacement(item, old, new)
         return mapping
     return value

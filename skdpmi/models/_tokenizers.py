@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from copy import deepcopy
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, Union
 
@@ -19,50 +19,85 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 Tokenizer: TypeAlias = Union[str, os.PathLike, "PreTrainedTokenizerBase", None]
-# A byte-level vocabulary writes a byte as its own character if that is visible, or else past 255.
-_VISIBLE = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
-_BYTES = {chr(byte): byte for byte in _VISIBLE}
-_BYTES |= {chr(256 + n): byte for n, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))}
+"""A name on the hub, a folder or a loaded tokenizer. None stands for the model's own."""
 
-
-@lru_cache(maxsize=1)  # asking the hub takes a second; a folder's files may change
-def _named_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrainedTokenizerBase:
-    return pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+# A token for one byte, as in <0x41>. It would be spelled like the ordinary token for "A", so it
+# keeps its name. Tabs and line ends are left out, since they have no other token.
+_BYTE_TOKEN = re.compile(r"<0x(?!0[9AD])\w\w>")
+# What decoding gives for a part of a character.
+_REPLACEMENT_CHARACTER = "\ufffd"
 
 
 def load_tokenizer(options: ModelOptions, given: Tokenizer) -> PreTrainedTokenizerBase:
-    """The one that is ``given``, or else the model's own."""
-    trusted = bool(options.trust_remote_code)
+    """Return the tokenizer that is ``given``, loaded or copied, or else the model's own."""
     if given is not None and not is_name(given):
         return deepcopy(given)  # calling a tokenizer resets its padding and truncation
-    name, revision = (str(given), None) if given else (model_name(options.model), options.revision)
+    if given:
+        name = str(given)
+        revision = None
+    else:
+        name = model_name(options.model)
+        revision = options.revision
     if not name:
         raise ValueError("This model has no name to find its tokenizer by. Pass tokenizer=.")
     adapter = adapter_settings(name, revision)
     if adapter and not has_file(name, revision, "tokenizer_config.json"):
-        name, revision = adapter["base_model_name_or_path"], adapter.get("revision")
-    load = _named_tokenizer.__wrapped__ if Path(name).exists() else _named_tokenizer
-    tokenizer = load(name, revision, trusted)
+        name = adapter["base_model_name_or_path"]
+        revision = adapter.get("revision")
+    trusted = bool(options.trust_remote_code)
+    if Path(name).exists():  # a folder's files may change, so it is read each time
+        tokenizer = pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+    else:
+        tokenizer = _hub_tokenizer(name, revision, trusted)
     # Given only a configuration, transformers makes up a tokenizer that knows no words.
-    if len(tokenizer) - len(tokenizer.added_tokens_decoder) < 2:
+    n_ordinary_tokens = len(tokenizer) - len(tokenizer.added_tokens_decoder)
+    if n_ordinary_tokens < 2:
         raise ValueError(f"{name} holds no tokenizer. Pass tokenizer=, or --tokenizer.")
     return tokenizer
 
 
+@lru_cache(maxsize=1)  # asking the hub takes a second
+def _hub_tokenizer(name: str, revision: str | None, trusted: bool) -> PreTrainedTokenizerBase:
+    """Return the tokenizer of a repository on the hub, whose code may run if it is ``trusted``."""
+    return pretrained("tokenizer", "AutoTokenizer", name, revision, trusted)
+
+
 def token_texts(tokenizer: PreTrainedTokenizerBase, ids: np.ndarray) -> list[str]:
-    """Each token as text, with any space that begins it. Part of a character is given as bytes."""
+    """Return each of a vector of ids as text, with any space that begins it.
+
+    A part of a character is written as escaped bytes.
+    """
     # Some tokenizers drop a space at the start of a text, so another token goes first.
     lead = tokenizer("a", add_special_tokens=False)["input_ids"]
-    rows = [lead, *([*lead, number] for number in ids.tolist())]
-    prefix, *texts = tokenizer.batch_decode(rows, clean_up_tokenization_spaces=False)
+    rows = [[*lead, number] for number in ids.tolist()]
+    lead_text, *texts = tokenizer.batch_decode([lead, *rows], clean_up_tokenization_spaces=False)
     names = tokenizer.convert_ids_to_tokens(ids.tolist())
-    return [_spelled(text.removeprefix(prefix), str(name)) for text, name in zip(texts, names)]
+    return [_spell(text.removeprefix(lead_text), str(name)) for text, name in zip(texts, names)]
 
 
-def _spelled(text: str, name: str) -> str:
-    """``name`` is the token as its vocabulary writes it."""
-    if not text or re.fullmatch(r"<0x(?!0[9AD])\w\w>", name):  # only white space has no other token
+def _spell(decoded: str, name: str) -> str:
+    """Return a text for one token, from its ``decoded`` form and its ``name`` in the vocabulary."""
+    if not decoded or _BYTE_TOKEN.fullmatch(name):
         return name
-    if "\ufffd" not in text or not all(character in _BYTES for character in name):
-        return text
-    return bytes(map(_BYTES.__getitem__, name)).decode(errors="backslashreplace")
+    byte_of = _bytes_by_character()
+    if _REPLACEMENT_CHARACTER in decoded and all(character in byte_of for character in name):
+        encoded = bytes(byte_of[character] for character in name)
+        return encoded.decode(errors="backslashreplace")
+    return decoded
+
+
+@cache
+def _bytes_by_character() -> dict[str, int]:
+    """Return the byte that each character stands for in a byte-level vocabulary, as GPT-2's.
+
+    A visible byte is written as its own character. The others get those from 256 on, in order.
+    """
+    byte_of = {}
+    next_stand_in = 256
+    for byte in range(256):
+        if chr(byte).isprintable() and chr(byte) != " ":
+            byte_of[chr(byte)] = byte
+        else:
+            byte_of[chr(next_stand_in)] = byte
+            next_stand_in += 1
+    return byte_of

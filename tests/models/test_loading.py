@@ -65,9 +65,8 @@ def test_random_weights_after_the_sites_are_named(model, folder):
 
 @pytest.mark.parametrize("kind", ["gpt2", "bert", "t5"])
 def test_a_missing_tokenizer_is_not_made_up(kind, tmp_path):
-    tiny(
-        kind, {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
-    ).save_pretrained(tmp_path)
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    tiny(kind, sizes).save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="tokenizer"):
         TextActivationExtractor(tmp_path).transform(TEXTS)
 

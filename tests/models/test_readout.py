@@ -8,8 +8,8 @@ from tiny_models import DECODER, tiny, word_tokenizer
 
 from skdpmi.effects import promoted_tokens
 from skdpmi.extraction import locate_neurons
-from skdpmi.models import _readout, token_texts
-from skdpmi.models._language import probe_tokens
+from skdpmi.models import NoReadoutError, probe_tokens, token_texts
+from skdpmi.models._readout import _direct
 
 SIZES = {name: size for name, size in DECODER.items() if name != "head_dim"}
 
@@ -44,8 +44,8 @@ def test_a_norm_after_each_block_is_refused():
 
 
 def test_a_probe_that_fails_is_a_refusal(monkeypatch):
-    monkeypatch.setattr(_readout, "stream_factors", lambda *_: torch.zeros(2) + torch.zeros(3))
-    with pytest.raises(_readout.NoReadoutError, match="cannot be probed"):
+    monkeypatch.setattr(_direct, "stream_factors", lambda *_: torch.zeros(2) + torch.zeros(3))
+    with pytest.raises(NoReadoutError, match="cannot be probed"):
         promoted_tokens(causal("phi"), "0:7", tokenizer=word_tokenizer())
 
 

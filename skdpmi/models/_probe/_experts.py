@@ -1,19 +1,34 @@
-"""Read the hidden units of each expert in a mixture, on the tokens that are routed to it."""
+"""Read the hidden units of each expert in a mixture, on the tokens that are routed to it.
+
+Often no module holds one expert, so no hook can read it. Instead each run of the mixture is
+recorded as a probe is, and the labels of the places say which tokens an expert was given.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, SupportsInt, cast
 
 from ..._utils import is_tensor, require
-from ._graph import Recorder, tensors_in
+from .._evaluation import tensors_in
+from ._graph import Recorder
 from ._nodes import Kind, Node
-from ._places import fresh
+from ._places import fresh_places
 
 if TYPE_CHECKING:
     from torch import Tensor
     from torch.nn import Module
+
+# The setting by which transformers chooses how to run the experts.
+_IMPLEMENTATION = "_experts_implementation"
+
+
+class ExpertUnits(NamedTuple):
+    """What one expert computed."""
+
+    tokens: Tensor  # (n_routed,): flat indices into the mixture's positions
+    values: Tensor  # (n_routed, width): its hidden units on those
 
 
 class Routed(NamedTuple):
@@ -21,15 +36,16 @@ class Routed(NamedTuple):
 
     positions: tuple[int, ...]  # the shape of the mixture's input, without its last axis
     n_experts: int
-    hidden: dict[int, tuple[Tensor, Tensor]]  # by expert: its tokens, and their hidden units
+    hidden: dict[int, ExpertUnits]  # by the number of each expert that got any token
 
     @property
     def width(self) -> int:
-        return next(iter(self.hidden.values()))[1].shape[-1]
+        """The number of hidden units in each expert."""
+        return next(iter(self.hidden.values())).values.shape[-1]
 
     def of(self, expert: int) -> Tensor:
-        """One expert's units at every position; 0 where a token went elsewhere."""
-        _, example = next(iter(self.hidden.values()))
+        """Return one expert's units, (*positions, width), with 0 where a token went elsewhere."""
+        example = next(iter(self.hidden.values())).values  # for the dtype and the device
         units = example.new_zeros(*self.positions, self.width)
         if expert in self.hidden:
             tokens, values = self.hidden[expert]
@@ -37,85 +53,130 @@ class Routed(NamedTuple):
         return units
 
 
+class _Expert(NamedTuple):
+    """Which expert a module or a weight belongs to."""
+
+    number: int
+    n_experts: int
+
+
 class _ExpertRecorder(Recorder):
-    """An expert is an item of a list of modules, or a slice of a stack of weights."""
+    """Keeps what each expert's down projection gets, in one run of ``mixture`` on ``tokens``.
 
-    def __init__(self, mixture: Module) -> None:
+    An expert is an item of a list of modules, or a slice of a stack of weights.
+    """
+
+    def __init__(self, mixture: Module, tokens: Tensor) -> None:
+        # With no batch, places that are lost are never made up again, and so stay the tokens'.
         super().__init__(n_inputs=0)
-        nn = require("torch").nn
-        self.numbers = {
-            expert: (number, len(listed))
-            for listed in mixture.modules()
-            if isinstance(listed, nn.ModuleList | nn.ModuleDict)
-            for number, expert in enumerate(listed.children())
-        }
-        self.slices: dict[int, tuple[int, int]] = {}  # by the address of a weight's first value
-        self.ups: set[Node] = set()
+        self.begin(tokens, fresh_places(tokens.shape, -1))
+        self.positions = tuple(tokens.shape[:-1])
         self.n_experts = 0
-        self.hidden: dict[int, tuple[Tensor, Tensor]] = {}
+        self.hidden: dict[int, ExpertUnits] = {}
+        self._experts_by_module = _listed_experts(mixture)
+        self._experts_by_address: dict[int, _Expert] = {}  # that of a weight's first value
+        self._ups: set[Node] = set()
 
-    def looked_up(self, table: Tensor, index: object, result: Tensor) -> None:
-        is_number = isinstance(index, int) or (is_tensor(index) and index.ndim == 0)
-        if table.ndim == 3 and is_number:
-            self.slices[result.data_ptr()] = int(index), len(table)  # type: ignore[call-overload]
+    def on_lookup(self, table: Tensor, index: object, result: Tensor) -> None:
+        """Note whose weights ``result`` holds, if it is one matrix out of a stack."""
+        is_one_number = isinstance(index, int) or (is_tensor(index) and index.ndim == 0)
+        if table.ndim == 3 and is_one_number:
+            number = int(cast(SupportsInt, index))
+            self._experts_by_address[result.data_ptr()] = _Expert(number, len(table))
 
-    def projected(self, source: Tensor, weights: list[Tensor], node: Node) -> None:
-        owners = [self.slices.get(weight.data_ptr()) for weight in weights]
-        owners += [self.numbers.get(call.module) for call in self.running]
-        owner = next(filter(None, owners), None)
-        if owner is None:  # the router, or a shared expert
+    def on_projection(self, source: Tensor, weights: list[Tensor], node: Node) -> None:
+        """Keep ``source``, if this is the down projection of a routed expert."""
+        expert = self._expert_at_work(weights)
+        if expert is None:  # the router, or a shared expert
             return
         if not self._follows_an_up(node):
-            self.ups.add(node)
+            self._ups.add(node)
         elif node.places is not None and source.numel():
-            expert, self.n_experts = owner
-            tokens = node.places.labels.expand(*source.shape[:-1], 1).flatten().long() - 1
-            self.hidden[expert] = tokens, source.reshape(len(tokens), -1).clone()
+            labels = node.places.labels.expand(*source.shape[:-1], 1).flatten()
+            tokens = labels.long() - 1  # labels count from 1
+            values = source.reshape(len(tokens), -1).clone()
+            self.hidden[expert.number] = ExpertUnits(tokens, values)
+            self.n_experts = expert.n_experts
 
-    def _follows_an_up(self, node: Node) -> bool:
-        waiting, visited = list(node.parents), set()
+    def _expert_at_work(self, weights: list[Tensor]) -> _Expert | None:
+        """Return the expert that has these weights, or else the one whose module is running."""
+        for weight in weights:
+            if weight.data_ptr() in self._experts_by_address:
+                return self._experts_by_address[weight.data_ptr()]
+        for call in self.running:
+            if call.module in self._experts_by_module:
+                return self._experts_by_module[call.module]
+        return None
+
+    def _follows_an_up(self, projection: Node) -> bool:
+        """Say whether an expert's up projection feeds this one, with no projection between."""
+        waiting = list(projection.parents)
+        visited = set()
         while waiting:
             node = waiting.pop()
-            if node in self.ups:
+            if node in self._ups:
                 return True
             if node.kind is not Kind.PROJECTION and node not in visited:
                 visited.add(node)
-                waiting += node.parents
+                waiting.extend(node.parents)
         return False
+
+
+def _listed_experts(mixture: Module) -> dict[Module, _Expert]:
+    """Return, for each module that stands in a list within a mixture, its place in that list."""
+    nn = require("torch").nn
+    experts = {}
+    for container in mixture.modules():
+        if isinstance(container, nn.ModuleList | nn.ModuleDict):
+            for number, module in enumerate(container.children()):
+                experts[module] = _Expert(number, len(container))
+    return experts
 
 
 @contextmanager
 def watching_experts(model: Module, path: str, receive: Callable[[Routed], None]) -> Iterator[None]:
-    """Call ``receive`` after each run of the mixture."""
+    """Within this context, give ``receive`` what the mixture at ``path`` computes in each run."""
     mixture = model.get_submodule(path)
-    modules = dict(mixture.named_modules())
-    del modules[""]
-    running: list[tuple[_ExpertRecorder, tuple[int, ...]]] = []
+    inner_modules = dict(mixture.named_modules())
+    del inner_modules[""]
+    recorders: list[_ExpertRecorder] = []
+    recording = ExitStack()  # it is open from one hook to the other
 
-    def begin(_: Module, args: tuple, kwargs: dict) -> None:
-        tokens, recorder = tensors_in((args, kwargs))[0], _ExpertRecorder(mixture)
-        recorder.begin(tokens, fresh(tokens.shape, -1))
-        running.append((recorder, tuple(tokens.shape[:-1])))
-        recording.enter_context(recorder.recording(modules))
+    def begin(module: Module, args: tuple, kwargs: dict) -> None:
+        """Start to record, as a hook before the mixture runs."""
+        recorder = _ExpertRecorder(mixture, tokens=tensors_in((args, kwargs))[0])
+        recorders.append(recorder)
+        recording.enter_context(recorder.recording(inner_modules))
 
-    def end(*_: object) -> None:
+    def end(module: Module, args: tuple, output: object) -> None:
+        """Stop recording and hand the units over, as a hook after the mixture has run."""
         recording.close()
-        recorder, positions = running.pop()
-        if len({values.shape[-1] for _, values in recorder.hidden.values()}) != 1:
+        recorder = recorders.pop()
+        widths = {units.values.shape[-1] for units in recorder.hidden.values()}
+        if len(widths) != 1:
             raise ValueError(
                 f"The experts of {path} do not run one by one on their own tokens, so their "
                 "units cannot be told apart. Use site='mlp_in', 'mlp_out' or 'residual'."
             )
-        receive(Routed(positions, recorder.n_experts, recorder.hidden))
+        receive(Routed(recorder.positions, recorder.n_experts, recorder.hidden))
 
-    with ExitStack() as stack, ExitStack() as recording:
-        # transformers' faster implementations give all experts to one kernel.
-        setting = "_experts_implementation"
+    with (
+        _one_expert_at_a_time(mixture),
+        mixture.register_forward_pre_hook(begin, with_kwargs=True),
+        mixture.register_forward_hook(end, prepend=True),
+        recording,  # closed here too, if the mixture fails
+    ):
+        yield
+
+
+@contextmanager
+def _one_expert_at_a_time(mixture: Module) -> Iterator[None]:
+    """Switch off transformers' faster implementations, which give all experts to one kernel."""
+    with ExitStack() as stack:
         for module in mixture.modules():
             config = getattr(module, "config", None)
-            if getattr(config, setting, "eager") != "eager":
-                stack.callback(setattr, config, setting, getattr(config, setting))
-                setattr(config, setting, "eager")
-        stack.enter_context(mixture.register_forward_pre_hook(begin, with_kwargs=True))
-        stack.enter_context(mixture.register_forward_hook(end, prepend=True))
+            implementation = getattr(config, _IMPLEMENTATION, "eager")
+            if implementation != "eager":
+                stack.callback(setattr, config, _IMPLEMENTATION, implementation)
+                setattr(config, _IMPLEMENTATION, "eager")
         yield

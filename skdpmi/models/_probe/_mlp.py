@@ -1,257 +1,200 @@
-"""Find a block's MLP in the graph of a probe, and the modules at which its tensors can be read."""
+"""Find the modules at which the tensors of a block's MLP, or mixture of experts, can be read."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from . import _operations as ops
+from ._anatomy import EXPERTS, MLP_ALIASES, Mlp, Port
+from ._chains import Chain, elementwise_root, find_chains
 from ._graph import is_dense
-from ._nodes import Call, Kind, Node
-from ._places import MOVES
+from ._nodes import Call, Kind, Node, Scope
 
-MLP_ALIASES = ("mlp_in", "mlp_pre", "mlp_post", "mlp_out")
-EXPERTS = "experts"
-
-_WITHIN_AN_MLP = ops.ARITHMETIC | ops.ACTIVATIONS | ops.CURVES | ops.LOCAL | MOVES | {"kernel"}
-
-
-class Port(NamedTuple):
-    """A side of a module, or some columns of it."""
-
-    path: str
-    capture: str
-    columns: range | None = None
+# Why an alias cannot be read. Each of these completes the sentence of an error.
+_NO_MODULE = "no module takes or gives just that tensor"
+_NO_MIXTURE_MODULE = "no single module holds its experts and their router"
+_NO_HIDDEN_LAYER = (
+    "it is a mixture of experts, which has no single hidden layer. site='experts' gives each "
+    "expert's hidden units, and 'mlp_in' and 'mlp_out' the whole mixture's input and output"
+)
 
 
-@dataclass(frozen=True)
-class Mlp:
-    """For each alias, where to read it or else why it cannot be read."""
+class _Candidate(NamedTuple):
+    """A port that has a wanted tensor. The least candidate is the best, so the order matters."""
 
-    ports: dict[str, Port | str]
-    gated: bool = False
-    routed: bool = False
-    convolutional: bool = False
-
-
-class Scope(NamedTuple):
-    """One call of a module, with all that happened within it."""
-
-    call: Call
-    calls: list[Call]
-    nodes: list[Node]
+    is_not_preferred: bool
+    is_not_the_projection: bool
+    is_on_the_other_side: bool
+    definition_order: int  # of its module within the block
+    port: Port
 
 
-class _Chain(NamedTuple):
-    """One or two projections of one tensor, a nonlinearity, and a projection back."""
+def find_mlp(block: Scope, preferred: Collection[str]) -> Mlp | None:
+    """Return where a block's MLP can be read; None if it has no MLP.
 
-    ups: list[Node]
-    between: list[Node]
-    down: Node
-    entering: list[Node]  # what each nonlinearity is applied to
-
-
-def find_mlp(scope: Scope, preferred: Collection[str] = ()) -> Mlp | None:
-    """None if the block has no MLP. Of modules that give the same tensor, ``preferred`` win."""
-    chains = _chains(scope)
-    choice = _routing(scope)
-    if choice is not None:
-        return _mixture(scope, choice, chains)
+    Of several modules that have the same tensor, one whose path is in ``preferred`` is chosen.
+    """
+    chains = find_chains(block)
+    routing = _routing_choice(block)
+    if routing is not None:
+        ports = _mixture_ports(block, routing, chains)
+        return Mlp(ports, gated=_experts_are_gated(block, routing))
     if not chains:
         return None
     if len(chains) > 1:
-        downs = [_port(scope, chain.down, "output", ()) for chain in chains]
-        paths = ", ".join(port.path for port in downs if port)
+        ends = [_find_port(block, chain.down, "output") for chain in chains]
+        paths = ", ".join(port.path for port in ends if port)
         return Mlp(dict.fromkeys(MLP_ALIASES, f"it has {len(chains)} MLPs, which end at {paths}"))
     (chain,) = chains
     found = {
-        "mlp_in": _port(scope, chain.ups[0].parents[0], "input", preferred, chain.ups),
-        "mlp_pre": _entering_port(scope, chain, preferred),
-        "mlp_post": _port(scope, chain.down.parents[0], "input", preferred, [chain.down]),
-        "mlp_out": _port(scope, chain.down, "output", preferred, [chain.down]),
+        "mlp_in": _find_port(block, chain.source, "input", preferred, chain.ups),
+        "mlp_pre": _preactivation_port(block, chain, preferred),
+        "mlp_post": _find_port(block, chain.hidden, "input", preferred, [chain.down]),
+        "mlp_out": _find_port(block, chain.down, "output", preferred, [chain.down]),
     }
-    ports: dict[str, Port | str] = {
-        alias: port or "no module takes or gives just that tensor" for alias, port in found.items()
-    }
-    n_up = sum(math.prod(up.shape) for up in chain.ups)
-    gated = n_up == 2 * math.prod(chain.down.parents[0].shape)
-    return Mlp(ports, gated=gated, convolutional=ops.is_convolution(chain.down.name))
+    return Mlp(
+        ports={alias: port or _NO_MODULE for alias, port in found.items()},
+        gated=chain.is_gated,
+        convolutional=ops.is_convolution(chain.down.name),
+    )
 
 
-def _chains(scope: Scope) -> list[_Chain]:
-    downs = (node for node in scope.nodes if node.kind is Kind.PROJECTION)
-    chains = [chain for down in downs if (chain := _chain(scope, down))]
-    stream = scope.call.nodes.get("output")
-    if stream is None or stream.places is None:
-        return chains
-    # A squeeze-excitation sees only a mean over positions, and a token mixer only one channel.
-    n_places = stream.places.labels.count_nonzero()
-    return [
-        chain
-        for chain in chains
-        if chain.down.places is None or len(chain.down.places.labels.unique()) >= n_places
-    ]
-
-
-def _chain(scope: Scope, down: Node) -> _Chain | None:
-    """Walk back from a projection, for as long as each position is treated by itself."""
-    ups: set[Node] = set()
-    between: set[Node] = set()
-    waiting = list(down.parents)
-    while waiting:
-        node = waiting.pop()
-        if node in between or (node.depth == 0 and not node.is_float):  # or a mask
-            continue
-        if node.order < scope.call.start:
-            return None
-        if node.kind is Kind.PROJECTION:
-            ups.add(node)
-        elif _may_be_within(node):
-            between.add(node)
-            waiting += node.parents
-        else:
-            return None
-    sources = {up.parents[0].original for up in ups}
-    if len(sources) != 1 or len(ups) > 2:
+def _preactivation_port(block: Scope, chain: Chain, preferred: Collection[str]) -> Port | None:
+    """Return where to read what enters a chain's nonlinearity; None if there is no one place."""
+    if len(chain.preactivations) > 1:
         return None
-    inner = sorted(between, key=lambda node: node.order)
-    entering = _entering(inner)
-    if not entering:
-        return None
-    if ops.is_convolution(down.name):  # a bottleneck of a convolutional network is no MLP
-        normalised = any(node.name == "batch_norm" for node in inner)
-        spatial = any(node.kind is Kind.DEPTHWISE for node in inner)
-        sizes = [math.prod(node.shape) for node in (sources.pop(), down, down.parents[0])]
-        widens = sizes[0] == sizes[1] < sizes[2]
-        if len(entering) > 1 or not widens or (normalised and spatial):
-            return None
-    return _Chain(sorted(ups, key=lambda node: node.order), inner, down, entering)
-
-
-def _may_be_within(node: Node) -> bool:
-    if node.kind is Kind.DEPTHWISE:  # along a sequence, it is what mixes the tokens
-        return node.name == "conv2d"
-    return node.kind is Kind.COPY or node.name in _WITHIN_AN_MLP
-
-
-def _entering(between: list[Node]) -> list[Node]:
-    """One tensor for each nonlinearity, though that may be written out in many steps."""
-    found: dict[Node, Node] = {}
-    for node in between:
-        if node.name in ops.ACTIVATIONS or node.name == "kernel":
-            found.setdefault(_anchor(node.parents[0]), node.parents[0])
-        elif node.name in ops.CURVES:
-            found.setdefault(_anchor(node), _anchor(node))
-    return list(found.values())
-
-
-def _anchor(node: Node) -> Node:
-    """The earliest tensor of which ``node`` is a fixed function, element by element."""
-    if node.kind is Kind.COPY:
-        return _anchor(node.parents[0])
-    elementwise = ops.ARITHMETIC | ops.ACTIVATIONS | ops.CURVES | {"pow", "clamp", "min"}
-    if node.name not in elementwise or node.has_weights:
-        return node
-    anchors = {_anchor(parent) for parent in node.parents}
-    return anchors.pop() if len(anchors) == 1 else node
-
-
-def _entering_port(scope: Scope, chain: _Chain, preferred: Collection[str]) -> Port | None:
-    if len(chain.entering) > 1:
-        return None
-    (node,) = chain.entering
-    port = _port(scope, node, "output", preferred, chain.ups)
-    part = node.original
-    if port or part.columns is None:
+    (preactivation,) = chain.preactivations
+    port = _find_port(block, preactivation, "output", preferred, chain.ups)
+    gate = preactivation.original
+    if port or gate.columns is None:
         return port
     # One matrix holds both branches, and no module is given the gate alone.
-    whole = _port(scope, part.parents[0], "output", preferred, chain.ups)
-    if whole is None or _seen_width(scope, whole) != part.parents[0].shape[-1]:
+    both_branches = gate.parents[0]
+    port = _find_port(block, both_branches, "output", preferred, chain.ups)
+    if port is None:
         return None
-    return whole._replace(columns=part.columns)
+    call = next(call for call in block.inner_calls if call.path == port.path)
+    if call.seen[port.capture].shape[-1] != both_branches.shape[-1]:
+        return None  # it was reshaped before it was split, so the columns are not the module's
+    return port._replace(columns=gate.columns)
 
 
-def _seen_width(scope: Scope, port: Port) -> int:
-    return next(c.seen[port.capture].shape[-1] for c in scope.calls if c.path == port.path)
-
-
-def _port(
-    scope: Scope,
+def _find_port(
+    block: Scope,
     node: Node,
     side: str,
-    preferred: Collection[str],
-    projections: Iterable[Node] = (),
+    preferred: Collection[str] = (),
+    projections: Collection[Node] = (),
 ) -> Port | None:
-    """A module that runs once and has this tensor: if possible one of the ``projections``."""
-    paths = [call.path for call in scope.calls]
-    defined = {path: rank for rank, (path, _) in enumerate(scope.call.module.named_modules())}
-    made = set(projections)
-    ranked = []
-    for call in scope.calls:
-        if paths.count(call.path) > 1 or not call.path.startswith(f"{scope.call.path}."):
+    """Return a port in the block that has the values of ``node``, at a module that runs once.
+
+    It is None if there is none. Of several, the best has its path in ``preferred``, or else is the
+    layer that gave one of the ``projections``, or else has the tensor at the wanted ``side``.
+    """
+    prefix = f"{block.call.path}."
+    n_runs = Counter(call.path for call in block.inner_calls)
+    definition_order = {}
+    for order, (name, _) in enumerate(block.call.module.named_modules()):
+        definition_order[prefix + name] = order
+
+    candidates = []
+    for call in block.inner_calls:
+        if n_runs[call.path] > 1 or not call.path.startswith(prefix):
             continue
-        output = call.nodes.get("output")
-        is_layer = is_dense(call.module) or hasattr(call.module, "kernel_size")
-        is_projection = is_layer and output is not None and output.original in made
         for capture, held in call.nodes.items():
-            if held is not None and held.original is node.original:
-                rank = (call.path not in preferred, not is_projection, capture != side)
-                place = defined.get(call.path.removeprefix(f"{scope.call.path}."), 0)
-                ranked.append((rank, place, Port(call.path, capture)))
-    return min(ranked)[-1] if ranked else None
+            if held is None or held.original is not node.original:
+                continue
+            candidate = _Candidate(
+                is_not_preferred=call.path not in preferred,
+                is_not_the_projection=not _is_the_layer_of(call, projections),
+                is_on_the_other_side=capture != side,
+                definition_order=definition_order.get(call.path, 0),
+                port=Port(call.path, capture),
+            )
+            candidates.append(candidate)
+    return min(candidates).port if candidates else None
 
 
-def _routing(scope: Scope) -> Node | None:
-    """The first choice among scores that something uses, unless it serves the attention."""
-    used = {parent for node in scope.nodes for parent in node.parents}
-    last_attention = max((node.order for node in scope.nodes if _is_attention(node)), default=0)
-    for node in scope.nodes:
-        chooses = node.name in ops.CHOICES and not node.is_float and node.parents[0].is_float
-        if chooses and node in used and node.order > last_attention:
+def _is_the_layer_of(call: Call, projections: Collection[Node]) -> bool:
+    """Say whether a call is that of the dense or convolutional layer that gave such a node."""
+    is_a_layer = is_dense(call.module) or hasattr(call.module, "kernel_size")
+    output = call.nodes.get("output")
+    return is_a_layer and output is not None and output.original in projections
+
+
+def _routing_choice(block: Scope) -> Node | None:
+    """Return the node at which a router chooses its experts; None if the block has no router.
+
+    That is the first choice among scores that something uses, unless it serves the attention.
+    """
+    used: set[Node] = set()
+    for node in block.nodes:
+        used.update(node.parents)
+    last_attention = max((node.order for node in block.nodes if _is_attention(node)), default=0)
+    for node in block.nodes:
+        is_a_choice = node.name in ops.CHOICES and not node.is_float and node.parents[0].is_float
+        if is_a_choice and node in used and node.order > last_attention:
             return node
     return None
 
 
 def _is_attention(node: Node) -> bool:
-    # Weighing the experts' outputs by their scores may be a product too, but has no heads.
-    return node.kind is Kind.ATTENTION and (node.name in ops.ATTENTION or len(node.shape) > 3)
+    """Say whether a node is attention, and not the product that weighs the experts' outputs."""
+    has_heads = node.name in ops.ATTENTION or len(node.shape) > 3
+    return node.kind is Kind.ATTENTION and has_heads
 
 
-def _mixture(scope: Scope, choice: Node, chains: list[_Chain]) -> Mlp:
-    """A mixture of experts is the outermost module around the choice that is not residual."""
-    hidden = (
-        "it is a mixture of experts, which has no single hidden layer. site='experts' gives each "
-        "expert's hidden units, and 'mlp_in' and 'mlp_out' the whole mixture's input and output"
-    )
-    ports: dict[str, Port | str] = dict.fromkeys(
-        (*MLP_ALIASES, EXPERTS), "no single module holds its experts and their router"
-    )
-    ports |= {"mlp_pre": hidden, "mlp_post": hidden}
-    for call in scope.calls:
-        source, result = call.nodes["input"], call.nodes.get("output")
-        if not (source and result and call.start <= choice.order < call.stop):
+def _mixture_ports(block: Scope, routing: Node, chains: list[Chain]) -> dict[str, Port | str]:
+    """Return, by alias, where to read a block's mixture of experts, or why it cannot be read.
+
+    ``routing`` is its router's choice, and ``chains`` are all the MLPs in the block.
+    """
+    ports: dict[str, Port | str] = {
+        "mlp_in": _NO_MIXTURE_MODULE,
+        "mlp_pre": _NO_HIDDEN_LAYER,
+        "mlp_post": _NO_HIDDEN_LAYER,
+        "mlp_out": _NO_MIXTURE_MODULE,
+        EXPERTS: _NO_MIXTURE_MODULE,
+    }
+    for call in block.inner_calls:  # an outer module comes before those within it
+        if not (call.made(routing) and _is_only_a_branch(call, block)):
             continue
-        own = [node for node in scope.nodes if call.start <= node.order < call.stop]
-        if math.prod(source.shape) != math.prod(result.shape) or any(map(_is_attention, own)):
-            continue
-        added = (parent for node in own if node.name in ops.ADDITIONS for parent in node.parents)
-        if any(parent.original is source.original for parent in added):
-            continue
-        ports |= dict.fromkeys(("mlp_in", EXPERTS), Port(call.path, "input"))
-        ports["mlp_out"] = Port(call.path, "output")
-        if any(not call.start <= chain.down.order < call.stop for chain in chains):
+        ports["mlp_in"] = Port(call.path, "input")
+        ports[EXPERTS] = Port(call.path, "input")
+        if all(call.made(chain.down) for chain in chains):
+            ports["mlp_out"] = Port(call.path, "output")
+        else:
             ports["mlp_out"] = f"{call.path} holds its routed experts, but not its shared one"
         break
-    return Mlp(ports, gated=_multiplies_branches(scope, choice), routed=True)
+    return ports
 
 
-def _multiplies_branches(scope: Scope, choice: Node) -> bool:
-    """Whether the experts are gated: some projection gets a product of two equal shapes."""
-    for node in scope.nodes:
-        if node.kind is Kind.PROJECTION and node.order > choice.order:
-            given = node.parents[0].original
-            if given.name == "mul" and [p.shape for p in given.parents] == [given.shape] * 2:
-                return len({_anchor(parent) for parent in given.parents}) == 2
+def _is_only_a_branch(call: Call, block: Scope) -> bool:
+    """Say whether a call keeps its input's size, and neither attends nor adds its input back."""
+    source = call.nodes["input"]
+    result = call.nodes.get("output")
+    if source is None or result is None or source.size != result.size:
+        return False
+    for node in block.nodes:
+        if not call.made(node):
+            continue
+        takes_the_input = any(parent.original is source.original for parent in node.parents)
+        if _is_attention(node) or (node.name in ops.ADDITIONS and takes_the_input):
+            return False
+    return True
+
+
+def _experts_are_gated(block: Scope, routing: Node) -> bool:
+    """Say whether a projection after the ``routing`` gets the product of two separate branches."""
+    for node in block.nodes:
+        if node.kind is not Kind.PROJECTION or node.order <= routing.order:
+            continue
+        hidden = node.parents[0].original
+        factors = hidden.parents
+        has_equal_shapes = all(factor.shape == hidden.shape for factor in factors)
+        if hidden.name == "mul" and len(factors) == 2 and has_equal_shapes:
+            # A nonlinearity that is written out, as x * sigmoid(x), has one root for both.
+            return elementwise_root(factors[0]) is not elementwise_root(factors[1])
     return False

@@ -16,11 +16,14 @@ PRODUCTS = frozenset({
     "addmm", "baddbmm", "bmm", "einsum", "grouped_mm", "grouped_mm_fallback", "linear", "matmul",
     "mm",
 })
+# A whole attention in one call.
 ATTENTION = frozenset({
     "flex_attention", "multi_head_attention_forward", "native_multi_head_attention",
     "scaled_dot_product_attention",
 })
+# Any of these may join a branch to the residual stream.
 ADDITIONS = frozenset({"add", "addcmul", "lerp"})
+# They work element by element.
 ARITHMETIC = ADDITIONS | {"div", "mul", "neg", "sub", "true_divide", "truediv"}
 # A whole nonlinearity in one call.
 ACTIVATIONS = frozenset({
@@ -41,29 +44,47 @@ SCATTERS = frozenset({
 })
 # With a result of integers, these choose among a token's scores.
 CHOICES = frozenset({"argmax", "argsort", "max", "sort", "topk"})
+# They only rearrange, select or repeat elements.
+MOVES = frozenset({
+    "T", "cat", "chunk", "concat", "concatenate", "expand", "expand_as", "flatten", "flip",
+    "gather", "getitem", "index_select", "mT", "moveaxis", "movedim", "narrow", "pad", "permute",
+    "pixel_shuffle", "pixel_unshuffle", "repeat", "repeat_interleave", "reshape", "reshape_as",
+    "roll", "select", "split", "split_with_sizes", "squeeze", "stack", "swapaxes", "t",
+    "take_along_dim", "tensor_split", "tile", "transpose", "unbind", "unflatten", "unfold",
+    "unsqueeze", "view", "view_as",
+})
+# They merge the elements along some axes.
+REDUCTIONS = frozenset({"amax", "amin", "logsumexp", "max", "mean", "min", "std", "sum", "var"})
 # fmt: on
 
+# The name that a probe gives to compiled code, whose operations it cannot see.
+KERNEL = "kernel"
+# Each of these also has a reflected method and one that works in place, as __radd__ and __iadd__.
 _OPERATORS = ("add", "sub", "mul", "truediv", "div", "pow", "matmul")
-_REFLECTED = {f"__{side}{name}__": name for name in _OPERATORS for side in "ri"}
 
 
 def name_of(function: Callable[..., object]) -> str:
-    """One name for a function, a method, an operator and their forms that work in place."""
+    """Return one name for a function of torch, its method, its operator and its in-place form."""
     name = getattr(function, "__name__", "")
     if name == "__get__":  # a property, such as T
-        name = getattr(getattr(function, "__self__", None), "__name__", "")
-    return _REFLECTED.get(name) or name.partition(".")[0].strip("_")
+        descriptor = getattr(function, "__self__", None)
+        name = getattr(descriptor, "__name__", "")
+    if name.startswith(("__r", "__i")) and name[3:].removesuffix("__") in _OPERATORS:
+        return name[3:].removesuffix("__")
+    without_overload = name.partition(".")[0]  # as in "add.Tensor"
+    return without_overload.strip("_")
 
 
 def ignores_values(name: str) -> bool:
-    """Whether an operation takes only a shape or a dtype from its argument."""
+    """Say whether an operation takes only a shape or a dtype from its argument."""
     return name.endswith("_like") or name.startswith("new_")
 
 
 def is_convolution(name: str) -> bool:
+    """Say whether an operation is a convolution, in any number of dimensions."""
     return name.startswith(("conv1d", "conv2d", "conv3d", "conv_transpose"))
 
 
 def resamples(name: str) -> bool:
-    """Whether an operation turns a channels-first map into another."""
+    """Say whether an operation turns a channels-first map into another."""
     return is_convolution(name) or "pool" in name or name == "interpolate"

@@ -3,159 +3,192 @@
 A shape cannot say which axis holds the channels, or which tokens are patches. So each tensor of a
 probe carries labels, and whatever moves its elements is repeated on those. The channels are then
 the axis along which the labels do not change.
+
+Each function here returns None where the places cannot be followed.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from ..._utils import is_tensor, require
 from . import _operations as ops
-from ._nodes import Node, Places, Seen
+from ._nodes import Node, Places
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-NOWHERE = 0  # the label of a class token, of padding, and of whatever else no input gave
-MAX_LABEL = 2**24  # float32, which every operation takes, counts exactly up to this
-
-# fmt: off
-MOVES = frozenset({
-    "T", "cat", "chunk", "concat", "concatenate", "expand", "expand_as", "flatten", "flip",
-    "gather", "getitem", "index_select", "mT", "moveaxis", "movedim", "narrow", "pad", "permute",
-    "pixel_shuffle", "pixel_unshuffle", "repeat", "repeat_interleave", "reshape", "reshape_as",
-    "roll", "select", "split", "split_with_sizes", "squeeze", "stack", "swapaxes", "t",
-    "take_along_dim", "tensor_split", "tile", "transpose", "unbind", "unflatten", "unfold",
-    "unsqueeze", "view", "view_as",
-})
-# fmt: on
-REDUCTIONS = frozenset({"amax", "amin", "logsumexp", "max", "mean", "min", "std", "sum", "var"})
+# The label of a class token, of padding, and of whatever else no input gave.
+NOWHERE = 0
+# Labels are float32, which every operation takes, and which counts exactly up to this.
+_MAX_LABEL = 2**24
 
 
-class Arrangement(NamedTuple):
-    """How a tensor holds its inputs and their positions."""
+def fresh_places(shape: Sequence[int], channel_axis: int | None) -> Places | None:
+    """Return the places of a batch-first tensor whose positions lie in order; None if too many.
 
-    channel_axes: tuple[int, ...]
-    batch_last: bool  # the positions come before the batch, as in (tokens, batch, channels)
-    cells: np.ndarray  # for each of one input's positions, its cell in the frame, or -1
-    frame: tuple[int, ...]
-
-
-def fresh(shape: Sequence[int], channel_axis: int | None) -> Places | None:
-    """The places of a batch-first tensor whose positions lie in order."""
-    compact = list(shape)
+    Without a ``channel_axis``, every element is a position.
+    """
+    labels_shape = list(shape)
     if channel_axis is not None:
-        compact[channel_axis] = 1
+        labels_shape[channel_axis] = 1
         channel_axis %= len(shape)
-    if math.prod(compact) >= MAX_LABEL:
+    n_labels = math.prod(labels_shape)
+    if n_labels >= _MAX_LABEL:
         return None
-    labels = require("torch").arange(1, math.prod(compact) + 1).float().reshape(compact)
-    return Places(labels, tuple(n for axis, n in enumerate(shape) if axis not in (0, channel_axis)))
+    labels = require("torch").arange(1, n_labels + 1).float().reshape(labels_shape)
+    frame = tuple(size for axis, size in enumerate(shape) if axis not in (0, channel_axis))
+    return Places(labels, frame)
 
 
-def fitted(places: Places | None, shape: Sequence[int]) -> Places | None:
-    """The same places, if they suit a result of this shape."""
+def if_fitting(places: Places | None, shape: Sequence[int]) -> Places | None:
+    """Return the same places if their labels broadcast to ``shape``, and else None."""
     if places is None or places.labels.ndim != len(shape):
         return None
-    if all(own in (1, n) for own, n in zip(places.labels.shape, shape)):
-        return places
+    for n_labels, n_elements in zip(places.labels.shape, shape):
+        if n_labels not in (1, n_elements):
+            return None
+    return places
+
+
+def _merged(places: Places, axes: int | Sequence[int], *, keep_axes: bool = True) -> Places:
+    """Return the places after some axes are reduced. Merged positions go by the last of them."""
+    return Places(places.labels.amax(axes, keep_axes), places.frame)
+
+
+def places_after_projection(source: Node, shape: tuple[int, ...], n_inputs: int) -> Places | None:
+    """Return the places of a result of ``shape``, whose layer works on the last axis of ``source``.
+
+    ``n_inputs`` is the size of the probe's batch.
+    """
+    if source.places and source.shape and source.shape[:-1] == shape[:-1]:
+        reads_several_positions = source.places.labels.shape[-1] > 1
+        has_every_position = shape[:-1] == (n_inputs, *source.places.frame)
+        # Where each token is joined with its neighbours, it keeps its own place, as below.
+        if not (reads_several_positions and has_every_position):
+            return _merged(source.places, -1)
+    if len(shape) > 1 and shape[0] == n_inputs:
+        return fresh_places(shape, -1)
     return None
 
 
-def reduced(places: Places, axes: int | Sequence[int], *, keep: bool = True) -> Places:
-    """Positions that are merged go by the last of them."""
-    return Places(places.labels.amax(axes, keep), places.frame)
-
-
-def projected_places(source: Node, shape: tuple[int, ...], n_inputs: int) -> Places | None:
-    """After a layer that reads the last axis, and writes its channels there."""
-    if source.places and source.shape and source.shape[:-1] == shape[:-1]:
-        # Where each token is joined with its neighbours, it keeps its own place.
-        is_joined = source.places.labels.shape[-1] > 1
-        if not (is_joined and shape[:-1] == (n_inputs, *source.places.frame)):
-            return reduced(source.places, -1)
-    return fresh(shape, -1) if len(shape) > 1 and shape[0] == n_inputs else None
-
-
-def result_places(
+def places_after_computing(
     name: str,
     parents: list[Node],
     shape: tuple[int, ...],
+    *,
     axes: int | Sequence[int] | None,
     n_inputs: int,
 ) -> Places | None:
-    """After an operation that computes values, and does not merely move them."""
-    first = parents[0]
+    """Return the places of a result of ``shape``, which the operation ``name`` has computed.
+
+    ``axes`` are those that it reduces, if it is a reduction. ``n_inputs`` is the batch's size.
+    """
+    source = parents[0]
     if name == "einsum":
         return None
     if name == "embedding":
-        if first.places is None or first.depth:  # not ids, but choices that were computed
-            return None
-        return fitted(Places(first.places.labels[..., None], first.places.frame), shape)
+        return _places_after_embedding(source, shape)
     if ops.resamples(name) and len(shape) > 2:
-        if first.places and first.shape[2:] == shape[2:]:
-            return reduced(first.places, 1) if ops.is_convolution(name) else first.places
-        return fresh(shape, 1) if shape[0] == n_inputs else None
-    if name in REDUCTIONS and first.places and axes is not None:
-        return fitted(reduced(first.places, axes, keep=len(shape) == len(first.shape)), shape)
+        return _places_after_resampling(name, source, shape, n_inputs)
+    if name in ops.REDUCTIONS and source.places and axes is not None:
+        keeps_axes = len(shape) == len(source.shape)
+        return if_fitting(_merged(source.places, axes, keep_axes=keeps_axes), shape)
     if name in ops.PRODUCTS:
-        first = parents[max(0, len(parents) - 2)]  # baddbmm's first argument is only added
+        # The left factor gives the rows. A third argument before it, as in baddbmm, is only added.
+        source = parents[max(0, len(parents) - 2)]
     else:
-        for parent in sorted(parents, key=lambda parent: _remoteness(parent, shape)):
-            if fitted(parent.places, shape):
+        for parent in sorted(parents, key=lambda parent: _unreliability(parent, shape)):
+            if if_fitting(parent.places, shape):
                 return parent.places
-    return projected_places(first, shape, n_inputs) if first.shape[:-1] == shape[:-1] else None
+    if source.shape[:-1] == shape[:-1]:
+        return places_after_projection(source, shape, n_inputs)
+    return None
 
 
-def _remoteness(node: Node, shape: tuple[int, ...]) -> tuple[bool, bool, int]:
-    """Of a sum, the stream says where things are: it is whole, and has passed the fewest layers.
+def _places_after_embedding(ids: Node, shape: tuple[int, ...]) -> Places | None:
+    """Return the places of the vectors, of ``shape``, that a table gave for some ids."""
+    if ids.places is None or ids.depth > 0:  # not the input's ids, but choices that were computed
+        return None
+    with_channels = Places(ids.places.labels[..., None], ids.places.frame)
+    return if_fitting(with_channels, shape)
 
-    Only an input array does not, because nothing has yet shown which axis holds its channels.
+
+def _places_after_resampling(
+    name: str, source: Node, shape: tuple[int, ...], n_inputs: int
+) -> Places | None:
+    """Return the places of a channels-first map of ``shape``, after a convolution or a pooling."""
+    keeps_its_grid = source.shape[2:] == shape[2:]
+    if source.places and keeps_its_grid:
+        if ops.is_convolution(name):  # it mixes the channels
+            return _merged(source.places, 1)
+        return source.places
+    if shape[0] == n_inputs:
+        return fresh_places(shape, 1)
+    return None
+
+
+def _unreliability(parent: Node, shape: tuple[int, ...]) -> tuple[bool, bool, int]:
+    """Return a sort key that is least for the parent that best gives the places of a result.
+
+    In a sum, that is the stream: it has the result's ``shape``, and has passed the fewest layers.
+    An input array comes later, because nothing has yet shown which axis holds its channels.
     """
-    is_raw = node.depth == 0 and node.places is not None and node.places.labels.shape == shape
-    return node.shape != shape, is_raw, node.depth
+    is_broadcast = parent.shape != shape
+    labels_every_element = parent.places is not None and parent.places.labels.shape == shape
+    is_raw_input = parent.depth == 0 and labels_every_element
+    return is_broadcast, is_raw_input, parent.depth
 
 
-def moved(
-    name: str,
-    function: Callable[..., object],
-    args: Sequence[object],
+def places_after_moving(
+    function: Callable[..., Tensor | Sequence[Tensor]],
+    args: Sequence,
     kwargs: Mapping[str, object],
     places_of: Callable[[Tensor], Places | None],
 ) -> list[Places] | None:
-    """The places of each result of one of the ``MOVES``."""
+    """Return the places of each result of ``function(*args, **kwargs)``, one of the ``MOVES``.
+
+    The function is run again, on the labels that ``places_of`` gives for the tensors that it moves.
+    """
     torch = require("torch")
     if not args:  # the tensors were given by keyword
         kwargs = dict(kwargs)
-        args = [kwargs.pop("input", None) if "input" in kwargs else kwargs.pop("tensors", None)]
-    sources = [args[0]] if is_tensor(args[0]) else list(args[0])  # type: ignore[call-overload]
-    known = [places_of(source) for source in sources]
-    frames = {places.frame for places in known if places}
+        keyword = "input" if "input" in kwargs else "tensors"
+        args = [kwargs.pop(keyword, None)]
+    moved, *other_args = args
+    sources = [moved] if is_tensor(moved) else list(moved)
+    source_places = [places_of(source) for source in sources]
+    frames = {places.frame for places in source_places if places}
     if len(frames) != 1:
         return None
-    nowhere = torch.tensor(float(NOWHERE))
-    labels = [
-        (places.labels if places else nowhere).to(source.device).expand(source.shape)
-        for source, places in zip(sources, known)
-    ]
-    if name == "pad":
-        args, kwargs = [args[0], kwargs["pad"] if "pad" in kwargs else args[1]], {}
+    (frame,) = frames
+    labels = [_full_labels(source, places) for source, places in zip(sources, source_places)]
+
+    name = ops.name_of(function)
+    if name == "pad":  # without its mode and its value, it pads with NOWHERE
+        other_args = [kwargs["pad"] if "pad" in kwargs else other_args[0]]
+        kwargs = {}
     if name in ("view", "view_as"):  # expanded labels are not contiguous
         function = getattr(torch.Tensor, name.replace("view", "reshape"))
     try:
-        results = function(labels[0] if is_tensor(args[0]) else labels, *args[1:], **kwargs)
+        results = function(labels[0] if is_tensor(moved) else labels, *other_args, **kwargs)
     except (RuntimeError, TypeError, IndexError):  # as for a view in another dtype
         return None
-    (frame,) = frames
-    several = [results] if is_tensor(results) else results
-    return [Places(_compact(result), frame) for result in several]  # type: ignore[attr-defined]
+    if is_tensor(results):
+        results = [results]
+    return [Places(_compact(result), frame) for result in results]
+
+
+def _full_labels(tensor: Tensor, places: Places | None) -> Tensor:
+    """Return a label for each element of a tensor, in its shape and on its device."""
+    labels = places.labels if places else require("torch").tensor(float(NOWHERE))
+    return labels.to(tensor.device).expand(tensor.shape)
 
 
 def _compact(labels: Tensor) -> Tensor:
+    """Return labels on the CPU, cut to size 1 along each axis on which they do not change."""
     if not labels.numel():
         return labels.cpu()
     for axis in reversed(range(labels.ndim)):
@@ -163,30 +196,3 @@ def _compact(labels: Tensor) -> Tensor:
         if labels.stride(axis) == 0 or labels.equal(first.expand_as(labels)):
             labels = first
     return labels.cpu().clone()
-
-
-def arrangement(seen: Seen, n_inputs: int) -> Arrangement | None:
-    """None unless every input of the batch has the same positions, in the same order."""
-    if seen.places is None:
-        return None
-    labels, frame = seen.places.labels.numpy().astype(np.int64), seen.places.frame
-    constant = [axis for axis, n in enumerate(seen.shape) if n > labels.shape[axis]]
-    if labels.size % n_inputs or not labels.any():
-        return None
-    starts = 1 + np.arange(n_inputs)[:, None] * math.prod(frame)
-    for batch_last in (False, True):
-        rows = labels.reshape(-1, n_inputs).T if batch_last else labels.reshape(n_inputs, -1)
-        cells = np.where(rows == NOWHERE, -1, rows - starts)
-        if (cells == cells[0]).all() and cells.min() >= -1 and cells.max() < math.prod(frame):
-            return Arrangement(tuple(constant), batch_last, cells[0], frame)
-    return None
-
-
-def lattice(found: Arrangement) -> tuple[tuple[int, ...], np.ndarray] | None:
-    """The grid that the positions fill, and for each of its cells the position that holds it."""
-    held = np.flatnonzero(found.cells >= 0)
-    cells = found.cells[held]
-    grid = tuple(len(np.unique(along)) for along in np.unravel_index(cells, found.frame))
-    if not math.prod(grid) == len(np.unique(cells)) == len(cells):
-        return None
-    return grid, held[cells.argsort()]

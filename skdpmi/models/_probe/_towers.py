@@ -1,38 +1,69 @@
-"""Choose the part of a model that takes a kind of input, and probe it once."""
+"""Choose the part of a model that takes a kind of input, and probe it once.
+
+A tower is such a part: the text half of CLIP, the encoder of T5, or simply the whole model.
+"""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from .._identity._digests import settings_digest
-from ._anatomy import Anatomy, Probe, survey
+from ._anatomy import Anatomy
+from ._survey import Probe, survey
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-_ARGUMENTS = {"text": "input_ids", "image": "pixel_values"}
-_TAKES = {
-    "input_ids": ("texts", "On the command line, pass --text FILE."),
-    "pixel_values": ("images", "On the command line, pass --images DIR."),
-    "input_features": ("audio spectrograms", "Give them to ActivationExtractor as an array."),
-    "input_values": ("audio", "Give it to ActivationExtractor as an array."),
+
+class _InputKind(NamedTuple):
+    """What to tell a user whose model takes another kind of input than it was given."""
+
+    description: str
+    remedy: str
+
+
+class _Findings(NamedTuple):
+    """The results of a model's probes, with the state of the model for which they hold."""
+
+    state: Hashable
+    results: dict
+
+
+# What transformers calls the argument that takes each kind of input.
+_ARGUMENT_BY_KIND = {"text": "input_ids", "image": "pixel_values"}
+# By a model's main argument, what it takes.
+_KIND_BY_ARGUMENT = {
+    "input_ids": _InputKind("texts", "On the command line, pass --text FILE."),
+    "pixel_values": _InputKind("images", "On the command line, pass --images DIR."),
+    "input_features": _InputKind(
+        "audio spectrograms", "Give them to ActivationExtractor as an array."
+    ),
+    "input_values": _InputKind("audio", "Give it to ActivationExtractor as an array."),
 }
-_FINDINGS: WeakKeyDictionary[Module, tuple[Hashable, dict]] = WeakKeyDictionary()
+# What transformers calls the tower for each kind, in a model that has several.
+_TOWER_BY_KIND = {"text": "text_model", "image": "vision_model"}
+# Weak, so that the findings go when their model does.
+_FINDINGS: WeakKeyDictionary[Module, _Findings] = WeakKeyDictionary()
 
 
 def findings(model: Module) -> dict:
-    """Where probes of this model keep their results, until its modules or settings change."""
+    """Return the dict in which probes of this model may keep their results.
+
+    It is replaced by an empty one when the model's modules, shapes or settings change.
+    """
+    module_ids = tuple(id(module) for module in model.modules())
     shapes = tuple(tuple(weight.shape) for weight in model.parameters())
-    state = tuple(map(id, model.modules())), shapes, settings_digest(model)
-    if model not in _FINDINGS or _FINDINGS[model][0] != state:
-        _FINDINGS[model] = state, {}
-    return _FINDINGS[model][1]
+    state = (module_ids, shapes, settings_digest(model))
+    if model not in _FINDINGS or _FINDINGS[model].state != state:
+        _FINDINGS[model] = _Findings(state, {})
+    return _FINDINGS[model].results
 
 
 def arguments_of(module: Module) -> dict[str, inspect.Parameter]:
+    """Return the parameters of a module's ``forward`` by name; {} if they cannot be inspected."""
     try:
         return dict(inspect.signature(module.forward).parameters)
     except (ValueError, TypeError):  # TorchScript
@@ -40,30 +71,51 @@ def arguments_of(module: Module) -> dict[str, inspect.Parameter]:
 
 
 def towers(model: Module, kind: str) -> list[str]:
-    """The paths to try, best first: the encoder or this kind's tower, the whole, and its parts."""
-    own = getattr(model, "main_input_name", "")
+    """Return the paths of the modules that may take a ``kind`` of input: text, image or array.
+
+    The best come first: the encoder or this kind's tower, the whole model (""), and its parts.
+    Raise ValueError if the model says that it is only for another kind.
+    """
+    main_argument = _main_argument(model)
+    wanted_argument = _ARGUMENT_BY_KIND.get(kind, main_argument)
+    config = getattr(model, "config", None)
+    wants_the_encoder = kind == "text" and getattr(config, "is_encoder_decoder", False)
+    tower_name = "encoder" if wants_the_encoder else _TOWER_BY_KIND.get(kind)
+
+    outermost_first = sorted(model.named_modules(), key=lambda named: named[0].count("."))
+    named = []
+    parts = []
+    for path, module in outermost_first:
+        if not named and path.split(".")[-1] == tower_name:
+            named.append(path)
+        if path and hasattr(module, "config") and _first_argument(module) == wanted_argument:
+            parts.append(path)
+
+    if main_argument not in _KIND_BY_ARGUMENT or main_argument == wanted_argument:
+        return list(dict.fromkeys([*named, "", *parts]))
+    # The encoder is for the other kind. A decoder that takes text, as Whisper's, cannot run alone.
+    if wants_the_encoder or not (named or parts):
+        taken = _KIND_BY_ARGUMENT[main_argument]
+        raise ValueError(
+            f"{type(model).__name__} takes {taken.description}, not {kind}s. {taken.remedy}"
+        )
+    return list(dict.fromkeys([*named, *parts]))
+
+
+def _main_argument(model: Module) -> str:
+    """Return transformers' name for a model's main input; empty if the model does not say."""
     if type(model).__module__.startswith(("torchvision.", "timm.")):
-        own = "pixel_values"
-    wanted = _ARGUMENTS.get(kind, own)
-    modules = sorted(model.named_modules(), key=lambda named: named[0].count("."))
-    parts = [
-        path
-        for path, module in modules
-        if path and hasattr(module, "config") and wanted in list(arguments_of(module))[:1]
-    ]
-    has_encoder = getattr(getattr(model, "config", None), "is_encoder_decoder", False)
-    name = {"text": "encoder" if has_encoder else "text_model", "image": "vision_model"}.get(kind)
-    named = [path for path, _ in modules if path.split(".")[-1] == name][:1]
-    if own in _TAKES and own != wanted:
-        if not (parts or named) or (has_encoder and kind == "text"):
-            takes, remedy = _TAKES[own]
-            raise ValueError(f"{type(model).__name__} takes {takes}, not {kind}s. {remedy}")
-        return list(dict.fromkeys([*named, *parts]))
-    return list(dict.fromkeys([*named, "", *parts]))
+        return "pixel_values"
+    return getattr(model, "main_input_name", "")
+
+
+def _first_argument(module: Module) -> str | None:
+    """Return the name of the first parameter of a module's ``forward``, if it is known."""
+    return next(iter(arguments_of(module)), None)
 
 
 def takes(model: Module, kind: str) -> bool:
-    """False if the model says that it is for another kind of input."""
+    """Return False if the model says that it is for another kind of input, and else True."""
     try:
         towers(model, kind)
     except ValueError:
@@ -72,16 +124,23 @@ def takes(model: Module, kind: str) -> bool:
 
 
 def anatomy_of(model: Module, kind: str, probe: Probe) -> Anatomy:
-    """That of the first tower that runs. Another stands in only if it has blocks."""
+    """Return the anatomy of the model's tower for a ``kind`` of input, probing only once."""
     known = findings(model)
-    key = kind, tuple(probe.batch.shape), probe.batch.dtype
-    if key not in known:
-        first, *others = towers(model, kind)
-        anatomy = survey(model, first, probe)
-        if anatomy.failure:
-            tried = (survey(model, root, probe) for root in others)
-            anatomy = next((other for other in tried if other.blocks), anatomy)
-        if anatomy.failure:  # the cause may pass, as a lack of memory does
-            return anatomy
+    key = (kind, tuple(probe.batch.shape), probe.batch.dtype)
+    if key in known:
+        return known[key]
+    anatomy = _survey_towers(model, towers(model, kind), probe)
+    if not anatomy.failure:  # the cause of a failure may pass, as a lack of memory does
         known[key] = anatomy
-    return known[key]
+    return anatomy
+
+
+def _survey_towers(model: Module, roots: list[str], probe: Probe) -> Anatomy:
+    """Return the anatomy at the first path. If that fails, a later one with blocks stands in."""
+    first = survey(model, roots[0], probe)
+    if first.failure:
+        for root in roots[1:]:
+            other = survey(model, root, probe)
+            if other.blocks:
+                return other
+    return first

@@ -1,0 +1,142 @@
+"""How a language model turns what a neuron writes into logits, found and checked by probing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..._utils import SiteRecord, require
+from .._evaluation import evaluating
+from .._loading import first_weight
+from .._probe._anatomy import Anatomy, Block, Port
+from .._records import site_of
+from ._comparing import alike, root_mean_square
+from ._head import find_head
+from ._logits import NoReadoutError
+from ._stream import stream_factors
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.nn import Module
+
+# So many characters of the model's own error are quoted.
+_MAX_CAUSE_LENGTH = 200
+
+
+@contextmanager
+def _refusing_on_failure() -> Iterator[None]:
+    """Turn the failure of a probe into a NoReadoutError.
+
+    A model that these probes do not suit must not cost a finished profile its other results.
+    """
+    try:
+        yield
+    except (RuntimeError, TypeError, IndexError, AttributeError) as error:
+        cause = " ".join(str(error).split())[:_MAX_CAUSE_LENGTH]
+        raise NoReadoutError(f"The way to this model's logits cannot be probed: {cause}") from error
+
+
+@dataclass(frozen=True)
+class Readout:
+    """The direct path from a block to the logits, which passes by all later blocks."""
+
+    model: Module
+    anatomy: Anatomy
+    norm: Module  # the final one
+    unembedding: Tensor  # (n_tokens, width), less its mean over the tokens
+    gains: dict[str, Tensor]  # by block, (width,): what multiplies its MLP's output into the stream
+    carried: dict[str, float]  # by block: what the later ones multiply the stream by
+    scale: float  # what else multiplies the logits, between the norm and the model's output
+
+    @classmethod
+    @_refusing_on_failure()
+    def of(cls, model: Module, anatomy: Anatomy, n_tokens: int) -> Readout:
+        """Probe a model that predicts the next token, and whose tokenizer has ``n_tokens``.
+
+        Return its readout, or raise NoReadoutError if it has no such direct path.
+        """
+        head = find_head(model, anatomy)
+        # A table is often padded with rows that no token has.
+        unembedding = _weight_matrix(model, head.unembedding, head.width).T[:n_tokens]
+        factors = stream_factors(model, anatomy, head.width)
+        return cls(
+            model=model,
+            anatomy=anatomy,
+            norm=head.norm,
+            unembedding=unembedding - unembedding.mean(0),
+            gains=factors.gains,
+            carried=factors.carried,
+            scale=head.scale,
+        )
+
+    @_refusing_on_failure()
+    def directions(self, record: SiteRecord) -> Tensor:
+        """Return what each neuron of a site adds to the normed stream: (n_neurons, width).
+
+        A row's product with ``unembedding`` is that neuron's push on each logit, for one unit of
+        activation, in a stream whose root mean square is 1.
+        """
+        if record["expert"] is not None:
+            raise NoReadoutError("What an expert's neurons write is not read.")
+        block = self.anatomy.block_of(record["path"])
+        written = None if block is None else self._written(block, record)
+        if block is None or written is None:
+            raise NoReadoutError(
+                f"The neurons of {record['label']} are not simply added to the residual stream, so "
+                "they have no direct effect on the logits to read. Use ablate to measure their "
+                "effect."
+            )
+        # The norm would divide each row by its size, so that is taken out first and put back after.
+        sizes = root_mean_square(written).clamp(min=1e-30)
+        as_one_text = (written / sizes).to(first_weight(self.model))[None]
+        with evaluating(self.model):
+            normed = self.norm(as_one_text)[0].float()
+            bias = self.norm(0 * as_one_text[:, :1])[0].float()
+        factor = self.carried[block.path] * self.scale
+        return (normed - bias).to(sizes.device) * sizes * factor
+
+    def _written(self, block: Block, record: SiteRecord) -> Tensor | None:
+        """Return what one unit of each neuron adds to the stream, (n_neurons, width), if known."""
+        torch = require("torch")
+        port = site_of(record).port
+        n_neurons = record["width"]
+        device = self.unembedding.device
+        if port == block.residual and n_neurons == self.unembedding.shape[1]:
+            return torch.eye(n_neurons, device=device)
+        if block.mlp is None or block.path not in self.gains:
+            return None
+        gain = self.gains[block.path]
+        ports = block.mlp.ports
+        if port == ports["mlp_out"]:
+            return torch.eye(n_neurons, device=device) * gain
+        hidden = ports["mlp_post"]
+        if port not in (ports["mlp_pre"], hidden) or not isinstance(hidden, Port):
+            return None
+        if ports["mlp_out"] != Port(hidden.path, "output"):  # no one module is the down projection
+            return None
+        down = self.model.get_submodule(hidden.path)
+        return _weight_matrix(self.model, down, n_neurons) * gain
+
+
+def _weight_matrix(model: Module, linear: Module, n_inputs: int) -> Tensor:
+    """Return the matrix by which a model's linear layer multiplies: (n_inputs, n_outputs).
+
+    The stored weights serve if they act as the layer does. A layer that is quantised, offloaded or
+    adapted is instead run on every unit vector.
+    """
+    weight = first_weight(model)
+    # The last row is all zeros, and so gives the bias.
+    unit_vectors = require("torch").eye(n_inputs + 1, n_inputs).to(weight)
+    with evaluating(model):
+        outputs = linear(unit_vectors[None, -3:])[0].float()
+        last_two_rows = outputs[:2] - outputs[2]
+        stored = getattr(linear, "weight", None)
+        if stored is not None and stored.ndim == 2 and not stored.is_meta:
+            for matrix in (stored.detach().T, stored.detach()):  # GPT-2 stores the transpose
+                has_the_shape = matrix.shape == (n_inputs, outputs.shape[1])
+                if has_the_shape and alike(matrix[-2:], last_two_rows, tolerance=1e-4):
+                    return matrix.float().to(weight.device)
+        outputs = linear(unit_vectors[None])[0].float()
+    return (outputs[:-1] - outputs[-1]).to(weight.device)
