@@ -30,5 +30,5 @@ from ._readout._direct import Readout
 from ._readout._logits import NoReadoutError, check_classifies, check_predicts_tokens, logits_of
 from ._records import site_of, watching
 from ._resolving import ALIASES, choose_call, default_site, resolve_sites
-from ._sites import Site, after_nonlinearity, is_a_gate, mlp_input, takes_both_signs
+from ._sites import Site, after_nonlinearity, mlp_input, takes_both_signs
 from ._tokenizers import Tokenizer, load_tokenizer, token_texts

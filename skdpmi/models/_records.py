@@ -100,9 +100,10 @@ def _with_replacement(value: object, old: Tensor, new: Tensor) -> object:
         return new
     if isinstance(value, list | tuple):
         items = [_with_replacement(item, old, new) for item in value]
+        container: Callable[..., object] = type(value)
         if hasattr(value, "_fields"):  # a named tuple takes its items one by one
-            return type(value)(*items)
-        return type(value)(items)
+            return container(*items)
+        return container(items)
     if isinstance(value, Mapping):
         mapping = cast(dict, copy(value))
         for key, item in value.items():

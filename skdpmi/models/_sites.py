@@ -72,9 +72,3 @@ def takes_both_signs(anatomy: Anatomy, site: Site) -> bool:
     if site.path in anatomy.hook_paths.values():  # a hook's two sides are one tensor
         return any(isinstance(port, Port) and port.path == site.path for port in signed_ports)
     return site.port in signed_ports
-
-
-def is_a_gate(anatomy: Anatomy, site: Site) -> bool:
-    """Say whether a site is only one of the two factors of its MLP's neurons."""
-    block = anatomy.block_of(site.path)
-    return bool(block and block.mlp and block.mlp.gated and block.mlp.ports["mlp_pre"] == site.port)

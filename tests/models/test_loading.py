@@ -165,7 +165,8 @@ def test_the_command_offloads(folder, tmp_path, flags):
     common = ["profile", folder, "--text", tmp_path / "a.txt", "--site", "mlp_post", "--quiet"]
     placed = [*flags, "--offload-folder", tmp_path / "offload", "--out", tmp_path / "out"]
     assert main(list(map(str, common + placed))) == 0
-    expected = profile(folder, TEXTS, site="mlp_post").scores
+    profile(folder, TEXTS, site="mlp_post").save(tmp_path / "in-memory")
+    expected = load_profile(tmp_path / "in-memory").scores
     pd.testing.assert_frame_equal(load_profile(tmp_path / "out").scores, expected, atol=1e-4)
 
 

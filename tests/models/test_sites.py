@@ -99,8 +99,10 @@ def test_a_hybrid_counts_its_blocks_without_attention():
 
 
 def test_a_state_space_block_has_no_mlp():
+    model = tiny("mamba2", TEXT, num_heads=4, head_dim=8, n_groups=1, chunk_size=8)
+    assert_close(read(model, site=None, layers=1), by_token(model, model.layers[1]))
     with pytest.raises(ValueError, match="no dense MLP"):
-        read(tiny("mamba2", TEXT, num_heads=4, head_dim=8, n_groups=1, chunk_size=8))
+        read(model, site="mlp_pre")
 
 
 def test_both_sides_of_a_module_have_labels_of_their_own():

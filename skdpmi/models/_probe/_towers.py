@@ -83,8 +83,8 @@ def towers(model: Module, kind: str) -> list[str]:
     tower_name = "encoder" if wants_the_encoder else _TOWER_BY_KIND.get(kind)
 
     outermost_first = sorted(model.named_modules(), key=lambda named: named[0].count("."))
-    named = []
-    parts = []
+    named: list[str] = []  # the outermost module with that name, if there is one
+    parts = []  # the models within this one that take the wanted argument
     for path, module in outermost_first:
         if not named and path.split(".")[-1] == tower_name:
             named.append(path)
