@@ -15,7 +15,7 @@ from ._folder._reading import check_is_profile
 from ._folder._writing import check_space
 from ._notes import FLAG_MEANINGS, ProfileNote, notes_of
 from ._profile import Profile, catalogue_of, evidence_of, is_saved_in, load_profile, write_contents
-from ._stored._concepts import CLEAR, ConceptExamples
+from ._stored._concepts import ConceptExamples
 from ._stored._contents import Contents, Manifest
 from ._stored._encoders import Signature, same_encoder
 from ._stored._excerpts import MARK, of_one_type

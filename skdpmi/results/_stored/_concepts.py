@@ -15,7 +15,6 @@ from ._contents import Contents
 EXAMPLES_PER_END = 48
 # In a search, a concept counts as if it had at least one in this many of an end's examples.
 LEAST_SIZE_DIVISOR = 3
-CLEAR = 0.1
 
 
 class ConceptExamples(NamedTuple):
