@@ -146,17 +146,23 @@ def _summarise_rows(values: Tensor, column_factors: np.ndarray) -> np.ndarray:
     width = column_factors.shape[1]
     factors = torch.as_tensor(column_factors, dtype=torch.float32, device=values.device)
     rows_at_a_time = _ROWS_ON_A_CPU if values.device.type == "cpu" else _ROWS_ON_AN_ACCELERATOR
-    summaries = []
-    for chunk in values.split(rows_at_a_time * width):
-        chunk = chunk.float()
-        if len(chunk) % width:
-            chunk = torch.nn.functional.pad(chunk, (0, -len(chunk) % width))
-        rows = chunk.reshape(-1, width)
-        norms = torch.linalg.vector_norm(rows, dim=1)
-        # Not a matrix product, which autocast and TF32 would make coarse.
-        projections = [(rows * factor).sum(dim=1) for factor in factors]
-        summaries.append(torch.stack([norms, *projections], dim=1))
-    return torch.cat(summaries).cpu().numpy().astype(np.float64)
+    n_rows = math.ceil(len(values) / width)
+    # These are used for every chunk, since fresh memory can cost more than the arithmetic does.
+    rows = factors.new_empty(min(n_rows, rows_at_a_time), width)
+    products = torch.empty_like(rows)
+    flat_rows = rows.view(-1)
+    chunks = values.split(rows.numel())
+    summaries = factors.new_empty(len(chunks), len(rows), 1 + len(factors))
+    for chunk, summary in zip(chunks, summaries):
+        flat_rows[: len(chunk)] = chunk
+        flat_rows[len(chunk) :] = 0
+        summary[:, 0] = torch.linalg.vector_norm(rows, dim=1)
+        for number, factor in enumerate(factors):
+            # Not a matrix product, which autocast and TF32 would make coarse.
+            torch.mul(rows, factor, out=products)
+            summary[:, 1 + number] = products.sum(dim=1)
+    by_row = summaries.flatten(0, 1)[:n_rows]
+    return by_row.cpu().numpy().astype(np.float64)
 
 
 def _random_factors(random: np.random.RandomState, shape: tuple[int, ...]) -> np.ndarray:
