@@ -98,7 +98,12 @@ def tiny_profile(gpt2_folder, texts):
 def real_neurons():
     """GPT-2's neurons on 5,000 tokens, before and after the GELU."""
     extractor = TextActivationExtractor(
-        "openai-community/gpt2", site=["mlp_pre", "mlp_post"], layers=[0, 2], neurons_per_layer=150
+        "openai-community/gpt2",
+        site=["mlp_pre", "mlp_post"],
+        layers=[0, 2],
+        neurons_per_layer=150,
+        sampling="uniform",
+        max_observations=5000,
     )
     before, after = np.split(extractor.transform(python_reference()).to_numpy(), 2)
     return {"before": before, "after": after}

@@ -14,12 +14,12 @@ MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 def scores(run, layer, corpus):
-    """For text, they see our strong inputs in our embedding."""
+    """Return a column for each peer. For text, they see our strong inputs in our embedding."""
     trial = layer.trials[0]
     observations = trial.strong.observations
     # A unit with few strong inputs repeats its strongest, since SemanticLens needs equally many.
     observations = np.where(observations < 0, observations[:, :1], observations)
-    vectors = trial.judge.inputs(observations)[0][:, :, 0]
+    vectors = trial.judge.compare(observations).vectors[:, :, 0]
     found = {"mean_cosine": 1 - (vectors @ vectors.mT).mean(axis=(1, 2))}
     if layer.tokens is None:
         vectors = run.step(
@@ -36,7 +36,9 @@ def scores(run, layer, corpus):
 
 def crop_embeddings(units, corpus):
     """A second model's view of the crops that the readers saw, at about the crops' own size."""
-    crops = [crop_of(unit["model"], corpus, own) for unit in units for own in unit["examples"]]
+    crops = []
+    for unit in units:
+        crops += [crop_of(unit["model"], corpus, example) for example in unit["examples"]]
     steps = [transforms.Resize(112), transforms.ToTensor(), transforms.Normalize(MEAN, DEVIATION)]
     options = {"site": "layernorm", "pooling": "first", "rows": "inputs"}
     extractor = ImageActivationExtractor(

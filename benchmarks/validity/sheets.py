@@ -29,8 +29,8 @@ def draw_units(args):
     layers = layers_of(args.model, {layer: [] for layer in args.layers}, args.corpus)
     for number, layer in layers.items():
         common = {"model": args.model, "layer": number, "neuron": None}
-        for own in _candidates(layer, args, rng):
-            unit = common | own
+        for candidate in _candidates(layer, args, rng):
+            unit = common | candidate
             unit["examples"] = drawn_examples(layer, layer.values_of(unit), rng)
             units.append(unit)
     args.folder.mkdir(parents=True, exist_ok=True)
@@ -46,8 +46,8 @@ def _candidates(layer, args, rng):
     if args.units == "random":
         directions = rng.standard_normal((args.count, inputs.shape[1]))
         return [
-            {"direction": stored_direction(own), "bias": -float(inputs.mean(axis=0) @ own)}
-            for own in directions
+            {"direction": stored_direction(weights), "bias": -float(inputs.mean(axis=0) @ weights)}
+            for weights in directions
         ]
     sae = TopKSAE(2048, k=24, select="value", n_steps=3000, sparse_output=True).fit(inputs)
     latents = sae.transform(inputs[:50_000]).tocsc()

@@ -31,16 +31,16 @@ class Layer(NamedTuple):
     neurons: np.ndarray
 
     def values_of(self, unit):
-        """None for a random direction that was not recorded."""
+        """Return a unit's activation on every observation, negated at a negative end."""
         if unit["neuron"] is not None:
             sign = -1 if unit.get("end") == "negative" else 1
             return sign * self.values[:, self.neurons.tolist().index(unit["neuron"])]
-        if "direction" not in unit:
-            return None
         direction = np.frombuffer(base64.b64decode(unit["direction"]), "<f2").astype(np.float32)
         blocks = np.array_split(self.inputs, 1 + len(self.inputs) // 4096)
         values = np.concatenate([block @ direction for block in blocks]) + unit["bias"]
-        return values * (values > unit["threshold"]) if "threshold" in unit else values
+        if "threshold" in unit:
+            return np.where(values > unit["threshold"], values, 0)
+        return values
 
     def examples_of(self, unit):
         """The observations that a unit's readers saw."""
@@ -48,9 +48,14 @@ class Layer(NamedTuple):
             n_positions = self.origins["position"].iloc[-1] + 1
             return np.array([e["image"] * n_positions + e["position"] for e in unit["examples"]])
         first = self.origins[self.origins["offset"] == 0]
-        stops = first["source"].to_numpy() * 10**6 + first["stop"].to_numpy()
-        wanted = [own["passage"] * 10**6 + own["span"][1] for own in unit["examples"]]
+        stops = place_keys(first["source"].to_numpy(), first["stop"].to_numpy())
+        wanted = [place_keys(shown["passage"], shown["span"][1]) for shown in unit["examples"]]
         return first.index.to_numpy()[stops.searchsorted(wanted)]
+
+
+def place_keys(sources, places):
+    """Return one number for each place within a text, which sorts by the text first."""
+    return sources * 10**6 + places
 
 
 def stored_direction(direction):

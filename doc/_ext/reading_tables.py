@@ -41,6 +41,20 @@ def reading_confidence():
     return pd.DataFrame(columns)
 
 
+def reading_sizes():
+    tables = []
+    for kind, unit in {"text": "tokens", "image": "images"}.items():
+        sizes = frame(f"readings_{kind}", "sizes")
+        columns = {
+            "Sample": [f"{size:,.0f} {unit}" for size in sizes["size"]],
+            "Mean confidence": fixed(sizes["confidence"]),
+            "A reading agrees": fixed(sizes["right"]),
+            "Kappa": fixed(sizes["kappa"]),
+        }
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables)
+
+
 def reading_models():
     table = pd.concat([frame(f"readings_{kind}", "agreement") for kind in ("text", "image")])
     columns = {

@@ -15,11 +15,8 @@ from ._files import (
     write_npz,
 )
 from ._matrices import (
-    BOTH_SIGNS,
     INPUT,
     NEURON,
-    OBSERVED,
-    SITES,
     Neurons,
     check_input_rows,
     check_neurons,
@@ -30,6 +27,7 @@ from ._matrices import (
 from ._optional import device_bytes, is_tensor, like, namespace, require, to_numpy, torch_device
 from ._parameters import plain, recorded_parameters
 from ._ranks import check_truth, correlation, spearman
+from ._rows import NumberedRows
 from ._typing import (
     Array,
     Device,

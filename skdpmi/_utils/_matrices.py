@@ -15,13 +15,6 @@ from ._typing import Array, Matrix, Sparse
 NEURON = "neuron"
 INPUT = "input"
 
-# The key of DataFrame.attrs under which an extractor records what it observed.
-OBSERVED = "skdpmi_observed"
-# Likewise, the sites with two ends.
-BOTH_SIGNS = "skdpmi_both_signs"
-# Likewise, a SiteRecord for each site.
-SITES = "skdpmi_sites"
-
 
 def is_sparse(value: object) -> TypeGuard[Sparse]:
     """Return whether ``value`` is a scipy sparse matrix or array."""

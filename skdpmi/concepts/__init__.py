@@ -1,20 +1,30 @@
-"""Embed observations, compare them, and find the concepts among a neuron's strongest.
+"""From activations to concepts and a verdict. Internal: plain arrays, and no estimators.
 
-Internal: plain arrays, no estimators.
+``ConceptFitter`` is the one way in. It leads a layer through these steps:
+
+1. ``_peak/_strong.py`` keeps each neuron's strongest inputs.
+2. ``_embedding`` describes each of them by a vector.
+3. ``_peak/_pairs.py`` gives the chance that a reader puts two of them in one concept.
+4. ``_peak/_groups.py`` clusters those chances.
+5. ``_peak/_verdict.py`` chooses the verdict, and ``_peak/_judge.py`` settles the concepts.
+
+``_words`` then describes the concepts, and ``Split`` finds them in new inputs.
 """
 
 from ._concept_table import ConceptTable
-from ._context import Contexts, ContextSpace
-from ._copies import repeats
-from ._describe import background_of, descriptions_of
-from ._embed import Embedding, views_of
-from ._ends import END_NAMES, Ends, direction_columns
+from ._context_score._space import Contexts, ContextSpace
+from ._embedding._embed import Embedding
+from ._embedding._whitener import MAX_UNITS, Whitener, fold, unit_rows
 from ._fitted import Fitted, fitted_for
-from ._groups import average_linkage, groups_at
-from ._judge import CONFIDENT, RARE, SEVERAL, VERDICTS, Judge, Judged, pairs_among
-from ._observed import PASSAGE_LENGTH, Observed, Passages, Surroundings, among
-from ._pairs import likeness_features, partner_features, regression
+from ._fitter import ConceptBatch, ConceptFitter, LayerConcepts, Recipe, SiteValues
+from ._gathered import Gathered
+from ._peak._ends import Ends, end_names
+from ._peak._judge import Judge
+from ._peak._selection import USUAL_INPUTS
+from ._peak._top import Ranked, Top
+from ._peak._verdict import CONFIDENT, RARE, SEVERAL, VERDICTS
+from ._records._copies import repeats
+from ._records._frames import FrameInputs, FrameNote, note_of
+from ._records._passages import PASSAGE_LENGTH, Passages, Surroundings, among
 from ._split import Split
-from ._strong import USUAL_INPUTS, Candidates, Selection, StrongInputs
-from ._top import Ranked, Top
-from ._whitener import MAX_UNITS, Whitener, fold, unit_rows
+from ._words._describe import background_of, descriptions_of

@@ -1,26 +1,16 @@
 """The concepts of many neurons as arrays, with all that is needed to find them in new inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from .._utils import concatenate
-from ._ends import END_NAMES, Ends
-from ._whitener import unit_rows
-
-SAME_CONCEPT = 0.5  # the least cosine of their centres
-
-
-class Pairs(NamedTuple):
-    """Positions in a table of concepts, nearest first for each of ``concepts``."""
-
-    concepts: np.ndarray
-    others: np.ndarray
-    cosines: np.ndarray
+from ._embedding._whitener import unit_rows
+from ._peak._ends import POSITIVE, Ends, end_names
 
 
 @dataclass(frozen=True)
@@ -30,62 +20,66 @@ class ConceptTable:
     neuron: np.ndarray  # the position of its neuron
     sign: np.ndarray  # 1 at the neuron's positive end, and -1 at its negative
     share: np.ndarray  # of that end's strong inputs
-    cohesion: np.ndarray
+    cohesion: np.ndarray  # the mean cosine of two members
     n_documents: np.ndarray
     floor: np.ndarray  # the least cosine of a member with the centre
     centres: np.ndarray  # (n_concepts, n_dimensions), in one byte each and of any length
 
     @classmethod
-    def of(cls, ends: Ends) -> Self:
-        """A neuron's concepts at its other end follow those at its main one."""
-        judged = ends.judged
-        at = neurons, sides, _ = np.nonzero(judged.share)
-        kept = judged.share, judged.cohesion, judged.n_documents, judged.floor, judged.centres
-        return cls(neurons, ends.signs[neurons, sides], *(array[at] for array in kept))
+    def of(cls, blocks: Sequence[Ends]) -> Self:
+        """Return the concepts of blocks of neurons, which are numbered one block after the other.
 
-    @classmethod
-    def join(cls, tables: Sequence[Self], n_neurons: Sequence[int]) -> Self:
-        """Of blocks of neurons, one after the other."""
-        firsts = np.cumsum([0, *n_neurons])
-        shifted = [replace(own, neuron=own.neuron + first) for own, first in zip(tables, firsts)]
-        return cls(**concatenate(own.arrays() for own in shifted))
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        A neuron's concepts at its other end follow those at its main one.
+        """
+        tables = []
+        first_neuron = 0
+        for ends in blocks:
+            judged = ends.judged
+            exists = judged.share > 0
+            neurons, sides, _ = np.nonzero(exists)
+            table = cls(
+                neuron=first_neuron + neurons,
+                sign=ends.signs[neurons, sides],
+                share=judged.share[exists],
+                cohesion=judged.cohesion[exists],
+                n_documents=judged.n_documents[exists],
+                floor=judged.floor[exists],
+                centres=judged.centres[exists],
+            )
+            tables.append(table.to_arrays())
+            first_neuron += ends.n_neurons
+        return cls.from_arrays(concatenate(tables))
 
     def numbers(self) -> np.ndarray:
-        """Each concept's number within its neuron."""
-        return np.arange(len(self.neuron)) - self.neuron.searchsorted(self.neuron)
+        """Return each concept's number within its neuron, from 0."""
+        first_of_neuron = self.neuron.searchsorted(self.neuron)
+        return np.arange(len(self.neuron)) - first_of_neuron
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """The centres, at unit length."""
+        """The centres at unit length, of shape (n_concepts, n_dimensions)."""
         return unit_rows(self.centres.astype(np.float32))
 
     def of_neurons(self, positions: np.ndarray) -> Self:
-        """The concepts of some neurons, whose ``positions`` ascend. They are numbered anew."""
-        kept = np.isin(self.neuron, positions)
-        arrays = {name: array[kept] for name, array in self.arrays().items()}
-        return type(self)(**arrays | {"neuron": positions.searchsorted(arrays["neuron"])})
+        """Return the concepts of the neurons at the ascending ``positions``, numbered anew."""
+        is_kept = np.isin(self.neuron, positions)
+        kept = self.from_arrays({name: array[is_kept] for name, array in self.to_arrays().items()})
+        return replace(kept, neuron=positions.searchsorted(kept.neuron))
 
-    def nearest(self, concepts: np.ndarray, k: int) -> Pairs:
-        """For each of some concepts, up to ``k`` of other neurons that are the same concept."""
-        directions, found = self.directions, []
-        for block in np.array_split(concepts, 1 + len(concepts) // 512):
-            cosines = directions[block] @ directions.T
-            rows, others = np.nonzero(cosines >= SAME_CONCEPT)
-            pairs = Pairs(block[rows], others, cosines[rows, others])
-            order = np.lexsort((-pairs.cosines, rows))
-            order = order[(self.neuron[pairs.concepts] != self.neuron[others])[order]]
-            order = order[np.arange(len(order)) - rows[order].searchsorted(rows[order]) < k]
-            found.append([column[order] for column in pairs])
-        return Pairs(*map(np.concatenate, zip(*found)))
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the fields by name, which ``from_arrays`` takes."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the table whose fields are among ``arrays``."""
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
     def to_frame(self, labels: pd.Index) -> pd.DataFrame:
-        """Without the centres. ``labels`` name the neurons."""
+        """Return a row for each concept, without its centre. ``labels`` name the neurons."""
         columns = {
             "concept": self.numbers(),
-            "end": pd.array([END_NAMES[sign] for sign in self.sign], "str"),
+            "end": pd.array(end_names(self.sign), "str"),
             "share": self.share,
             "cohesion": self.cohesion,
             "n_documents": self.n_documents,
@@ -95,9 +89,10 @@ class ConceptTable:
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, labels: pd.Index, centres: np.ndarray) -> Self:
+        """Return the table that ``to_frame`` gave for these ``labels``, with its ``centres``."""
         return cls(
             neuron=labels.get_indexer(frame.index),
-            sign=np.where(frame["end"] == END_NAMES[1], 1, -1),
+            sign=np.where(frame["end"] == POSITIVE, 1, -1),
             share=frame["share"].to_numpy(),
             cohesion=frame["cohesion"].to_numpy(),
             n_documents=frame["n_documents"].to_numpy(),

@@ -7,18 +7,23 @@ from typing import NamedTuple
 
 
 class Fitted(NamedTuple):
-    """Each list has a regression's weight for every feature, and then its intercept."""
+    """One fit. A regression is a list with a weight for every feature, and then its intercept."""
 
     whitening: float  # the power of its variance that divides a principal component
-    alike: list[float]  # a pair's chance, from how alike its two inputs are
-    together: list[float]  # the same, also from the partners that they have
-    verdicts: list[list[float]]  # one, several and diffuse
+    alike: list[float]  # the regression of a pair's chance on how alike its two inputs are
+    together: list[float]  # that of the same chance, also on the partners that they have
+    verdicts: list[list[float]]  # the regressions of one, several and diffuse
     plainly_several: float  # the share of readings that say so, where the groups are unrelated
+    # For one, several and diffuse: how quickly a smaller sample takes away from the confidence,
+    # and the log-odds that are left when it has taken all.
+    fading: list[float]
+    guessing: list[float]
     # For the variance of a layer's shares, a document counts as much as this many neurons.
     neurons_per_document: float
 
 
 @cache
 def fitted_for(are_images: bool) -> Fitted:
+    """Return the package's fit for images, or else that for text."""
     stored = json.loads((files(__package__) / "fitted.json").read_bytes())
     return Fitted(**stored["image" if are_images else "text"])

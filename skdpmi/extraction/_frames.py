@@ -1,13 +1,15 @@
 """Build an extractor's frame: its values, its labels, and what it carries for a scorer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from .._utils import BOTH_SIGNS, INPUT, OBSERVED, SITES, to_numpy
-from ..concepts import Observed
+from .._utils import INPUT, require, to_numpy
+from ..concepts import FrameInputs, FrameNote, note_of
+from ..models import weights_signature
 from ._core import Choice, Plan, Reader
 from ._kinds import places_of
 
@@ -76,17 +78,56 @@ def activation_frame(
     frame = pd.DataFrame(arrays[VALUES], choice.labels(), columns, copy=False)
 
     places = places_of(reader, plan)
-    observed = Observed(digest)
-    observed.labels = frame.columns
-    observed.passages = places.passages(choice.taps[0])
-    observed.surroundings = places.surroundings(plan.locate_all())
-    observed.units = dict(_describing_units(choice, arrays))
-    frame.attrs[OBSERVED] = observed
+    describing = list(dict.fromkeys(choice.describing))
+    labels = [tap.site.label for tap in choice.chosen_taps]
+    inputs = FrameInputs(
+        labels=frame.columns,
+        passages=places.passages(choice.taps[0]),
+        surroundings=places.surroundings(plan.locate_all()),
+        units=[_units_at(site, choice, arrays) for site in describing],
+        units_of_site=dict(zip(labels, map(describing.index, choice.describing))),
+    )
+    facts = {
+        "digest": digest,
+        "sites": choice.records()[: choice.n_chosen],
+        "two_ended": [label for label, both in zip(labels, choice.takes_both_signs()) if both],
+        "weights": weights_signature(choice.runner.model),
+    }
+    return _extracted(frame, facts, inputs)
 
-    frame.attrs[SITES] = choice.records()[: choice.n_chosen]
-    signs = zip(choice.chosen_taps, choice.takes_both_signs())
-    frame.attrs[BOTH_SIGNS] = [tap.site.label for tap, takes_both in signs if takes_both]
-    return frame
+
+def with_input_rows(frame: pd.DataFrame, *, as_polars: bool) -> pd.DataFrame:
+    """Return the transpose of what ``activation_frame`` gave, with its note, also for polars."""
+    note = cast(FrameNote, note_of(frame))
+    if not as_polars:
+        return _extracted(frame.T, dict(note), note.inputs)
+    table = require("polars", "dev").from_numpy(frame.to_numpy(), list(frame.index), orient="col")
+    note.attach_to(table)
+    return table
+
+
+class ExtractedFrame(pd.DataFrame):
+    """The frame that an extractor returns. All that is made from it is a plain DataFrame.
+
+    It alone pickles with its layers' inputs, so a search can send it to other processes, while a
+    single neuron's pickle stays as small as its numbers.
+    """
+
+    def __reduce__(self) -> tuple[Callable[..., pd.DataFrame], tuple[object, ...]]:
+        """Pickle the numbers with the whole note, unless the user has taken that off."""
+        note = note_of(self)
+        if note is None:
+            return pd.DataFrame, (pd.DataFrame(self),)
+        return _extracted, (pd.DataFrame(self), dict(note), note.inputs)
+
+
+def _extracted(
+    frame: pd.DataFrame, facts: Mapping[str, object], inputs: FrameInputs | None
+) -> ExtractedFrame:
+    """Return ``frame`` as an ``ExtractedFrame``, whose note has these ``facts`` and ``inputs``."""
+    extracted = ExtractedFrame(frame, copy=False)
+    FrameNote(facts, inputs).attach_to(extracted)
+    return extracted
 
 
 def origins_frame(reader: Reader, plan: Plan) -> pd.DataFrame:
@@ -115,21 +156,11 @@ def _input_labels(plan: Plan) -> pd.Index:
     return labels.rename(INPUT)
 
 
-def _describing_units(choice: Choice, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return, by each chosen site's label, the (width, n_observations) that describe its inputs.
-
-    Sites that are described by the same site share one array.
-    """
-    site_rows = _site_rows(choice)
-    carried_sites = _carried_sites(choice)
-    units_by_site = {}
-    for site in set(choice.describing):
-        if site in carried_sites:
-            units_by_site[site] = arrays[_units_name(site)].T
-        else:
-            units_by_site[site] = arrays[VALUES][site_rows[site]]
-    pairs = zip(choice.chosen_taps, choice.describing)
-    return {tap.site.label: units_by_site[site] for tap, site in pairs}
+def _units_at(site: int, choice: Choice, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return the units of a site that describes inputs, of shape (width, n_observations)."""
+    if site in _carried_sites(choice):
+        return arrays[_units_name(site)].T
+    return arrays[VALUES][_site_rows(choice)[site]]
 
 
 def _site_rows(choice: Choice) -> list[slice]:

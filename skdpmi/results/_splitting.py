@@ -46,7 +46,8 @@ def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> Neur
             activity_threshold=scorer.activity_threshold,
         )
         splits.append(split)
-    return splitter_from(Splitting(splits, columns.tolist(), len(columns), records), scorer)
+    splitting = Splitting(splits, columns.tolist(), len(columns), records, evidence.run.weights)
+    return splitter_from(splitting, scorer)
 
 
 def _rows_named(evidence: Evidence, neurons: str | Iterable[str] | None) -> np.ndarray:

@@ -19,8 +19,8 @@ from ._observations import FEW_DOCUMENTS
 from ._selector import NeuronSelector, score_columns
 from ._shape import DipScorer, KurtosisScorer, TwoNNScorer, W1Scorer
 from ._sketched import check_sketch_support, describe_sketch
-from ._splitter import REST, NeuronSplitter, parts_of, splitter_from, splitting_of
-from ._splitter_file import Splitting
+from ._splitter import NeuronSplitter, splitter_from, splitting_of
+from ._splitting import REST, Splitting, parts_of
 from ._statistics import dithered_dips, gaussian_gains, split_gains
 
 __all__ = [

@@ -8,13 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import has_fit_parameter, validate_data
 
 from .._utils import (
     Array,
     Columns,
     Matrix,
     Neurons,
+    Scorer,
+    Sparse,
     check_choice,
     check_integer,
     check_neurons,
@@ -28,9 +30,15 @@ from .._utils import (
     row_blocks,
     spearman,
 )
+from ._frames import as_pandas, ends_of_sites, site_of_label
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+
+# A neuron needs this many firings for a score, or one in this many of very few observations.
+MIN_FIRINGS = 10
+# No common nonlinearity goes below this; SiLU comes closest.
+RECTIFIED = -0.28
 
 PARAMETERS = """\
 observations : {"all", "active"}, default="all"
@@ -69,7 +77,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         self._check_parameters()
         neurons = check_neurons(X)
         for rows in self._blocks(neurons.values.shape):
-            neurons.take(rows)
+            neurons.take(rows)  # refuses values that are not finite
         self._record_shape(X, neurons)
         return self
 
@@ -82,7 +90,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
 
         A scorer that compares inputs, and has not been fitted, describes them by ``A`` itself.
         """
-        neurons = neuron_rows(A)
+        neurons = neuron_rows(as_pandas(A))
         if get_tags(self).requires_fit and not hasattr(self, "n_features_in_"):
             return clone(self).fit(neurons).score_samples(neurons)
         return self.score_samples(neurons)
@@ -100,27 +108,47 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return np.array([self._name], dtype=object)
 
     def _check_parameters(self) -> None:
-        pass
+        """Raise a ValueError for the first parameter that is not valid."""
 
     def _is_rare(self, X: Matrix) -> np.ndarray:
-        """For each neuron, whether it fires too seldom for its score to mean anything."""
-        return np.zeros(check_neurons(X).values.shape[0], bool)
+        """Return a mask of the neurons of ``X`` that fire too seldom for a score to mean anything.
+
+        Those leave their usual value only a few times, or are hardly ever active where only their
+        active values count.
+        """
+        neurons = check_neurons(X)
+        n_needed = np.clip(neurons.values.shape[1] // MIN_FIRINGS, 1, MIN_FIRINGS)
+        threshold = getattr(self, "activity_threshold", 0.0)
+        is_scored_on_active = getattr(self, "observations", "all") == "active"
+        two_ends = ends_of_sites(X)
+        is_rare = []
+        for rows in self._blocks(neurons.values.shape):
+            values = dense(neurons.take(rows))
+            # Where no frame names the site, a floor near 0 shows a neuron after a nonlinearity.
+            sites = [site_of_label(label) for label in neurons.labels[rows]]
+            reaches_below = values.min(axis=1) < RECTIFIED
+            guesses = zip(sites, reaches_below)
+            has_two_ends = np.array([two_ends.get(site, guess) for site, guess in guesses])
+            is_seldom_active = np.count_nonzero(values > threshold, axis=1) < n_needed
+            is_silent = is_seldom_active & (is_scored_on_active | ~has_two_ends)
+            is_rare.append(is_silent | (count_unusual(values) < n_needed))
+        return np.concatenate(is_rare)
 
     def _record_shape(self, X: Matrix, neurons: Neurons) -> None:
-        described = neurons.values
-        if (
+        """Set ``n_features_in_`` and, where the observations have names, ``feature_names_in_``."""
+        has_names = (
             isinstance(X, pd.DataFrame)
             and X.columns.inferred_type == "string"
             and X.columns.is_unique
-        ):
-            described = X  # scikit-learn then records the observations' names
-        validate_data(self, described, skip_check_array=True)
+        )
+        validate_data(self, X if has_names else neurons.values, skip_check_array=True)
 
     def _blocks(self, shape: tuple[int, ...]) -> list[slice]:
+        """Return slices that cover the rows of a matrix of this ``shape``."""
         return row_blocks(shape, getattr(self, "n_jobs", None))
 
     def _map(self, function: Callable[[Array], Columns], neurons: Neurons) -> Columns:
-        """Apply ``function`` to every block of neurons, in parallel."""
+        """Return the columns that ``function`` gives for every block of ``neurons``, joined."""
         return concatenate(self._gather(function, neurons.take, neurons.values.shape))
 
     def _gather(
@@ -129,18 +157,43 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         take: Callable[[slice], Block],
         shape: tuple[int, ...],
     ) -> list[Result]:
+        """Return ``function(take(rows))`` for each block of the rows of ``shape``, in parallel."""
         progress = self._name if self.verbose else None
         return map_blocks(function, take, self._blocks(shape), self._n_workers(), progress)
 
     def _n_workers(self) -> int | None:
+        """Return the number of blocks to work on at once, as joblib counts it."""
         return self.n_jobs
 
     def __sklearn_tags__(self) -> Tags:
+        """Return the tags of a stateless estimator that takes sparse input."""
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.requires_fit = False
         tags.no_validation = True  # the number of observations may differ between calls
         return tags
+
+
+def fitted_clone(scorer: Scorer, X: Matrix, **given: object) -> Scorer:
+    """Return a clone of any scorer, fitted on ``X`` with those of ``given`` that its fit takes."""
+    taken = {}
+    for name, value in given.items():
+        if value is not None and has_fit_parameter(scorer, name):
+            taken[name] = value
+    return clone(scorer).fit(X, **taken)
+
+
+def are_rare(scorer: Scorer, X: Matrix) -> np.ndarray:
+    """Return a mask of the neurons of ``X`` that fire too seldom for any fitted ``scorer``."""
+    ours = scorer if isinstance(scorer, BaseScorer) else BaseScorer()
+    return ours._is_rare(X)
+
+
+def count_unusual(block: Array | Sparse) -> np.ndarray:
+    """Return, for each row of ``block``, how many of its values differ from its median."""
+    values = dense(block)
+    medians = np.quantile(values, 0.5, axis=1, keepdims=True, method="lower")
+    return np.count_nonzero(values != medians, axis=1)
 
 
 class HistogramScorer(BaseScorer):
@@ -162,7 +215,7 @@ class HistogramScorer(BaseScorer):
         self.verbose = verbose
 
     def _score(self, values: np.ndarray) -> np.ndarray:
-        """Score finite float64 rows of two or more values, none of them constant."""
+        """Return a score for each row of finite float64 ``values``, of which none is constant."""
         raise NotImplementedError
 
     def score_samples(self, X: Matrix) -> np.ndarray:
@@ -170,11 +223,13 @@ class HistogramScorer(BaseScorer):
         return self._map(self._evaluate_block, check_neurons(X))["score"]
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         check_choice("observations", self.observations, ("all", "active"))
         check_integer("top_k", self.top_k, 2, optional=True)
         check_real("activity_threshold", self.activity_threshold)
 
     def _evaluate(self, values: Array) -> Columns:
+        """Return the column ``score`` for the rows of ``values``. A constant row scores 0."""
         values = dense(values).astype(np.float64, order="C")
         varies = values.max(axis=1) > values.min(axis=1)
         scores = np.zeros(len(values))
@@ -183,31 +238,34 @@ class HistogramScorer(BaseScorer):
         return {"score": scores}
 
     def _evaluate_block(self, block: Array) -> Columns:
-        """Evaluate each row on the observations that the parameters select."""
+        """Return ``_evaluate`` of each row, on the observations that the parameters select."""
         if self.observations == "all":
             return self._evaluate(self._strongest(block))
-        if is_sparse(block) and self.activity_threshold >= 0:
+        if is_sparse(block) and self.activity_threshold >= 0:  # no zero can be active
             block.sum_duplicates()
             rows = np.split(block.data, block.indptr[1:-1])
         else:
             rows = list(dense(block))
         rows = [self._active(row) for row in rows]
+
         # Rows of one length are evaluated together.
         lengths = np.array([len(row) for row in rows])
         groups = [np.flatnonzero(lengths == length) for length in np.unique(lengths)]
-        columns = concatenate(
-            self._evaluate(np.stack([rows[i] for i in group])) for group in groups
-        )
+        by_group = []
+        for group in groups:
+            by_group.append(self._evaluate(np.stack([rows[number] for number in group])))
         order = np.concatenate(groups).argsort()
-        return {name: column[order] for name, column in columns.items()}
+        return {name: column[order] for name, column in concatenate(by_group).items()}
 
     def _active(self, row: np.ndarray) -> np.ndarray:
+        """Return one neuron's active values, or two equal ones if it has too few to score."""
         active = row[row > self.activity_threshold]
-        if len(active) < 2:  # scored as a constant neuron
+        if len(active) < 2:
             return np.full(2, active.sum())
         return self._strongest(active[None])[0]
 
     def _strongest(self, values: Array) -> Array:
+        """Return the ``top_k`` largest of each row of ``values``, or all if that is not set."""
         if self.top_k is None or self.top_k >= values.shape[1]:
             return values
         return np.sort(dense(values), axis=1)[:, -self.top_k :]

@@ -1,6 +1,5 @@
 """A verdict for each neuron: one concept, several, or none."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -10,32 +9,47 @@ from sklearn.utils import check_random_state
 
 from .._utils import (
     INPUT,
-    SITES,
+    Array,
     Columns,
     Matrix,
     Neurons,
     Seed,
-    SiteRecord,
+    Sparse,
     check_choice,
     check_integer,
-    check_neurons,
     check_real,
     concatenate,
 )
 from ..concepts import (
-    END_NAMES,
     MAX_UNITS,
     RARE,
+    ConceptFitter,
     Ends,
+    LayerConcepts,
+    Recipe,
+    Surroundings,
     background_of,
     descriptions_of,
-    direction_columns,
+    end_names,
     unit_rows,
 )
-from ._comparing import ComparingScorer, observed, same_observations
+from ._base import count_unusual
+from ._comparing import ComparingScorer
 from ._context import MAX_TOP_K
-from ._layer import EmbeddedLayer, Recipe, judge_rows
-from ._observations import Arranged, arranged, has_two_ends, site_of_label
+from ._frames import (
+    brings_layers,
+    check_is_whole,
+    ends_of_sites,
+    has_two_ends,
+    inputs_of,
+    layers_of_sites,
+    site_of_label,
+)
+from ._layer import EmbeddedLayer, runs_of
+from ._observations import Arranged, arranged
+
+# What ``score_samples`` gives a neuron without a score, so that it leads neither end of a list.
+RARE_SCORE = 0.5
 
 
 class ConceptScorer(ComparingScorer):
@@ -71,12 +85,13 @@ class ConceptScorer(ComparingScorer):
     Attributes
     ----------
     embeddings_ : ndarray of shape (n_observations, n_dimensions)
-        The observations seen in ``fit``, whitened and at unit length.
+        The observations seen in ``fit``, whitened and at unit length. Of a frame with several
+        layers, this and the random directions are those of its first row's layer.
     n_documents_ : int
         The distinct documents among the observations.
     random_directions_ : DataFrame
-        The ``polysemanticity``, ``verdict``, ``clarity`` and ``confidence`` of 200 random
-        directions among the standardised units. They show what this layer gives by chance.
+        The ``polysemanticity``, ``verdict`` and ``confidence`` of 200 random directions
+        among the standardised units. They show what this layer gives by chance.
 
     Examples
     --------
@@ -124,7 +139,7 @@ class ConceptScorer(ComparingScorer):
         y: ArrayLike | None = None,
         *,
         documents: ArrayLike | None = None,
-        anchor: Matrix | None = None,
+        context: Matrix | None = None,
     ) -> Self:
         """Embed the observations.
 
@@ -133,51 +148,84 @@ class ConceptScorer(ComparingScorer):
         X : array, DataFrame, tensor or sparse matrix of shape (n_units, n_observations)
             What describes each observation: the layer's input, or else the layer itself or outside
             embeddings. An extractor's frame brings the input of each of its layers, and those are
-            used, as in a profile.
+            used, as in a profile. A frame that has lost them, as in a Parquet file, is refused.
         y : None
             Ignored.
         documents : array of shape (n_observations,), default=None
             The document or image of each observation. An extractor's frame brings its own.
             Otherwise each observation is its own document. Every 128 observations of a document
             are one passage.
-        anchor : matrix of shape (n_anchor_units, n_observations), default=None
-            Further units that describe the observations. They are checked, and change no result,
-            since a second layer does not bring the score closer to the readings.
+        context : matrix of shape (n_other_units, n_observations), default=None
+            Describes the observations in place of ``X``. A search hands each fold a few rows of
+            ``X``, so give it the whole layer here, as in ``search.fit(X, y, context=layer)``.
         """
-        recipe, checked = recipe_of(self), check_neurons(X)
-        units = checked.take(slice(None))
-        if anchor is not None:
-            _check_anchor(anchor, X, units.shape[1])
-        observations = arranged(documents, X, units)
-        by_site = _carried_units(X, observations)
-        distinct = {id(own): own for own in by_site.values()}
-        layers = {
-            key: EmbeddedLayer.fit(own, observations, recipe) for key, own in distinct.items()
-        }
-        self._by_site = {label: layers[id(own)] for label, own in by_site.items()}
-        self._by_layer = {
-            record["layer"]: self._by_site[record["label"]]
-            for record in _records(X)[::-1]
-            if record["label"] in by_site
-        }
-        # For neurons of no known layer.
-        is_single = len(layers) == 1
-        self._layer = (
-            layers.popitem()[1] if is_single else EmbeddedLayer.fit(units, observations, recipe)
-        )
+        recipe = recipe_of(self)
+        units = self._describing_units(X, context)
+        if context is None:
+            check_is_whole(X)
+        describing = X if context is None else context
+        labelled = describing if inputs_of(describing) or not hasattr(X, "iloc") else X
+        observations = arranged(documents, labelled, units)
+
+        fitter = ConceptFitter.of(observations.passages, recipe)
+        self._fit_layers(fitter, describing, units, observations)
+        self._order = observations.order
+        self._two_ends = ends_of_sites(describing) | ends_of_sites(X)
         self._surroundings = None
-        if observations.carried is not None:
-            self._surroundings = observations.carried.surroundings.take(observations.known_as)
-        codes = self._layer.judge.codes[np.argsort(observations.order), 0]
+        if observations.inputs is not None:
+            self._surroundings = observations.inputs.surroundings.take(observations.known_as)
+
+        first = self._layers[self._first_layer]
+        codes = fitter.judge(first.gathered).codes[np.argsort(observations.order), 0]
         self.embeddings_ = unit_rows(codes.astype(np.float32))
         self.n_documents_ = observations.passages.n_documents()
-        self.random_directions_ = pd.DataFrame(direction_columns(self._layer.by_chance))
-        self._record_shape(X, checked)
-        self._observations = observed(X)
+        by_chance = fitter.finish(first.gathered).by_chance
+        self.random_directions_ = pd.DataFrame(by_chance.verdict_columns())
+        self._record_observations(X)
         return self
 
+    def _fit_layers(
+        self, fitter: ConceptFitter, frame: Matrix, units: Array | Sparse, observations: Arranged
+    ) -> None:
+        """Embed the input of each layer that an extractor's ``frame`` brings, or else ``units``."""
+        self._layer_of_site: dict[str, int] = {}
+        self._layer_of_block: dict[int, int] = {}
+        self._first_layer = 0
+        inputs = observations.inputs
+        if inputs is None or not (isinstance(frame, pd.DataFrame) and brings_layers(frame)):
+            self._layers = [EmbeddedLayer.fit(fitter, units, observations.order)]
+            return
+
+        # All of them, since a fold of a search may have no row of a layer that it is to score.
+        columns = observations.known_as
+        self._layers = [EmbeddedLayer.fit(fitter, of_layer, columns) for of_layer in inputs.units]
+        self._layer_of_site = inputs.units_of_site
+        self._first_layer = inputs.units_of_site[site_of_label(frame.index[0])]
+        for site, block in layers_of_sites(frame).items():
+            self._layer_of_block.setdefault(block, inputs.units_of_site[site])
+
     def score_samples(self, X: Matrix) -> np.ndarray:
-        return self.describe(X)["polysemanticity"].to_numpy(copy=True)
+        """Return each neuron's ``polysemanticity``.
+
+        A ``rare`` neuron has no score, but scikit-learn needs a finite one. It gets 0.5, which
+        leads neither end of a ranking, or 0 if it is constant, as in every scorer. Use
+        :meth:`describe` for a mean, and :class:`NeuronSelector` to choose neurons.
+
+        Parameters
+        ----------
+        X : array, DataFrame, tensor or sparse matrix of shape (n_neurons, n_observations)
+            One row per neuron, on the observations seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_neurons,)
+        """
+        scores = self.describe(X)["polysemanticity"].to_numpy(copy=True)
+        neurons = self._check_observations(X)
+        for row in np.flatnonzero(np.isnan(scores)):
+            is_constant = count_unusual(neurons.take(slice(row, row + 1)))[0] == 0
+            scores[row] = 0 if is_constant else RARE_SCORE
+        return scores
 
     def describe(self, X: Matrix) -> pd.DataFrame:
         """Judge each neuron.
@@ -193,15 +241,14 @@ class ConceptScorer(ComparingScorer):
             One row per neuron, with these columns.
 
             - ``polysemanticity``, and ``polysemanticity_error``: its standard error, from leaving
-              out one document at a time. Both are 0 for a rare neuron.
+              out one document at a time. Both are NaN for a rare neuron, which has no score.
             - ``verdict``: ``one`` or ``several`` if that many concepts hold most of its strong
               inputs, ``diffuse`` if none do, and ``rare`` if it fires too seldom to say.
-            - ``confidence``: the chance that a reading gives the same verdict; 0 if it is rare.
+            - ``confidence``: the chance that a reading gives the same verdict, at this sample's
+              size; NaN if it is rare.
             - ``n_concepts``, which is 0 for a diffuse or a rare neuron.
             - ``end``: whether these describe its ``positive`` or its ``negative`` values. Of two
               ends, it is the one that reaches further.
-            - ``clarity``, from 0 to 1: the coverage, times how much more alike two inputs of one
-              concept are than those of two.
             - ``coverage``: the share of its strong inputs that lie in a concept or, if it is
               diffuse, in any small group.
             - ``random_quantile``: the share of random directions that score lower.
@@ -209,10 +256,13 @@ class ConceptScorer(ComparingScorer):
               ``other_verdict`` and ``other_n_concepts``.
         """
         neurons = self._check_observations(X)
-        blocks = self._judge(X, neurons)
-        has_other = any(ends.signs.shape[1] > 1 for _, ends in blocks)
-        columns = (ends.columns(own.by_chance, with_other_end=has_other) for own, ends in blocks)
-        return pd.DataFrame(concatenate(columns), neurons.labels)
+        layers = self._judge(X, neurons)
+        has_other_end = any(ends.n_ends > 1 for ends in _blocks_of(layers))
+        by_block = []
+        for layer in layers:
+            for ends in layer.sites.values():
+                by_block.append(ends.columns(layer.by_chance, with_other_end=has_other_end))
+        return pd.DataFrame(concatenate(by_block), neurons.labels)
 
     def concepts(self, X: Matrix) -> pd.DataFrame:
         """List each neuron's strong inputs, by concept.
@@ -231,97 +281,100 @@ class ConceptScorer(ComparingScorer):
             After a fit on an extractor's frame, there is also the concept's ``description``.
         """
         neurons = self._check_observations(X)
-        blocks = self._judge(X, neurons)
-        firsts = np.cumsum([0, *(len(ends.signs) for _, ends in blocks)])
-        table = concatenate(_strong_inputs(ends, first) for (_, ends), first in zip(blocks, firsts))
-        rows, inputs = table.pop("row"), self._layer.order[table[INPUT]]
-        table["activation"] = neurons.at(rows, inputs)  # the engine rounds them to float32
-        table[INPUT] = X.columns[inputs] if isinstance(X, pd.DataFrame) else inputs
+        blocks = _blocks_of(self._judge(X, neurons))
+        table = _strong_inputs(blocks)
+        rows = table.pop("row")
+        columns = self._order[table[INPUT]]
+        table[INPUT] = X.columns[columns] if isinstance(X, pd.DataFrame) else columns
+        table["activation"] = neurons.at(rows, columns)  # the engine rounds them to float32
         if self._surroundings is not None:
-            members = np.concatenate([ends.members() for _, ends in blocks])
-            names = descriptions_of(
-                members, self._surroundings, background_of(len(self._layer.order))
-            )
-            counts = np.concatenate([ends.n_concepts().sum(axis=1) for _, ends in blocks])
-            numbers = (counts.cumsum() - counts)[rows] + table["concept"]
-            table["description"] = np.array([*names, ""], object)[
-                np.where(table["concept"] < 0, -1, numbers)
-            ]
+            table["description"] = _descriptions(blocks, self._surroundings, rows, table["concept"])
         return pd.DataFrame(table, neurons.labels[rows])
 
     def _is_rare(self, X: Matrix) -> np.ndarray:
+        """Return a mask of the neurons of ``X`` whose verdict is ``rare``."""
         return (self.describe(X)["verdict"] == RARE).to_numpy()
 
-    def _judge(self, X: Matrix, neurons: Neurons) -> list[tuple[EmbeddedLayer, Ends]]:
-        """For each block of neighbouring neurons."""
-        by_site = {r["label"]: self._by_layer.get(r["layer"], self._layer) for r in _records(X)}
-        by_site |= self._by_site
-        layers = [by_site.get(site_of_label(label), self._layer) for label in neurons.labels]
-        two_ends = has_two_ends(self.ends, X, neurons.labels)
-        return judge_rows(
-            layers, two_ends, neurons, self.n_jobs, self._name if self.verbose else None
-        )
+    def _judge(self, X: Matrix, neurons: Neurons) -> list[LayerConcepts]:
+        """Return the concepts of each run of neighbouring ``neurons`` that share a layer."""
+        layer_of_row = self._layers_of(X, neurons.labels)
+        two_ends = has_two_ends(self.ends, X, neurons.labels, self._two_ends)
+        title = self._name if self.verbose else None
+        found = []
+        for rows in runs_of(layer_of_row):
+            layer = self._layers[layer_of_row[rows.start]]
+            concepts = layer.judge(
+                neurons, two_ends, rows=rows, order=self._order, n_jobs=self.n_jobs, title=title
+            )
+            found.append(concepts)
+        return found
+
+    def _layers_of(self, X: Matrix, labels: pd.Index) -> np.ndarray:
+        """Return, for each neuron's label, the index of the fitted layer that describes it."""
+        if len(self._layers) == 1:
+            return np.zeros(len(labels), int)
+        layer_of_site = dict(self._layer_of_site)
+        for site, block in layers_of_sites(X).items():
+            if block in self._layer_of_block:
+                layer_of_site.setdefault(site, self._layer_of_block[block])
+        sites = [site_of_label(label) for label in labels]
+        for label, site in zip(labels, sites):
+            if site not in layer_of_site:
+                raise ValueError(
+                    f"This scorer was fitted on several layers, and the neuron {label!r} is of "
+                    "none of them. Score an extractor's frame of those layers, or fit on one layer."
+                )
+        return np.array([layer_of_site[site] for site in sites])
 
 
-def _strong_inputs(ends: Ends, first_row: int) -> Columns:
-    is_strong = ends.observations >= 0
-    rows, sides, _ = np.nonzero(is_strong)
-    return {
-        "row": first_row + rows,
-        INPUT: ends.observations[is_strong],
-        "activation": ends.values[is_strong],
-        "weight": 1 / is_strong.sum(axis=2)[rows, sides],
-        "end": np.where(ends.signs[rows, sides] < 0, END_NAMES[-1], END_NAMES[1]),
-        "concept": ends.concepts()[is_strong],
-    }
+def _blocks_of(layers: list[LayerConcepts]) -> list[Ends]:
+    """Return the judged blocks of neurons of all ``layers``, in the order of their rows."""
+    return [ends for layer in layers for ends in layer.sites.values()]
 
 
-def _records(X: Matrix) -> list[SiteRecord]:
-    return X.attrs.get(SITES, []) if isinstance(X, pd.DataFrame) else []
+def _strong_inputs(blocks: list[Ends]) -> Columns:
+    """Return the columns of ``ConceptScorer.concepts``, with each neuron's ``row``."""
+    by_block = []
+    first_row = 0
+    for ends in blocks:
+        is_strong = ends.observations >= 0
+        rows, sides, _ = np.nonzero(is_strong)
+        columns = {
+            "row": first_row + rows,
+            INPUT: ends.observations[is_strong],
+            "activation": ends.values[is_strong],
+            "weight": 1 / is_strong.sum(axis=2)[rows, sides],
+            "end": end_names(ends.signs[rows, sides]),
+            "concept": ends.concepts()[is_strong],
+        }
+        by_block.append(columns)
+        first_row += ends.n_neurons
+    return concatenate(by_block)
 
 
-def _carried_units(X: Matrix, observations: Arranged) -> dict[str, np.ndarray]:
-    """By each site of an extractor's frame, the units that would describe it in a profile."""
-    if not isinstance(X, pd.DataFrame):
-        return {}
-    sites = list(dict.fromkeys(map(site_of_label, X.index)))
-    if not set(sites) <= {record["label"] for record in _records(X)}:
-        return {}
-    carried = {} if observations.carried is None else observations.carried.units
-    found = {site: own for site in sites if (own := carried.get(site)) is not None}
-    if len(found) < len(sites):
-        warnings.warn(
-            "This frame does not bring its layers' inputs, so its own rows describe the "
-            "observations, and verdicts differ from a profile's. Extract fewer layers without a "
-            "cache or, for an MLP, fit on its site='mlp_in'.",
-            stacklevel=3,
-        )
-        return {}
-    columns = observations.known_as[np.argsort(observations.order)]
-    taken = {id(own): own[:, columns] for own in {id(own): own for own in found.values()}.values()}
-    return {site: taken[id(own)] for site, own in found.items()}
+def _descriptions(
+    blocks: list[Ends], surroundings: Surroundings, rows: np.ndarray, concepts: np.ndarray
+) -> np.ndarray:
+    """Return the description of each of ``concepts`` of the neurons at ``rows``; "" for -1."""
+    members = np.concatenate([ends.members() for ends in blocks])
+    descriptions = descriptions_of(members, surroundings, background_of(len(surroundings.owners)))
+    n_concepts = np.concatenate([ends.n_concepts().sum(axis=1) for ends in blocks])
+    firsts = n_concepts.cumsum() - n_concepts
+    positions = np.where(concepts < 0, -1, firsts[rows] + concepts)
+    return np.array([*descriptions, ""], object)[positions]
 
 
 def recipe_of(scorer: ConceptScorer) -> Recipe:
-    """A scorer's checked parameters."""
+    """Return a scorer's parameters, once they have been checked."""
     check_integer("top_k", scorer.top_k, 10, MAX_TOP_K)
     check_integer("n_components", scorer.n_components, 1, MAX_UNITS)
     check_integer("min_documents", scorer.min_documents, 2)
     check_real("activity_threshold", scorer.activity_threshold)
     check_choice("ends", scorer.ends, ("auto", "positive", "both"))
     return Recipe(
-        int(scorer.top_k),
-        int(scorer.n_components),
-        int(scorer.min_documents),
-        float(scorer.activity_threshold),
-        int(check_random_state(scorer.random_state).randint(2**31)),
+        top_k=int(scorer.top_k),
+        n_components=int(scorer.n_components),
+        min_documents=int(scorer.min_documents),
+        activity_threshold=float(scorer.activity_threshold),
+        seed=int(check_random_state(scorer.random_state).randint(2**31)),
     )
-
-
-def _check_anchor(anchor: Matrix, X: Matrix, n_observations: int) -> None:
-    units = check_neurons(anchor).take(slice(None))
-    if units.shape[1] != n_observations or not same_observations(observed(anchor), observed(X)):
-        raise ValueError(
-            f"anchor must have a column for each of X's {n_observations:,} observations, in order. "
-            "Extract both from the same inputs, with the same sample."
-        )

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from .._utils import INPUT, Array, Columns, Matrix, Neurons, check_integer, dense
+from .._utils import INPUT, Array, Columns, Matrix, Neurons, Sparse, check_integer, dense
 from ..concepts import MAX_UNITS, Contexts, ContextSpace, Ranked, Top
 from ._comparing import ComparingScorer
 
+# The matrices of a neuron's pairs grow with the square of this.
 MAX_TOP_K = 2000
 
 
@@ -96,33 +97,45 @@ class ContextScorer(ComparingScorer):
         """
         neurons = self._check_observations(X)
         contexts = self._contexts(neurons)
-        at = np.nonzero(contexts.observations >= 0)
-        inputs = contexts.observations[at]
+        is_listed = contexts.observations >= 0
+        inputs = contexts.observations[is_listed]
         if isinstance(X, pd.DataFrame):
             inputs = X.columns[inputs]
-        table = {INPUT: inputs, "activation": contexts.values[at], "group": contexts.groups[at]}
-        return pd.DataFrame(table, index=neurons.labels[at[0]])
+        table = {
+            INPUT: inputs,
+            "activation": contexts.values[is_listed],
+            "group": contexts.groups[is_listed],
+        }
+        return pd.DataFrame(table, index=neurons.labels.repeat(is_listed.sum(axis=1)))
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         check_integer("top_k", self.top_k, 2, MAX_TOP_K)
         check_integer("n_components", self.n_components, 1, MAX_UNITS)
 
-    def _embed(self, units: Array) -> np.ndarray:
+    def _embed(self, units: Array | Sparse) -> np.ndarray:
+        """Return the whitened columns of ``units`` as rows, and note their effective dimensions."""
         space = ContextSpace.fit(units, self.n_components)
         self.effective_dimensions_ = space.dimensions
         return space.embeddings
 
     def _score_block(self, block: Array) -> Columns:
+        """Return the column ``score`` for a block of shape (n_neurons, n_observations)."""
         return {"score": self._compare(block, with_groups=False).scores}
 
     def _contexts(self, neurons: Neurons) -> Contexts:
+        """Return the scores and the groups of all ``neurons``."""
         return Contexts.join(self._gather(self._compare, neurons.take, neurons.values.shape))
 
     def _compare(self, block: Array, *, with_groups: bool = True) -> Contexts:
+        """Return the contexts of a block of shape (n_neurons, n_observations)."""
         space = ContextSpace(self.embeddings_, self.effective_dimensions_)
         values = dense(block)
-        columns = np.ascontiguousarray(values.T, np.float32)
-        top = Top.empty(len(values), space.n_strongest(len(columns), self.top_k))
-        observations, _ = top.offered(columns, np.arange(len(columns))).ranked()
-        strongest = Ranked(observations, -np.sort(-np.take_along_axis(values, observations, 1)))
+        n_neurons, n_observations = values.shape
+        top = Top.empty(n_neurons, space.n_strongest(self.top_k))
+        top = top.offered(np.ascontiguousarray(values.T, np.float32), np.arange(n_observations))
+        observations = top.ranked().observations
+        # A top rounds to float32, so the values are taken again as they were given.
+        descending = -np.sort(-np.take_along_axis(values, observations, 1))
+        strongest = Ranked(observations, descending)
         return space.compare(strongest, values.min(axis=1), with_groups=with_groups)

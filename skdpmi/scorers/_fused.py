@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Matrix, Scorer, check_choice, check_neurons
-from ._base import BaseScorer
+from ._base import BaseScorer, are_rare, fitted_clone
 from ._dirichlet import ComponentCountScorer, SeparationScorer
 
 
@@ -47,10 +46,23 @@ class FusedScorer(BaseScorer):
         self.scorers = scorers
         self.operation = operation
 
-    def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
-        """Fit a clone of each scorer on ``X``, of shape (n_neurons, n_observations)."""
+    def fit(
+        self,
+        X: Matrix,
+        y: ArrayLike | None = None,
+        *,
+        documents: ArrayLike | None = None,
+        context: Matrix | None = None,
+    ) -> Self:
+        """Fit a clone of each scorer on ``X``, of shape (n_neurons, n_observations).
+
+        ``documents`` and ``context`` go to those that take them, such as :class:`ConceptScorer`.
+        """
         self._check_parameters()
-        self.scorers_ = [clone(scorer).fit(X) for scorer in self._parts()]
+        self.scorers_ = [
+            fitted_clone(scorer, X, documents=documents, context=context)
+            for scorer in self._parts()
+        ]
         self._record_shape(X, check_neurons(X))
         return self
 
@@ -66,9 +78,10 @@ class FusedScorer(BaseScorer):
         """Return the parameters; with ``deep``, also each part's."""
         params = super().get_params(deep=False)
         if deep and isinstance(self.scorers, list | tuple):
-            for i, scorer in enumerate(self.scorers):
-                own = scorer.get_params() if hasattr(scorer, "get_params") else {}
-                params |= {f"scorers__{i}__{name}": value for name, value in own.items()}
+            for position, scorer in enumerate(self.scorers):
+                of_part = scorer.get_params() if hasattr(scorer, "get_params") else {}
+                for name, value in of_part.items():
+                    params[f"scorers__{position}__{name}"] = value
         return params
 
     def set_params(self, **params: object) -> Self:
@@ -83,25 +96,25 @@ class FusedScorer(BaseScorer):
         return self
 
     def _is_rare(self, X: Matrix) -> np.ndarray:
-        ours = [scorer for scorer in self.scorers_ if isinstance(scorer, BaseScorer)]
-        return np.any([super()._is_rare(X), *(scorer._is_rare(X) for scorer in ours)], axis=0)
+        """Return a mask of the neurons of ``X`` that fire too seldom for any of the parts."""
+        return np.any([are_rare(scorer, X) for scorer in self.scorers_], axis=0)
 
     def _parts(self) -> Sequence[Scorer]:
+        """Return the scorers that were given, or else the two factors of DPMI."""
         if self.scorers is None:
             return [ComponentCountScorer(), SeparationScorer()]
         return self.scorers
 
     def _check_parameters(self) -> None:
+        """Raise a ValueError for the first parameter that is not valid."""
         check_choice("operation", self.operation, ("sum", "product"))
         parts = self._parts()
-        if not (
-            isinstance(parts, list | tuple)
-            and parts
-            and all(hasattr(p, "score_samples") for p in parts)
-        ):
+        is_list = isinstance(parts, list | tuple) and len(parts) > 0
+        if not (is_list and all(hasattr(part, "score_samples") for part in parts)):
             raise ValueError(f"scorers must be a non-empty list of scorers; got {self.scorers!r}.")
 
     def __sklearn_tags__(self) -> Tags:
+        """Return a scorer's tags. It must be fitted if any of its parts must."""
         tags = super().__sklearn_tags__()
         tags.requires_fit = any(get_tags(scorer).requires_fit for scorer in self._parts())
         return tags

@@ -1,100 +1,110 @@
-"""The concept engine on matrices in memory. A profile runs the same steps on a stream."""
+"""Feed matrices in memory to the concept fitter, which a profile feeds with a stream."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from .._utils import Array, Neurons, Sparse, dense, map_blocks, row_blocks
-from ..concepts import (
-    Candidates,
-    Embedding,
-    Ends,
-    Fitted,
-    Judge,
-    Judged,
-    Selection,
-    fitted_for,
-    fold,
-    views_of,
-)
-from ._observations import Arranged
+from ..concepts import ConceptBatch, ConceptFitter, Gathered, LayerConcepts, SiteValues, fold
+
+# A batch's views are copied once or twice, so it has about this many observations.
+BATCH_OBSERVATIONS = 8192
 
 
-class Recipe(NamedTuple):
-    """``ConceptScorer`` documents these."""
+class Block(NamedTuple):
+    """Neighbouring neurons that have the same number of ends."""
 
-    top_k: int
-    n_components: int
-    min_documents: int
-    activity_threshold: float
-    seed: int
+    first_row: int
+    values: Array | Sparse  # (n_neurons, n_observations)
+    has_two_ends: bool
 
 
 @dataclass(frozen=True)
 class EmbeddedLayer:
-    order: np.ndarray  # the column of each of the engine's observations
-    selection: Selection
-    judge: Judge
-    by_chance: Judged  # random directions
-    threshold: float
+    """A fitter that has seen all inputs of a layer, and is ready for any of its neurons."""
+
+    fitter: ConceptFitter
+    gathered: Gathered
 
     @classmethod
-    def fit(
-        cls, units: Array | Sparse, arranged: Arranged, recipe: Recipe, fitted: Fitted | None = None
-    ) -> Self:
-        """``units`` has a column for each observation."""
-        order, passages = arranged.order, arranged.passages
-        fitted = fitted or fitted_for(passages.are_images)
-        rows, each = dense(fold(units)).T[order], np.arange(len(order))
-        selection = Selection(passages, recipe.top_k)
-        basis = each[selection.is_basis(each)]
-        views = views_of(rows, basis[np.argsort(selection.numbers(basis))], passages)
-        embedding = Embedding.fit(views, recipe.n_components, fitted.whitening, recipe.seed)
-        blocks = np.array_split(each, 1 + len(each) // 8192)
-        codes = np.concatenate([embedding.codes(views_of(rows, own, passages)) for own in blocks])
-        documents = passages.documents[passages.of(each)]
-        judge = Judge(embedding, fitted, each, codes, documents, recipe.min_documents)
-        spaced = each[selection.is_spaced(each)]
-        directions = Candidates.empty(embedding.directions.shape[1], selection)
-        directions = directions.offered(rows[spaced] @ embedding.directions, spaced, selection, 1)
-        by_chance = judge(directions.strong(selection, -np.inf))
-        return cls(order, selection, judge, by_chance, recipe.activity_threshold)
+    def fit(cls, fitter: ConceptFitter, units: Array | Sparse, order: np.ndarray) -> Self:
+        """Return the layer whose inputs are ``units``, of shape (n_units, n_columns).
 
-    def ends(self, values: Array | Sparse, *, has_two_ends: bool) -> Ends:
-        """``values`` has a row for each neuron."""
-        rows = np.ascontiguousarray(dense(values).T[self.order], np.float32)
-        empty, each = Candidates.empty(rows.shape[1], self.selection), np.arange(len(rows))
-        signs = (1, -1) if has_two_ends else (1,)
-        by_sign = {sign: empty.offered(rows, each, self.selection, sign) for sign in signs}
-        return Ends.of(by_sign, self.selection, self.judge, self.threshold)
+        ``order`` gives the column of each of the fitter's observations.
+        """
+        rows = dense(fold(units)).T
+        in_basis = fitter.selection.in_basis
+        gathered = Gathered(keeps_all_inputs=True)
+        for observations in _batches(fitter, in_basis):
+            batch = ConceptBatch(observations, units=rows[order[observations]], sites={})
+            gathered = fitter.update(gathered, batch)
+        gathered = fitter.embed(gathered)
+        for observations in _batches(fitter, ~in_basis):
+            batch = ConceptBatch(observations, units=rows[order[observations]], sites={})
+            gathered = fitter.update(gathered, batch)
+        return cls(fitter, gathered)
 
+    def judge(
+        self,
+        neurons: Neurons,
+        two_ends: np.ndarray,
+        *,
+        rows: slice,
+        order: np.ndarray,
+        n_jobs: int | None,
+        title: str | None = None,
+    ) -> LayerConcepts:
+        """Return the concepts of the ``neurons`` at ``rows``, in blocks that go by their first row.
 
-def judge_rows(
-    layers: list[EmbeddedLayer],
-    two_ends: np.ndarray,
-    neurons: Neurons,
-    n_jobs: int | None,
-    title: str | None,
-) -> list[tuple[EmbeddedLayer, Ends]]:
-    """In blocks of neighbours that share their layer and their number of ends."""
-    changes = [
-        row
-        for row in range(1, len(layers))
-        if layers[row] is not layers[row - 1] or two_ends[row] != two_ends[row - 1]
-    ]
-    starts = sorted({*changes, *(rows.start for rows in row_blocks(neurons.values.shape, n_jobs))})
-    blocks = list(map(slice, starts, [*starts[1:], len(layers)]))
+        ``two_ends`` marks all neurons that have two. ``order`` gives their column for each of the
+        fitter's observations, and ``title`` is that of a progress bar.
+        """
 
-    def take(rows: slice) -> tuple[EmbeddedLayer, Array | Sparse, bool]:
-        return layers[rows.start], neurons.take(rows), two_ends[rows.start]
+        def take(block: slice) -> Block:
+            """Return the neurons at ``block``, which counts from the first of ``rows``."""
+            first = rows.start + block.start
+            values = neurons.take(slice(first, rows.start + block.stop))
+            return Block(first, values, bool(two_ends[first]))
 
-    with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
-        found = map_blocks(_ends_of, take, blocks, n_jobs, title)
-    return [(layers[rows.start], ends) for rows, ends in zip(blocks, found)]
+        blocks = _blocks(two_ends[rows], len(order), n_jobs)
+        gather = partial(_gathered, self.fitter, order)
+        gathered = self.gathered
+        with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
+            for of_block in map_blocks(gather, take, blocks, n_jobs, title):
+                gathered = self.fitter.merge(gathered, of_block)
+            return self.fitter.finish(gathered, n_jobs)
 
 
-def _ends_of(block: tuple[EmbeddedLayer, Array | Sparse, bool]) -> Ends:
-    layer, values, has_two_ends = block
-    return layer.ends(values, has_two_ends=has_two_ends)
+def runs_of(values: np.ndarray) -> list[slice]:
+    """Return the slices of ``values`` within which they stay the same."""
+    changes = (np.flatnonzero(values[1:] != values[:-1]) + 1).tolist()
+    return [slice(start, stop) for start, stop in zip([0, *changes], [*changes, len(values)])]
+
+
+def _batches(fitter: ConceptFitter, is_chosen: np.ndarray) -> list[np.ndarray]:
+    """Return the observations of the passages that a mask has chosen, in batches of whole ones."""
+    sizes = fitter.selection.passages.sizes()
+    observations = np.flatnonzero(is_chosen.repeat(sizes))
+    starts = sizes[is_chosen].cumsum() - sizes[is_chosen]
+    # A batch begins with the first passage that starts in each stretch of observations.
+    firsts = np.unique(starts // BATCH_OBSERVATIONS, return_index=True)[1]
+    return np.split(observations, starts[firsts])[1:]
+
+
+def _blocks(two_ends: np.ndarray, n_observations: int, n_jobs: int | None) -> list[slice]:
+    """Return slices that cover some neurons, and never mix those with one end and with two."""
+    blocks = []
+    for run in runs_of(two_ends):
+        for rows in row_blocks((run.stop - run.start, n_observations), n_jobs):
+            blocks.append(slice(run.start + rows.start, run.start + rows.stop))
+    return blocks
+
+
+def _gathered(fitter: ConceptFitter, order: np.ndarray, block: Block) -> Gathered:
+    """Return the fitter's state for one block of neurons alone, on all observations."""
+    values = np.ascontiguousarray(dense(block.values).T[order], np.float32)
+    sites = {block.first_row: SiteValues(values, block.has_two_ends)}
+    return fitter.update(Gathered(), ConceptBatch(np.arange(len(order)), units=None, sites=sites))

@@ -1,6 +1,7 @@
 """Take neurons apart, into a feature for each of their concepts."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -13,28 +14,23 @@ from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._utils import (
-    NEURON,
-    SITES,
     Json,
     Matrix,
     Sparse,
     check_input_rows,
     check_neurons,
-    dense,
     is_tensor,
     recorded_parameters,
     to_numpy,
 )
-from ..concepts import ConceptTable, Split
+from ..concepts import ConceptFitter, ConceptTable, Split, note_of
 from . import _splitter_file
 from ._columns import ColumnChoice, choose_columns
 from ._concept import ConceptScorer, recipe_of
-from ._layer import EmbeddedLayer, judge_rows
-from ._observations import arranged, has_two_ends
-from ._splitter_file import Splitting
-
-REST = "rest"
-ROWS_AT_ONCE = 512
+from ._frames import as_pandas, has_two_ends
+from ._layer import EmbeddedLayer
+from ._observations import arranged
+from ._splitting import ROWS_AT_ONCE, Splitting, column_labels, part_names, parts_of
 
 
 class NeuronSplitter(TransformerMixin, BaseEstimator):
@@ -113,26 +109,37 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         scorer = ConceptScorer() if self.scorer is None else self.scorer
         if not isinstance(scorer, ConceptScorer):
             raise ValueError(f"scorer must be a ConceptScorer; got {scorer!r}.")
+        recipe = recipe_of(scorer)
+        X = as_pandas(X)
         values = self._checked(X, reset=True)
-        names = getattr(self, "feature_names_in_", None)
-        columns = None if names is None else names.tolist()
-        labels = _labels(columns, values.shape[1])
+        columns = self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
+        labels = column_labels(columns, values.shape[1])
         context = choose_columns("context", self.context, labels)
         neurons = choose_columns("neurons", self.neurons, labels)
+
         units = values[:, context].T
-        layer = EmbeddedLayer.fit(units, arranged(documents, X, units), recipe_of(scorer))
-        two_ends = has_two_ends(scorer.ends, X, labels[neurons])
-        chosen = check_neurons(values[:, neurons].T)
-        blocks = [
-            ends
-            for _, ends in judge_rows([layer] * len(neurons), two_ends, chosen, self.n_jobs, None)
-        ]
-        concepts = ConceptTable.join(
-            list(map(ConceptTable.of, blocks)), [len(own.signs) for own in blocks]
+        observations = arranged(documents, X, units)
+        fitter = ConceptFitter.of(observations.passages, recipe)
+        found = EmbeddedLayer.fit(fitter, units, observations.order).judge(
+            check_neurons(values[:, neurons].T),
+            has_two_ends(scorer.ends, X, labels[neurons]),
+            rows=slice(0, len(neurons)),
+            order=observations.order,
+            n_jobs=self.n_jobs,
         )
-        split = Split(context, neurons, layer.judge.embedding.whitener, concepts, layer.threshold)
-        sites = X.attrs.get(SITES, []) if isinstance(X, pd.DataFrame) else []
-        return self._adopt(Splitting([split], columns, len(labels), sites))
+        split = Split(
+            context=context,
+            neurons=neurons,
+            whitener=found.embedding.whitener,
+            concepts=ConceptTable.of(list(found.sites.values())),
+            activity_threshold=recipe.activity_threshold,
+        )
+
+        splitting = Splitting([split], columns, n_columns=len(labels), sites=[])
+        note = note_of(X)
+        if note is not None:
+            splitting = replace(splitting, sites=note.sites, weights=note.weights)
+        return self._adopt(splitting)
 
     def transform(self, X: Matrix) -> np.ndarray | Sparse:
         """Return the parts of ``X``, of shape (n_inputs, n_parts)."""
@@ -155,7 +162,8 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
                 f"Expected a column for each of {n_parts} parts; got {parts.shape[1]}."
             )
         owners = pd.factorize(self.parents_)[0]
-        sums = sparse.csr_array((np.ones(n_parts, parts.dtype), (np.arange(n_parts), owners)))
+        ones = np.ones(n_parts, parts.dtype)
+        sums = sparse.csr_array((ones, (np.arange(n_parts), owners)))  # (n_parts, n_neurons)
         return parts @ sums
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -163,7 +171,8 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if input_features is None:
             return self.parts_.index.to_numpy(object)
-        given, known = np.asarray(input_features, object), self._splitting.columns
+        given = np.asarray(input_features, object)
+        known = self._splitting.columns
         if known is not None and given.tolist() != known:
             raise ValueError("input_features is not equal to feature_names_in_.")
         if len(given) != self.n_features_in_:
@@ -171,17 +180,18 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
                 f"input_features should have length equal to number of features "
                 f"({self.n_features_in_}), got {len(given)}."
             )
-        return _part_names(given[self.parents_], self.parts_["concept"])
+        return part_names(given[self.parents_], self.parts_["concept"])
 
     def save(self, path: str | os.PathLike, *, overwrite: bool = False) -> None:
         """Write this fitted splitter to one file, without pickle. :meth:`load` reads it."""
         check_is_fitted(self)
         if Path(path).exists() and not overwrite:
             raise FileExistsError(f"{path} already exists. Choose another file, or pass overwrite.")
-        splits = self._splitting.splits
-        parameters: dict[str, Json] = {"sparse_output": bool(self.sparse_output)}
-        parameters["context"] = np.concatenate([split.context for split in splits]).tolist()
-        parameters["neurons"] = np.concatenate([split.neurons for split in splits]).tolist()
+        parameters: dict[str, Json] = {
+            "sparse_output": bool(self.sparse_output),
+            "context": self._splitting.context_columns(),
+            "neurons": self._splitting.neuron_columns(),
+        }
         if self.scorer is not None:
             parameters["scorer"] = recorded_parameters(self.scorer)
         _splitter_file.write(self._splitting, parameters, Path(path))
@@ -197,19 +207,17 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         return splitter._adopt(splitting)
 
     def _adopt(self, splitting: Splitting) -> Self:
+        """Set the fitted attributes from ``splitting``, and return this splitter."""
         self._splitting = splitting
         self.n_features_in_ = splitting.n_columns
         if splitting.columns is not None:
             self.feature_names_in_ = np.array(splitting.columns, object)
-        labels = _labels(splitting.columns, splitting.n_columns)
-        parts = pd.concat(map(_described, splitting.splits))
-        self.parents_ = parts.index.to_numpy()
-        parts.insert(0, NEURON, labels[self.parents_])
-        names = pd.Index(_part_names(parts[NEURON], parts["concept"]), name="part")
-        self.parts_ = parts.set_axis(names)
+        self.parts_ = splitting.parts_table()
+        self.parents_ = self.parts_.pop("parent").to_numpy()
         return self
 
     def _checked(self, X: Matrix, *, reset: bool) -> np.ndarray | Sparse:
+        """Return ``X`` as floats. With ``reset`` its columns are recorded, and else compared."""
         check_input_rows(X)
         return validate_data(
             self,
@@ -221,6 +229,7 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         )
 
     def __sklearn_tags__(self) -> Tags:
+        """Return the tags of a transformer that takes sparse input and keeps its type."""
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -228,51 +237,14 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
 
 
 def splitter_from(splitting: Splitting, scorer: ConceptScorer) -> NeuronSplitter:
-    """A fitted splitter, from concepts that were found elsewhere."""
-    context = np.concatenate([split.context for split in splitting.splits]).tolist()
-    neurons = np.concatenate([split.neurons for split in splitting.splits]).tolist()
-    return NeuronSplitter(context=context, neurons=neurons, scorer=scorer)._adopt(splitting)
+    """Return a fitted splitter whose concepts were found elsewhere, with this ``scorer``."""
+    splitter = NeuronSplitter(
+        context=splitting.context_columns(), neurons=splitting.neuron_columns(), scorer=scorer
+    )
+    return splitter._adopt(splitting)
 
 
 def splitting_of(splitter: NeuronSplitter) -> Splitting:
+    """Return all that a fitted ``splitter`` has learned."""
     check_is_fitted(splitter)
     return splitter._splitting
-
-
-def parts_of(splitting: Splitting, values: np.ndarray | Sparse) -> Sparse:
-    blocks = []
-    for rows in gen_batches(values.shape[0], ROWS_AT_ONCE):
-        block = dense(values[rows])
-        blocks.append(sparse.hstack([_split_block(split, block) for split in splitting.splits]))
-    return sparse.vstack(blocks, format="csr")
-
-
-def _labels(columns: list[str] | None, n_columns: int) -> pd.Index:
-    return pd.Index(columns or [f"x{position}" for position in range(n_columns)])
-
-
-def _part_names(neurons: np.ndarray | pd.Series, concepts: pd.Series) -> np.ndarray:
-    names = [f"{neuron}/{k if k >= 0 else REST}" for neuron, k in zip(neurons, concepts)]
-    return np.array(names, object)
-
-
-def _described(split: Split) -> pd.DataFrame:
-    """Each neuron's concepts and then its rest, indexed by the neuron's column."""
-    order = pd.RangeIndex(len(split.neurons))
-    concepts = split.concepts.to_frame(order)[["concept", "end", "share", "n_documents"]]
-    parts = pd.concat([concepts, pd.DataFrame({"concept": -1}, order)]).sort_index(kind="stable")
-    return parts.set_axis(split.neurons[parts.index]).astype({"n_documents": "Int64"})
-
-
-def _split_block(split: Split, block: np.ndarray) -> Sparse:
-    values = np.ascontiguousarray(block[:, split.neurons])
-    assigned = split.assign(block[:, split.context], values)
-    n_concepts = split.n_concepts().astype(np.int32)
-    rests = np.cumsum(n_concepts + 1, dtype=np.int32) - 1
-    columns = np.where(assigned < 0, rests, rests - n_concepts + assigned)
-    starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
-    parts = sparse.csr_array(
-        (values.ravel(), columns.ravel(), starts), (len(values), rests[-1] + 1)
-    )
-    parts.eliminate_zeros()
-    return parts

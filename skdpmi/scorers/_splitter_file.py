@@ -1,29 +1,21 @@
-"""A fitted splitter as plain data, and as a file. ``doc/format.md`` specifies it."""
+"""A fitted splitter as a file. ``doc/format.md`` specifies it."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
-from .._utils import Json, SiteRecord, atomic_write
+from .._utils import Json, atomic_write
 from ..concepts import Split
+from ._splitting import Splitting
 
-FORMAT, FORMAT_VERSION = "skdpmi splitter", 1
-
-
-@dataclass(frozen=True)
-class Splitting:
-    """All that a splitter learns."""
-
-    splits: list[Split]
-    columns: list[str] | None  # the labels of the matrix that it was fitted on, if it had any
-    n_columns: int
-    sites: list[SiteRecord]  # where in a model those columns were read, if that is known
+FORMAT = "skdpmi splitter"
+FORMAT_VERSION = 1
 
 
 def write(splitting: Splitting, parameters: dict[str, Json], path: Path) -> None:
+    """Write what a splitter has learned, and its ``parameters``, to the file ``path``."""
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -31,6 +23,7 @@ def write(splitting: Splitting, parameters: dict[str, Json], path: Path) -> None
         "columns": splitting.columns,
         "n_columns": splitting.n_columns,
         "sites": splitting.sites,
+        "weights": splitting.weights,
         "n_splits": len(splitting.splits),
     }
     arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
@@ -41,6 +34,7 @@ def write(splitting: Splitting, parameters: dict[str, Json], path: Path) -> None
 
 
 def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
+    """Return what the splitter in the file ``path`` has learned, and its parameters."""
     with path.open("rb") as file:
         try:
             arrays = dict(np.load(file, allow_pickle=False))
@@ -55,7 +49,13 @@ def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
         )
     splits = []
     for number in range(header["n_splits"]):
-        own = {name.removeprefix(f"{number}/"): array for name, array in arrays.items()}
-        splits.append(Split.from_arrays(own))
-    splitting = Splitting(splits, header["columns"], header["n_columns"], header["sites"])
+        of_split = {name.removeprefix(f"{number}/"): array for name, array in arrays.items()}
+        splits.append(Split.from_arrays(of_split))
+    splitting = Splitting(
+        splits=splits,
+        columns=header["columns"],
+        n_columns=header["n_columns"],
+        sites=header["sites"],
+        weights=header.get("weights"),
+    )
     return splitting, header["parameters"]

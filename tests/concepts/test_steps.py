@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from scipy import special
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn.decomposition import PCA
@@ -14,19 +15,13 @@ from sklearn.metrics import adjusted_rand_score
 from topics import Topics
 
 from skdpmi import ConceptScorer
-from skdpmi.concepts import (
-    Candidates,
-    Embedding,
-    Judge,
-    Passages,
-    Selection,
-    Top,
-    average_linkage,
-    fitted_for,
-    groups_at,
-    repeats,
-    views_of,
-)
+from skdpmi.concepts import Embedding, Passages, Top, fitted_for, repeats
+from skdpmi.concepts._embedding._embed import views_of
+from skdpmi.concepts._linkage import average_linkage
+from skdpmi.concepts._peak._groups import groups_at
+from skdpmi.concepts._peak._judge import Judge
+from skdpmi.concepts._peak._selection import Selection
+from skdpmi.concepts._peak._strong import Candidates
 
 both_engines = pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
 
@@ -57,24 +52,24 @@ def test_strong_inputs_are_the_best_of_the_best_passages(convert, sign):
     sizes = rng.integers(4, 7, 1500)
     passages = passages_of(sizes, range(0, sizes.sum(), 9))
     values = rng.normal(size=(sizes.sum(), 3)).astype(np.float32)
-    selection = Selection(passages, 200)
+    selection = Selection.of(passages, 200)
     candidates = Candidates.empty(3, selection)
     for rows in np.split(np.arange(len(values)), passages.starts[[200, 900]])[::-1]:
         candidates = candidates.offered(convert(values[rows]), rows, selection, sign)
-    assert selection.size == pytest.approx(0.03 * 1500, abs=2)
+    assert selection.n_strong == pytest.approx(0.03 * 1500, abs=2)
     for column, found in zip(sign * values.T, candidates.strong(selection, 0).observations):
         best = [
             max((row for row in range(start, stop) if row % 9), key=column.__getitem__)
             for start, stop in itertools.pairwise(passages.starts)
         ]
-        assert found.tolist() == sorted(best, key=lambda row: -column[row])[: selection.size]
+        assert found.tolist() == sorted(best, key=lambda row: -column[row])[: selection.n_strong]
 
 
 def test_a_large_corpus_keeps_its_share_and_its_rare_firings():
     n, rng = 100_000, np.random.default_rng(2)
     values = rng.random((n, 2), np.float32)
     values[:, 1] = np.where(np.arange(n) % 4000, values[:, 1] / 100, 5)
-    selection = Selection(passages_of(np.ones(n, int)), 200)
+    selection = Selection.of(passages_of(np.ones(n, int)), 200)
     candidates = Candidates.empty(2, selection).offered(values, np.arange(n), selection, 1)
     common, rare = candidates.strong(selection, 0).observations
     assert len(common) == 200
@@ -85,8 +80,8 @@ def test_a_large_corpus_keeps_its_share_and_its_rare_firings():
 @pytest.mark.parametrize("anywhere", [False, True])
 def test_repeats_are_long_runs_that_another_sequence_has(anywhere):
     rng = np.random.default_rng(3)
-    shared, own = rng.integers(1000, size=20), lambda n: rng.integers(1000, 10**6, n)
-    sequences = [[shared, own(9)], [own(5), shared], [shared[:15], own(9)], [shared, own(2)]]
+    shared, new = rng.integers(1000, size=20), lambda n: rng.integers(1000, 10**6, n)
+    sequences = [[shared, new(9)], [new(5), shared], [shared[:15], new(9)], [shared, new(2)]]
     sequences = [*map(np.concatenate, sequences), shared[:3], shared[:3]]
     counts = [mask.sum() for mask in repeats(sequences, anywhere=anywhere)]
     assert sum(counts[:4]) == (40 if anywhere else 20)
@@ -129,7 +124,10 @@ def judged():
     scorer = ConceptScorer().fit(world.units, documents=documents)
     X = world.neurons([1, 2]) + 1.3 * world.rng.random((1, 4000)) ** 9
     strong = scorer.concepts(X)
-    vectors, scale = scorer.embeddings_[strong["input"]], scorer._layer.judge.embedding.scales[0]
+    vectors, scale = (
+        scorer.embeddings_[strong["input"]],
+        scorer._layers[0].gathered.embedding.scales[0],
+    )
     n = len(strong)
     alike, together = np.zeros((2, n, n))
     for i, j in itertools.permutations(range(n), 2):
@@ -165,7 +163,12 @@ def test_the_confidence_is_the_fitted_chance_of_the_verdict(judged):
     odds = np.exp(np.dot(fitted_for(False).verdicts, features))
     assert described["verdict"] == "several"
     # Two large concepts that are far apart are at least as sure as such neurons were found to be.
-    expected = max(odds[1] / odds.sum(), fitted_for(False).plainly_several)
+    fitted = fitted_for(False)
+    log_odds = special.logit(max(odds[1] / odds.sum(), fitted.plainly_several))
+    # 4,000 observations are a small sample.
+    trust = (4000 / 128_000) ** fitted.fading[1]
+    expected = special.expit(trust * log_odds + (1 - trust) * fitted.guessing[1])
+    assert expected < special.expit(log_odds)
     assert described["confidence"] == pytest.approx(expected, abs=1e-3)
 
 
@@ -196,11 +199,10 @@ def test_many_inputs_are_judged_in_turns_of_the_usual_number():
         size=(300, 1, 20)
     )
     embedding, each = Embedding.fit(views, 10, 0.35, 0), np.arange(300)
-    judge = Judge(embedding, fitted_for(False), each, embedding.codes(views), each, 3)
+    judge = Judge(embedding, fitted_for(False), each, embedding.codes(views), each, 3, 1.0)
 
     def features(observations):
-        vectors, documents = judge.inputs(observations[None])
-        return np.ravel(judge.features(vectors, documents, judge.chances(vectors, documents)[1]))
+        return np.ravel(judge.features(judge.compare(observations[None])))
 
     turns = [features(each[first:96:3]) for first in range(3)]
     assert features(each[:96]) == pytest.approx(np.mean(turns, axis=0), abs=1e-6)

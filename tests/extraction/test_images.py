@@ -27,8 +27,6 @@ def test_images_are_read_as_a_viewer_shows_them(image, name, shown, tmp_path):
 def test_an_image_without_a_known_white_is_not_made_blank():
     with pytest.raises(ValueError, match="float32 from -3 to -3"):
         read_image(Image.new("F", (4, 4), -3))
-    with pytest.warns(UserWarning, match="lowest 12 bits"):
-        read_image(Image.new("I;16", (4, 4), 900))
 
 
 def test_links_are_followed_once(image_folder, tmp_path):

@@ -14,7 +14,8 @@ from skdpmi import (
     load_profile,
     profile,
 )
-from skdpmi.concepts import _strong, fitted_for
+from skdpmi.concepts import fitted_for
+from skdpmi.concepts._peak import _selection
 from skdpmi.profiling._measurements.concepts import ConceptMeasurement
 from skdpmi.report import report_notes
 from skdpmi.results._profile import evidence_of
@@ -30,7 +31,7 @@ def layer(*topics):
 
 @pytest.mark.parametrize("site", ["mlp_pre", "residual"])
 def test_a_pipeline_gives_the_profiles_verdicts(wordy_gpt2, tokenizer, texts, site, monkeypatch):
-    monkeypatch.setattr(_strong, "N_BASIS", 3000)  # so that most steps come after the fit
+    monkeypatch.setattr(_selection, "N_BASIS", 3000)  # so that most steps come after the fit
     options = {"tokenizer": tokenizer, "site": site, "max_observations": 9000}
     options |= {"neurons_per_layer": 40, "sampling": "diverse"}
     scorer = ConceptScorer(top_k=25, min_documents=4)
@@ -50,7 +51,7 @@ def test_a_pipeline_gives_the_profiles_verdicts(wordy_gpt2, tokenizer, texts, si
 def test_other_layers_and_the_order_of_documents_change_no_verdict(
     wordy_gpt2, tokenizer, texts, monkeypatch
 ):
-    monkeypatch.setattr(_strong, "N_BASIS", 3000)
+    monkeypatch.setattr(_selection, "N_BASIS", 3000)
     options = {"tokenizer": tokenizer, "measurements": "concepts"}
     both = profile(wordy_gpt2, texts, **options).scores.query("layer == 1")
     alone = profile(wordy_gpt2, texts[::-1], layers=[1], **options).scores
@@ -75,7 +76,7 @@ def test_what_is_kept_does_not_grow_with_the_corpus(monkeypatch):
         return finish(self, run)
 
     monkeypatch.setattr(ConceptMeasurement, "finish", measured)
-    monkeypatch.setattr(_strong, "N_BASIS", 1000)
+    monkeypatch.setattr(_selection, "N_BASIS", 1000)
     rows = np.random.default_rng(0).normal(size=(40_000, 4)).astype(np.float32)
     for n in (10_000, 40_000):
         profile(
@@ -163,7 +164,7 @@ def test_copies_of_an_image_count_once(resnet_folder, images):
 
 def test_concepts_leave_the_observed_positions_alone(resnet_folder, images):
     with_concepts = profile(resnet_folder, images, layers=[0])
-    without = profile(resnet_folder, images, layers=[0], context_observations=0)
+    without = profile(resnet_folder, images, layers=[0], measurements="mixtures")
     assert with_concepts.manifest["observed"] == without.manifest["observed"]
     with pytest.raises(ValueError, match="holds no concepts"):
         without.concepts("0:0")

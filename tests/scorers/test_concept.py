@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 from scipy import sparse, stats
+from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -60,7 +61,17 @@ def test_noise_is_diffuse_and_silence_is_rare(world, scorer):
     one_document = world.documents == 3
     silent = scorer.describe([four, one_document, np.zeros(N), np.ones(N), -1 - rng.random(N)])
     assert (silent["verdict"] == "rare").all()
-    assert (silent[["polysemanticity", "n_concepts", "clarity"]] == 0).all(axis=None)
+    assert (silent["n_concepts"] == 0).all()
+    scores = ["polysemanticity", "polysemanticity_error", "confidence", "random_quantile"]
+    assert silent[scores].isna().all(axis=None)
+
+
+def test_a_rare_neurons_finite_stand_in_leads_no_ranking(world, scorer):
+    noise = np.random.default_rng(0).normal(size=(1, N))
+    X = np.vstack([world.neurons([1]), np.arange(N) == 7, noise, np.zeros(N)])
+    clean, rare, diffuse, constant = scorer.score_samples(X)
+    assert clean < rare < diffuse
+    assert constant == 0
 
 
 def test_a_layer_without_structure_has_no_concepts():
@@ -130,8 +141,8 @@ def test_bad_input_names_its_cause(world):
         ConceptScorer().fit(world.units, documents=[1, 2])
     with pytest.raises(ValueError, match="no value for observation 0"):
         ConceptScorer().fit(world.units, documents=[None] * N)
-    with pytest.raises(ValueError, match="anchor must have a column"):
-        ConceptScorer().fit(world.units, anchor=world.units[:, :9])
+    with pytest.raises(ValueError, match="context must have a column"):
+        ConceptScorer().fit(world.units, context=world.units[:, :9])
     with pytest.warns(UserWarning, match="only 2 distinct documents"):
         ConceptScorer().fit(world.units, documents=np.arange(N) // 2000)
 
@@ -142,8 +153,51 @@ def test_bad_input_names_its_cause(world):
 def test_a_selector_keeps_rare_neurons_last(world, scorer):
     A = np.vstack([np.arange(N) == 7, world.neurons(*([topic] for topic in range(40)))]).T
     selector = NeuronSelector(scorer, k=40).fit(A)
-    assert selector.scores_[0] == 0
+    assert np.isnan(selector.scores_[0])
     assert not selector.support_[0]
+
+
+def test_a_selector_keeps_nearly_dead_neurons_last_whatever_its_scorer():
+    rng = np.random.default_rng(0)
+    living = np.maximum(rng.normal(size=(N, 5)), 0)
+    fires_once = np.arange(N) == 10
+    never_active = rng.uniform(-0.17, 0, N)  # as after a GELU
+    rests_above_zero = 1 + fires_once
+    A = np.column_stack([fires_once, never_active, rests_above_zero, living])
+    for keep in ("lowest", "highest"):
+        selector = NeuronSelector(k=5, keep=keep).fit(A)
+        assert selector.get_support(indices=True).tolist() == [3, 4, 5, 6, 7]
+        assert np.isnan(selector.scores_[:3]).all()
+
+
+@pytest.mark.parametrize("wrap", [lambda scorer: scorer, lambda scorer: FusedScorer([scorer])])
+def test_documents_reach_the_scorer_through_a_selector_in_a_pipeline(world, wrap):
+    in_one_document = (world.documents == 3) * world.rng.uniform(1, 2, N)
+    X = np.vstack([in_one_document, world.neurons([1], [2, 3]), world.units])
+    expected = ConceptScorer().fit(X, documents=world.documents).describe(X)["polysemanticity"]
+    pipeline = make_pipeline(NeuronSelector(wrap(ConceptScorer()), k=1))
+    pipeline.fit(X.T, neuronselector__documents=world.documents)
+    assert np.isnan(pipeline[0].scores_[0])
+    assert pipeline[0].scores_ == pytest.approx(expected.to_numpy(), nan_ok=True)
+
+
+@pytest.mark.parametrize("comparing", [ConceptScorer(), ContextScorer(), MonoScoreScorer()])
+def test_a_search_can_keep_the_whole_layer_as_the_context(world, comparing):
+    k_true = np.arange(12) % 3 + 1
+    X = world.neurons(*(world.rng.choice(40, k, replace=False) for k in k_true))
+    whole = clone(comparing).fit(world.units)
+    search = GridSearchCV(comparing, {"n_jobs": [1]}, cv=2).fit(X, k_true, context=world.units)
+    expected = [whole.score(X[:6], k_true[:6]), whole.score(X[6:], k_true[6:])]
+    assert search.best_score_ == pytest.approx(np.mean(expected))
+    assert search.score_samples(X) == pytest.approx(whole.score_samples(X))
+
+
+def test_a_smaller_sample_gives_less_confidence(world):
+    X = np.vstack([world.neurons([1], [2, 3]), np.random.default_rng(0).normal(size=N)])
+    small = ConceptScorer().fit(world.units[:, :2000]).describe(X[:, :2000])
+    large = ConceptScorer().fit(world.units).describe(X)
+    assert small["verdict"].tolist() == large["verdict"].tolist() == ["one", "several", "diffuse"]
+    assert small["confidence"].mean() < large["confidence"].mean()
 
 
 def test_a_smaller_concept_counts(world):

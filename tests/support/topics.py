@@ -16,5 +16,5 @@ class Topics:
         self.units = centres[:, self.topics] + self.rng.normal(size=(200, N))
 
     def neurons(self, *topics):
-        fires = np.array([np.isin(self.topics, own) for own in topics])
+        fires = np.array([np.isin(self.topics, chosen) for chosen in topics])
         return fires * self.rng.uniform(1, 2, fires.shape)

@@ -13,7 +13,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from ..._utils import check_choice, check_integer, require
+from ..._utils import check_choice, check_integer
 from ...corpus import Corpus, open_corpus
 from .._core import MAX_OBSERVATIONS, Choice, Plan, Reader, ReadOptions, Runner
 from .._digest import cache_name, observations_digest
@@ -24,6 +24,7 @@ from .._frames import (
     check_frame_size,
     origins_frame,
     read_arrays,
+    with_input_rows,
 )
 from .._kinds import plan_reading
 from .._sizes import frame_limit
@@ -161,10 +162,8 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         frame = activation_frame(reader, plan, arrays, digest)
         if self.rows == "neurons":
             return frame
-        if (self._output or get_config()["transform_output"]) == "polars":
-            polars = require("polars", "dev")
-            return polars.from_numpy(arrays[VALUES], list(frame.index), orient="col")
-        return frame.T
+        output = self._output or get_config()["transform_output"]
+        return with_input_rows(frame, as_polars=output == "polars")
 
     def _arrays(
         self, reader: Reader, plan: Plan, digest: str, *, remember: bool

@@ -1,5 +1,6 @@
-"""How a profile holds its concepts. ``doc/format.md`` lists the tables and arrays."""
+"""From the fitter's results to a profile's tables and arrays, which ``doc/format.md`` lists."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 from typing import Self
@@ -8,16 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import Columns, concatenate
-from ...concepts import (
-    ConceptTable,
-    Embedding,
-    Ends,
-    Judged,
-    Whitener,
-    background_of,
-    descriptions_of,
-    direction_columns,
-)
+from ...concepts import ConceptTable, LayerConcepts, Whitener, background_of, descriptions_of
 from ...extraction import Tap
 from ...results import ConceptExamples, rows_of
 from ._base import Findings, Setup
@@ -27,79 +19,92 @@ from ._base import Findings, Setup
 class SiteConcepts:
     """All that is kept of one site's judgements."""
 
-    columns: Columns
+    columns: Columns  # of the scores
     concepts: ConceptTable
-    members: np.ndarray  # of each concept
+    members: np.ndarray  # (n_concepts, n_inputs): each one's observations; -1 is none
     examples: ConceptExamples
-    directions: Columns
+    directions: Columns  # of the layer's random directions
     whitener: Whitener
 
     @classmethod
-    def of(
-        cls, ends: Ends, by_chance: Judged, embedding: Embedding, *, with_other_end: bool
-    ) -> Self:
+    def of(cls, layer: LayerConcepts, site: int, n_ends: int) -> Self:
+        """Return what is kept of one ``site``, with room for as many ends as any site has."""
+        ends = layer.sites[site]
         return cls(
-            ends.columns(by_chance, with_other_end=with_other_end),
-            ConceptTable.of(ends),
-            ends.members(),
-            ConceptExamples.of(ends, 1 + with_other_end),
-            direction_columns(by_chance),
-            embedding.whitener,
+            columns=ends.columns(layer.by_chance, with_other_end=n_ends > 1),
+            concepts=ConceptTable.of([ends]),
+            members=ends.members(),
+            examples=ConceptExamples.of(ends, n_ends),
+            directions=layer.by_chance.verdict_columns(),
+            whitener=layer.embedding.whitener,
         )
 
 
 def concept_findings(sites: list[SiteConcepts], setup: Setup) -> Findings:
+    """Return what the concepts of all ``sites``, in the profile's order, add to a profile."""
     findings = Findings(columns=concatenate(site.columns for site in sites))
     descriptions: dict[int, list[str]] = {}
     shown: dict[int, np.ndarray] = {}
-    taps = [setup.reader.taps[tap] for tap in setup.layout.describing_taps]
-    for grid in dict.fromkeys(tap.grid for tap in taps):  # sites on one grid number positions alike
-        numbers = [number for number, tap in enumerate(taps) if tap.grid == grid]
-        members = [sites[number].members for number in numbers]
-        descriptions |= dict(zip(numbers, _descriptions(members, taps[numbers[0]], setup)))
-        strong = [sites[number].examples.observations for number in numbers]
-        shown |= dict(zip(numbers, _shown(strong, taps[numbers[0]], setup, findings)))
+    for tap, numbers in _sites_by_grid(setup):
+        on_grid = [sites[number] for number in numbers]
+        descriptions.update(zip(numbers, _descriptions(on_grid, tap, setup)))
+        shown.update(zip(numbers, _show_examples(on_grid, tap, setup, findings)))
 
-    concepts, directions = [], []
+    concepts, directions, examples = [], [], []
     for number, site in enumerate(sites):
-        labels = setup.layout.labels[rows_of(setup.layout.sites, number)]
-        concepts.append(
-            site.concepts.to_frame(labels).assign(description=pd.array(descriptions[number], "str"))
-        )
+        table = site.concepts.to_frame(setup.layout.labels[rows_of(setup.layout.sites, number)])
+        concepts.append(table.assign(description=pd.array(descriptions[number], "str")))
         directions.append(pd.DataFrame({"site": number} | site.directions))
-        arrays = {"centres": site.concepts.centres} | vars(site.whitener)
-        findings.arrays |= {f"site{number}_{name}": array for name, array in arrays.items()}
-    examples = concatenate(
-        site.examples._asdict() | {"observations": shown[number]}
-        for number, site in enumerate(sites)
-    )
-    findings.arrays |= {f"concept_{name}": array for name, array in examples.items()}
+        examples.append(site.examples._replace(observations=shown[number])._asdict())
+        findings.arrays[f"site{number}_centres"] = site.concepts.centres
+        for name, array in site.whitener.to_arrays().items():
+            findings.arrays[f"site{number}_{name}"] = array
+    for name, array in concatenate(examples).items():
+        findings.arrays[f"concept_{name}"] = array
     findings.tables["concepts"] = pd.concat(concepts)
     findings.tables["random_directions"] = pd.concat(directions, ignore_index=True)
     return findings
 
 
-def _descriptions(members: list[np.ndarray], tap: Tap, setup: Setup) -> list[list[str]]:
-    """For each site's concepts."""
-    places, joined = setup.places, np.concatenate(members)
-    background = background_of(places.n_numbers(tap))
-    needed = np.union1d(joined[joined >= 0], background)
-    surroundings = places.surroundings(places.locate(tap, needed))
-    rows = np.where(joined < 0, -1, needed.searchsorted(joined))
-    names = iter(descriptions_of(rows, surroundings, needed.searchsorted(background)))
-    return [list(islice(names, len(own))) for own in members]
+def _sites_by_grid(setup: Setup) -> list[tuple[Tap, list[int]]]:
+    """Return, for each grid, a tap that has it and its sites, which number positions alike."""
+    taps = [setup.reader.taps[tap] for tap in setup.layout.describing_taps]
+    by_grid = defaultdict(list)
+    for site, tap in enumerate(taps):
+        by_grid[tap.grid].append(site)
+    return [(taps[sites[0]], sites) for sites in by_grid.values()]
 
 
-def _shown(
-    examples: list[np.ndarray], tap: Tap, setup: Setup, findings: Findings
+def _descriptions(sites: list[SiteConcepts], tap: Tap, setup: Setup) -> list[list[str]]:
+    """Return, for each of some ``sites`` on the grid of ``tap``, its concepts' descriptions."""
+    members = np.concatenate([site.members for site in sites])
+    background = background_of(setup.places.n_numbers(tap))
+    needed = np.union1d(members[members >= 0], background)
+    surroundings = setup.places.surroundings(setup.places.locate(tap, needed))
+    descriptions = descriptions_of(
+        _places_among(members, needed), surroundings, needed.searchsorted(background)
+    )
+    remaining = iter(descriptions)
+    return [list(islice(remaining, len(site.members))) for site in sites]
+
+
+def _show_examples(
+    sites: list[SiteConcepts], tap: Tap, setup: Setup, findings: Findings
 ) -> list[np.ndarray]:
-    """The examples by their numbers in the profile. ``findings`` is told to show them."""
+    """Tell ``findings`` to show each site's examples, and return their numbers in the profile."""
+    examples = [site.examples.observations for site in sites]
     if not setup.reader.reads_everywhere:
         findings.shown += examples
-        return [own.astype(np.int32) for own in examples]
-    needed = np.unique(np.concatenate([own[own >= 0] for own in examples]))
+        return [observations.astype(np.int32) for observations in examples]
+
+    # These positions of images are not the plan's, so their numbers go on from its last.
+    needed = np.unique(np.concatenate(examples, axis=None))
+    needed = needed[needed >= 0]
     first = len(setup.plan) + len(findings.elsewhere)
     findings.elsewhere += setup.places.locate(tap, needed)
-    return [
-        np.where(own < 0, -1, first + needed.searchsorted(own)).astype(np.int32) for own in examples
-    ]
+    return [_places_among(of_site, needed, first).astype(np.int32) for of_site in examples]
+
+
+def _places_among(observations: np.ndarray, needed: np.ndarray, first: int = 0) -> np.ndarray:
+    """Return each observation's place in the ascending ``needed``, from ``first``; -1 stays."""
+    return np.where(observations < 0, -1, first + needed.searchsorted(observations))

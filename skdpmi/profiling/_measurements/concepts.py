@@ -1,143 +1,110 @@
 """Each neuron's verdict, and the concepts among its strong inputs."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
-import numpy as np
 from joblib import delayed
 from threadpoolctl import threadpool_limits
 
-from ..._utils import Array, Json, like, recorded_parameters, threads, to_numpy
-from ...concepts import Candidates, Embedding, Ends, Judge, Selection, fitted_for, views_of
+from ..._utils import Json, recorded_parameters, threads
+from ...concepts import ConceptBatch, ConceptFitter, Embedding, Gathered, SiteValues
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
-from ._candidates import DIRECTIONS, LayerCandidates
 from ._concept_findings import SiteConcepts, concept_findings
-from ._sample import Sample
+from ._parts import Part
 
 
-class ConceptMeasurement(Measurement[LayerCandidates]):
-    """The passages that the embedding is fitted on run first, so that the others can be coded."""
+@dataclass(frozen=True)
+class LayerPart(Gathered, Part):
+    """What the concept fitter has gathered of one layer."""
+
+
+class ConceptMeasurement(Measurement[LayerPart]):
+    """Feeds each layer's batches to the concept fitter.
+
+    The passages that the embedding is fitted on run first, so that the others can be coded.
+    """
 
     name = "concepts"
-    part_type = LayerCandidates
-    reads_layers = is_optional = True
-    seconds = 4e-4
+    part_type = LayerPart
+    reads_layers = True
+    is_optional = True
 
     def __init__(self, setup: Setup) -> None:
-        reader, ends = setup.reader, setup.concept_scorer.ends
-        self.recipe, self.sites = recipe_of(setup.concept_scorer), setup.layout.described_sites()
-        self.signs = [
-            (1, -1) if ends == "both" or (ends == "auto" and both) else (1,)
-            for both in setup.takes_both_signs
-        ]
-        by_grid = {reader.taps[tap].grid: reader.taps[tap] for tap in self.sites}
-        selections = {
-            grid: Selection(setup.places.passages(tap), self.recipe.top_k)
-            for grid, tap in by_grid.items()
-        }
-        self.selections = {tap: selections[reader.taps[tap].grid] for tap in self.sites}
-        self.leading: set[int] = set()
-        for grid, selection in selections.items():
-            firsts = selection.passages.starts[:-1][selection.in_basis]
-            self.leading |= {
-                own.piece.observation for own in setup.places.locate(by_grid[grid], firsts)
-            }
-        self.fitted = fitted_for(reader.runner.kind == "image")
+        """Make a fitter for each grid of positions, which all layers on that grid share."""
+        self.recipe = recipe_of(setup.concept_scorer)
+        self.sites_of_tap = setup.layout.described_sites()
+        self.has_two_ends = list(setup.takes_both_signs)
+        if setup.concept_scorer.ends != "auto":
+            self.has_two_ends = [setup.concept_scorer.ends == "both"] * len(self.has_two_ends)
+
+        self.fitters: dict[int, ConceptFitter] = {}
         self.embeddings: dict[int, Embedding] = {}
+        self.leading: set[int] = set()
+        fitter_of_grid: dict[tuple[int, ...], ConceptFitter] = {}
+        for number in self.sites_of_tap:
+            tap = setup.reader.taps[number]
+            if tap.grid not in fitter_of_grid:
+                passages = setup.places.passages(tap)
+                fitter = ConceptFitter.of(passages, self.recipe)
+                basis = setup.places.locate(tap, passages.starts[:-1][fitter.selection.in_basis])
+                self.leading |= {located.piece.observation for located in basis}
+                fitter_of_grid[tap.grid] = fitter
+            self.fitters[number] = fitter_of_grid[tap.grid]
 
     def settings(self) -> dict[str, Json]:
-        recipe = self.recipe
-        facts: dict[str, Json] = {"top_k": recipe.top_k, "n_components": recipe.n_components}
-        return facts | {"ends": list(map(len, self.signs)), "concepts' random_state": recipe.seed}
+        """Return the options that the parts depend on, under the names that a message gives."""
+        return {
+            "top_k": self.recipe.top_k,
+            "n_components": self.recipe.n_components,
+            "ends": self.has_two_ends,
+            "concepts' random_state": self.recipe.seed,
+            "concepts' whitening": [fitter.fitted.whitening for fitter in self.fitters.values()],
+        }
 
     def leading_observations(self) -> set[int]:
+        """Return the first observation of each piece that an embedding is fitted on."""
         return self.leading
 
-    def add_layer(self, earlier: LayerCandidates | None, batch: LayerBatch) -> LayerCandidates:
-        selection, embedding = self.selections[batch.tap], self.embeddings.get(batch.tap)
-        candidates = dict(earlier.candidates) if earlier else {}
+    def add_layer(self, earlier: LayerPart | None, batch: LayerBatch) -> LayerPart:
+        """Return one layer's part after one more step."""
+        sites = {}
+        for site, values in zip(self.sites_of_tap[batch.tap], batch.values):
+            sites[site] = SiteValues(values, self.has_two_ends[site])
+        part = earlier or LayerPart(embedding=self.embeddings.get(batch.tap))
+        fed = ConceptBatch(batch.numbers, batch.units, sites)
+        return self.fitters[batch.tap].update(part, fed)
 
-        def offer(site: int, sign: int, values: Array, observations: np.ndarray) -> None:
-            own = candidates.get((site, sign)) or Candidates.empty(values.shape[1], selection)
-            candidates[site, sign] = own.offered(values, observations, selection, sign)
-
-        for site, values in zip(self.sites[batch.tap], batch.values):
-            for sign in self.signs[site]:
-                offer(site, sign, values, batch.numbers)
-        is_spaced = selection.is_spaced(batch.numbers)
-        if embedding is not None:
-            units = batch.units if is_spaced.all() else batch.units[like(is_spaced, batch.units)]
-            offer(
-                DIRECTIONS, 1, units @ like(embedding.directions, units), batch.numbers[is_spaced]
-            )
-
-        numbers = selection.numbers(batch.numbers)
-        is_needed = np.isin(numbers, np.concatenate([own.held() for own in candidates.values()]))
-        rows = np.flatnonzero(is_needed | (is_spaced & (embedding is None)))
-        views = views_of(to_numpy(batch.units), rows, selection.passages)
-        kept = views if embedding is None else embedding.codes(views)
-        inputs = Sample.holding(numbers[rows], kept)
-        if earlier is None:
-            return LayerCandidates(candidates, inputs, embedding=embedding)
-        return replace(earlier, candidates=candidates, inputs=earlier.inputs.merge(inputs)).tidied()
-
-    def settle(
-        self, parts: dict[int, LayerCandidates], n_jobs: int | None
-    ) -> dict[int, LayerCandidates]:
-        with threadpool_limits(1, "blas"):
-            settled = threads(n_jobs)(map(delayed(self._embedded), parts, parts.values()))
-        self.embeddings = {tap: cast(Embedding, own.embedding) for tap, own in zip(parts, settled)}
-        return dict(zip(parts, settled))
-
-    def _embedded(self, tap: int, part: LayerCandidates) -> LayerCandidates:
-        if part.embedding is not None:
-            return part
-        selection, recipe = self.selections[tap], self.recipe
-        numbers, views = np.sort(part.inputs.observations), part.inputs.rows()
-        observations = selection.observations(numbers)
-        basis = views[selection.is_basis(observations)]
-        embedding = Embedding.fit(basis, recipe.n_components, self.fitted.whitening, recipe.seed)
-        is_spaced = selection.is_spaced(observations)
-        values = views[is_spaced, 0] @ embedding.directions
-        directions = Candidates.empty(values.shape[1], selection)
-        directions = directions.offered(values, observations[is_spaced], selection, 1)
-        candidates = {**part.candidates, (DIRECTIONS, 1): directions}
-        inputs = Sample.holding(numbers, embedding.codes(views))
-        return LayerCandidates(candidates, inputs, embedding=embedding).tidied()
+    def settle(self, parts: dict[int, LayerPart], n_jobs: int | None) -> dict[int, LayerPart]:
+        """Return the parts with their embeddings, which are kept for workers that start anew."""
+        tasks = [delayed(self.fitters[tap].embed)(part) for tap, part in parts.items()]
+        with threadpool_limits(1, "blas"):  # so that the rounding does not depend on n_jobs
+            settled = dict(zip(parts, threads(n_jobs)(tasks)))
+        self.embeddings = {tap: part.embedding for tap, part in settled.items()}
+        return settled
 
     def finish(self, run: Finished) -> Findings:
+        """Return the verdicts' columns, the concepts with their examples, and the embeddings."""
         by_site: dict[int, SiteConcepts] = {}
-        for found in run.map(partial(self._judge_layer, run), list(self.sites), share=0.7):
-            by_site |= found
+        for of_layer in run.map(partial(self._sites_of_layer, run), list(self.sites_of_tap)):
+            by_site |= of_layer
         setup = run.setup
-        sites = [by_site[site] for site in sorted(by_site)]
-        findings = concept_findings(sites, setup)
+        findings = concept_findings([by_site[site] for site in sorted(by_site)], setup)
+
+        fitter = next(iter(self.fitters.values()))  # all have the same fit and documents
         records = cast(list[Json], setup.layout.records)
         findings.manifest["concepts"] = {
             "scorer": recorded_parameters(setup.concept_scorer),
-            "fitted": self.fitted._asdict(),
-            "n_documents": next(iter(self.selections.values())).passages.n_documents(),
-            "sites": records[: len(sites)],
+            "fitted": fitter.fitted._asdict(),
+            "n_documents": fitter.selection.passages.n_documents(),
+            "sites": records[: len(by_site)],
             "described_by": [records[tap] for tap in setup.layout.describing_taps],
         }
         return findings
 
-    def _judge_layer(self, run: Finished, tap: int) -> dict[int, SiteConcepts]:
-        part, selection = run.part(ConceptMeasurement, tap), self.selections[tap]
-        inputs = replace(part.inputs, observations=selection.observations(part.inputs.observations))
-        observations, passages = np.sort(inputs.observations), selection.passages
-        documents = passages.documents[passages.of(observations)]
-        embedding, recipe = self.embeddings[tap], self.recipe
-        judge = Judge(
-            embedding, self.fitted, observations, inputs.rows(), documents, recipe.min_documents
-        )
-        by_chance = judge(part.candidates[DIRECTIONS, 1].strong(selection, -np.inf))
-        has_other = max(map(len, self.signs)) > 1
-        found = {}
-        for site in self.sites[tap]:
-            by_sign = {sign: part.candidates[site, sign] for sign in self.signs[site]}
-            ends = Ends.of(by_sign, selection, judge, recipe.activity_threshold)
-            found[site] = SiteConcepts.of(ends, by_chance, embedding, with_other_end=has_other)
-        return found
+    def _sites_of_layer(self, run: Finished, tap: int) -> dict[int, SiteConcepts]:
+        """Return, by site, what is kept of the neurons whose inputs this ``tap`` describes."""
+        layer = self.fitters[tap].finish(run.part(ConceptMeasurement, tap))
+        n_ends = 2 if any(self.has_two_ends) else 1
+        return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}

@@ -1,14 +1,16 @@
 """One unit vector for each observation, in which unrelated observations are about orthogonal."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._utils import Array, Sparse, dense, like
+from ..._utils import Array, Sparse, dense, like
 
+# More units are folded together, since the cost of a fit grows with the cube of their number.
 MAX_UNITS = 1024
 # Whitening in as many dimensions as there are observations would make them all orthogonal.
 OBSERVATIONS_PER_DIMENSION = 10
@@ -16,13 +18,17 @@ OBSERVATIONS_PER_DIMENSION = 10
 SMALLEST_VARIANCE = 1e-7
 # A unit or a value is massive beyond this many times the range of the wider units.
 MASSIVE = 100.0
+# The units' ranges are measured on about this many observations.
+N_FOR_RANGES = 1000
+# The centred copy of this many observations is all the extra memory that is needed.
 ROWS_AT_ONCE = 2048
 
 
 def fold(units: Array | Sparse) -> Array:
-    """Add rows together at random, with random signs, until ``MAX_UNITS`` are left.
+    """Return ``units``, of shape (n_units, n_observations), with at most ``MAX_UNITS`` rows.
 
-    This count sketch preserves inner products, and costs one pass. It stays on the device.
+    Rows are added together at random, with random signs. This count sketch preserves inner
+    products, and costs one pass. A tensor stays on its device.
     """
     n_units = units.shape[0]
     if n_units <= MAX_UNITS:
@@ -32,6 +38,7 @@ def fold(units: Array | Sparse) -> Array:
     signs = rng.choice(np.array([-1, 1], np.float32), (n_units, 1))
 
     def signed_rows(start: int) -> Array:
+        """Return the next rows in the random order from ``start`` on, each times its sign."""
         rows = units[like(order[start : start + MAX_UNITS], units)]
         if sparse.issparse(rows):
             rows = dense(rows)
@@ -45,12 +52,16 @@ def fold(units: Array | Sparse) -> Array:
 
 
 def in_bytes(vectors: np.ndarray, limit: int = 127) -> np.ndarray:
-    """Of any length. Whole numbers up to 127 change a cosine by under 0.001."""
+    """Return ``vectors`` as int8, each scaled so that its largest entry is ``limit``.
+
+    Only their directions are kept. Whole numbers up to 127 change a cosine by under 0.001.
+    """
     largest = abs(vectors).max(axis=-1, keepdims=True, initial=1e-30)
     return np.rint(vectors * (limit / largest)).astype(np.int8)
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Return ``vectors`` at unit length along their last axis. A vector of zeros stays one."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))[..., None]
     return vectors / np.where(lengths > 0, lengths, 1)
 
@@ -67,30 +78,36 @@ class Whitener:
 
     @classmethod
     def fit(cls, units: Array | Sparse, n_components: int, power: float) -> Self:
-        """Fit on ``units`` of shape (n_units, n_observations).
+        """Return the whitener of ``units``, of shape (n_units, n_observations).
 
         Each principal component is divided by its variance to the ``power``: 0.5 whitens fully.
         """
         values = dense(fold(units))
+        n_units, n_observations = values.shape
+        blocks = [values.T[rows] for rows in gen_batches(n_observations, ROWS_AT_ONCE)]
         low, high, shrinkage = _limits(values)
-        blocks = [values.T[rows] for rows in gen_batches(values.shape[1], ROWS_AT_ONCE)]
+
         sums = sum(block.clip(low, high).sum(axis=0, dtype=np.float64) for block in blocks)
-        mean = np.asarray(sums / values.shape[1], values.dtype)
-        lowest, highest = values.min(axis=1).clip(low, high), values.max(axis=1).clip(low, high)
+        mean = np.asarray(sums / n_observations, values.dtype)
+        lowest = values.min(axis=1).clip(low, high)
+        highest = values.max(axis=1).clip(low, high)
         reach = np.maximum(highest - mean, mean - lowest) / shrinkage
-        centring = cls(low, high, mean, shrinkage * (reach.max() or 1), np.empty(0))
-        scatter = np.zeros((len(values), len(values)))
+        centring = cls(
+            low, high, mean, scale=shrinkage * (reach.max() or 1), projection=np.empty(0)
+        )
+
+        scatter = np.zeros((n_units, n_units))
         for block in blocks:
             centred = centring.centred(block)
             scatter += centred.T @ centred
-        variances, directions = np.linalg.eigh(scatter)
-        n_kept = min(n_components, max(2, values.shape[1] // OBSERVATIONS_PER_DIMENSION))
+        variances, directions = np.linalg.eigh(scatter)  # ascending
+        n_kept = min(n_components, max(2, n_observations // OBSERVATIONS_PER_DIMENSION))
         kept = np.flatnonzero(variances > SMALLEST_VARIANCE * variances[-1])[-n_kept:]
         projection = directions[:, kept] / variances[kept] ** power
         return replace(centring, projection=projection.astype(np.float32))
 
     def embed(self, units: Array | Sparse) -> np.ndarray:
-        """Unit vectors of shape (n_observations, n_dimensions)."""
+        """Return a unit vector for each column of ``units``: (n_observations, n_dimensions)."""
         values = dense(fold(units)).T
         embeddings = np.empty((len(values), self.projection.shape[1]), np.float32)
         for start in range(0, len(values), ROWS_AT_ONCE):
@@ -99,28 +116,48 @@ class Whitener:
         return embeddings
 
     def centred(self, rows: np.ndarray) -> np.ndarray:
-        """Some observations' units, without their means and massive values."""
+        """Return ``rows``, of shape (n_observations, n_units), without means and massive values."""
         centred = np.maximum(rows, self.low)
         np.minimum(centred, self.high, out=centred)
         centred -= self.mean
         centred /= self.scale
         return centred.astype(np.float32, copy=False)
 
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the fields by name, which ``from_arrays`` takes."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-def _limits(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each unit's bounds, and a divisor that is 1 unless the unit is massive.
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the whitener whose fields are among ``arrays``."""
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+
+
+class _Limits(NamedTuple):
+    """Arrays of shape (n_units,)."""
+
+    low: np.ndarray
+    high: np.ndarray
+    shrinkage: np.ndarray  # a divisor, which is 1 unless the unit is massive
+
+
+def _limits(values: np.ndarray) -> _Limits:
+    """Return the limits of each row of ``values``, of shape (n_units, n_observations).
 
     One massive unit or value would push all other directions below ``SMALLEST_VARIANCE``.
     Ordinary layers come nowhere near these limits.
     """
-    sample = np.sort(values[:, :: max(1, values.shape[1] // 1000)], axis=1)
-    tail = min(max(1, sample.shape[1] // 100), (sample.shape[1] - 1) // 2)
-    bottom, top = sample[:, tail], sample[:, -1 - tail]
+    stride = max(1, values.shape[1] // N_FOR_RANGES)
+    sample = np.sort(values[:, ::stride], axis=1)
+    n_sampled = sample.shape[1]
+    # A unit's range leaves out a hundredth of its values at either end.
+    n_outer = min(max(1, n_sampled // 100), (n_sampled - 1) // 2)
+    bottom, top = sample[:, n_outer], sample[:, -1 - n_outer]
     ranges = top - bottom
     if not ranges.any():
         unbounded = np.full(len(values), np.inf, values.dtype)
-        return -unbounded, unbounded, np.ones_like(unbounded)
+        return _Limits(-unbounded, unbounded, np.ones_like(unbounded))
     wide = np.quantile(ranges[ranges > 0], 0.9, method="lower")
     shrinkage = np.where(ranges > MASSIVE * wide, ranges / wide, 1)
     margin = MASSIVE * wide * shrinkage
-    return bottom - margin, top + margin, shrinkage
+    return _Limits(bottom - margin, top + margin, shrinkage)

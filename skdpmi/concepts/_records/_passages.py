@@ -1,13 +1,13 @@
-"""What is known of some observations besides their activations."""
+"""Which passage and document each observation lies in, and what stands around it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-PASSAGE_LENGTH = 128  # a longer stretch of text counts as several passages
+# As in a reading. A longer stretch of text counts as several passages.
+PASSAGE_LENGTH = 128
 
 
 @dataclass(frozen=True)
@@ -25,26 +25,34 @@ class Passages:
     def of_sizes(
         cls, sizes: np.ndarray, documents: np.ndarray, keys: np.ndarray, repeats: np.ndarray
     ) -> Self:
-        return cls(np.concatenate([[0], np.cumsum(sizes)]), documents, keys, repeats)
+        """Return passages that follow one another, with ``sizes`` observations each."""
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        return cls(starts, documents, keys, repeats)
 
     def of(self, observations: np.ndarray) -> np.ndarray:
-        """The passage that each observation lies in."""
+        """Return the number of the passage that each of ``observations`` lies in."""
         return self.starts.searchsorted(observations, "right") - 1
 
+    def sizes(self) -> np.ndarray:
+        """Return each passage's number of observations, of shape (n_passages,)."""
+        return np.diff(self.starts)
+
     def n_distinct(self) -> np.ndarray:
-        """The observations of each passage that are no repeats."""
-        return np.diff(self.starts) - np.diff(self.repeats.searchsorted(self.starts))
+        """Return each passage's number of observations that are no repeats."""
+        n_repeats = np.diff(self.repeats.searchsorted(self.starts))
+        return self.sizes() - n_repeats
 
     def n_documents(self) -> int:
+        """Return the number of documents that hold more than repeats."""
         return len(np.unique(self.documents[self.n_distinct() > 0]))
 
     def among(self, observations: np.ndarray) -> Self:
-        """For some of the observations, which ascend."""
+        """Return the passages of some ascending ``observations``, which are numbered anew."""
         kept, sizes = np.unique(self.of(observations), return_counts=True)
         repeats = np.flatnonzero(np.isin(observations, self.repeats))
-        some = self.of_sizes(sizes, self.documents[kept], self.keys[kept], repeats)
-        are_whole = np.array_equal(sizes, np.diff(self.starts)[kept])
-        return replace(some, are_images=self.are_images, grid=self.grid if are_whole else None)
+        passages = self.of_sizes(sizes, self.documents[kept], self.keys[kept], repeats)
+        are_whole = np.array_equal(sizes, self.sizes()[kept])
+        return replace(passages, are_images=self.are_images, grid=self.grid if are_whole else None)
 
 
 class Surroundings(NamedTuple):
@@ -56,27 +64,11 @@ class Surroundings(NamedTuple):
     labels: Mapping[str, np.ndarray]  # by the column that was kept, each observation's value
 
     def take(self, rows: np.ndarray) -> "Surroundings":
+        """Return the surroundings of the observations at ``rows``, in that order."""
         labels = {name: values[rows] for name, values in self.labels.items()}
         return Surroundings(self.texts, self.owners[rows], self.spans[rows], labels)
 
 
-class Observed(str):
-    """The digest of an extractor's observations, carrying what a profile would know of them.
-
-    It lives in a frame's ``attrs``. pandas copies those in every operation, and writes them to
-    files as JSON. So this is a string that is never copied, and a file keeps only the digest.
-    """
-
-    labels: pd.Index
-    passages: Passages
-    surroundings: Surroundings
-    # By a site's label, the units that describe its observations, with a column for each. They
-    # are None if they would take too much room, or if a cache of an earlier release gave the frame.
-    units: dict[str, np.ndarray | None]
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-
 def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    """Return a mask of the ``values`` that are in ``ascending``, without sorting it again."""
     return ascending.searchsorted(values, "right") > ascending.searchsorted(values)

@@ -1,0 +1,110 @@
+"""Numbered rows that pile up during a pass. They can take gigabytes, so they wait on disk."""
+
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+# Bytes that are enough for one step of a pass. A spool with more moves to a temporary file.
+IN_MEMORY = 2**23
+
+
+class Span(NamedTuple):
+    """Some rows that lie together in a spool."""
+
+    offset: int  # in bytes
+    n_rows: int
+
+
+class Spool:
+    """Rows of one shape and type. They are only ever added, so several users can share one."""
+
+    def __init__(self, row_shape: tuple[int, ...], dtype: np.dtype) -> None:
+        """Make an empty spool, whose file is closed when the spool is no longer used."""
+        self.row_shape = row_shape
+        self.dtype = dtype
+        self._lock = threading.Lock()
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 (closed with self)
+        weakref.finalize(self, self._file.close)
+
+    def append(self, rows: np.ndarray) -> Span:
+        """Add ``rows`` at the end, and return where they lie."""
+        with self._lock:
+            offset = self._file.seek(0, os.SEEK_END)
+            try:
+                self._file.write(rows.astype(self.dtype, copy=False).tobytes())
+                self._file.flush()
+            except OSError as error:
+                message = f"Could not write to {tempfile.gettempdir()}: {error.strerror}."
+                raise OSError(error.errno, f"{message} Set TMPDIR to another folder.") from error
+        return Span(offset, len(rows))
+
+    def read(self, span: Span) -> np.ndarray:
+        """Return a copy of the rows that lie at ``span``."""
+        rows = np.empty((span.n_rows, *self.row_shape), self.dtype)
+        with self._lock:
+            self._file.seek(span.offset)
+            self._file.readinto(rows.reshape(-1).view(np.uint8).data)
+        return rows
+
+
+@dataclass(frozen=True)
+class NumberedRows:
+    """Rows that each have a number of their own. Merging never changes an earlier object."""
+
+    numbers: np.ndarray  # in the order in which the rows came
+    spool: Spool
+    spans: tuple[Span, ...]  # where the rows lie, in that order too
+
+    @classmethod
+    def holding(cls, numbers: np.ndarray, rows: np.ndarray) -> Self:
+        """Return a copy of ``rows``, whose first axis runs over ``numbers``."""
+        spool = Spool(rows.shape[1:], rows.dtype)
+        return cls(numbers, spool, (spool.append(rows),))
+
+    def merge(self, other: Self) -> Self:
+        """Return the rows of both."""
+        added = [self.spool.append(other.spool.read(span)) for span in other.spans]
+        numbers = np.concatenate([self.numbers, other.numbers])
+        return replace(self, numbers=numbers, spans=(*self.spans, *added))
+
+    def only(self, numbers: np.ndarray) -> Self:
+        """Return those of the rows that have one of ``numbers``, in a new spool."""
+        is_kept = np.isin(self.numbers, numbers)
+        return self.holding(self.numbers[is_kept], self._as_they_came()[is_kept])
+
+    def rows(self) -> np.ndarray:
+        """Return all rows as one array, in ascending order of their numbers."""
+        ranks = self.numbers.argsort().argsort()
+        return self._placed(ranks)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the numbers and the rows, which ``from_arrays`` takes."""
+        return {"numbers": self.numbers, "rows": self._as_they_came()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the rows that ``to_arrays`` gave."""
+        return cls.holding(arrays["numbers"], arrays["rows"])
+
+    def __reduce__(self) -> tuple[Callable[..., Self], tuple[np.ndarray, np.ndarray]]:
+        """Pickle the rows themselves, since another process cannot read the spool."""
+        return self.holding, (self.numbers, self._as_they_came())
+
+    def _as_they_came(self) -> np.ndarray:
+        """Return all rows as one array, in the order of ``numbers``."""
+        return self._placed(np.arange(len(self.numbers)))
+
+    def _placed(self, places: np.ndarray) -> np.ndarray:
+        """Return all rows as one array, each at its entry of ``places``."""
+        rows = np.empty((len(places), *self.spool.row_shape), self.spool.dtype)
+        start = 0
+        for span in self.spans:
+            rows[places[start : start + span.n_rows]] = self.spool.read(span)
+            start += span.n_rows
+        return rows

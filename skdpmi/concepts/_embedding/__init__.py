@@ -1,0 +1,1 @@
+"""Describe each input by a vector, so that inputs can be compared."""

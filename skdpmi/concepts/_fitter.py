@@ -1,0 +1,186 @@
+"""The one driver of the concept engine. A profile feeds it batches, and a scorer an array.
+
+A layer goes through ``update`` with the passages of the embedding's basis, through ``embed``,
+through ``update`` with all other passages, and through ``finish``. The batches of either stage may
+come in any order, or go to several workers whose states are joined by ``merge``.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
+from joblib import delayed
+
+from .._utils import Array, NumberedRows, like, threads, to_numpy
+from ._embedding._embed import Embedding, views_of
+from ._fitted import Fitted, fitted_for
+from ._gathered import End, Gathered
+from ._peak._ends import Ends
+from ._peak._judge import Judge
+from ._peak._selection import Selection
+from ._peak._strong import Candidates, StrongInputs
+from ._records._passages import Passages
+
+# Random directions are judged as the neurons of a site with this number.
+RANDOM_DIRECTIONS = -1
+
+State = TypeVar("State", bound=Gathered)
+
+
+class Recipe(NamedTuple):
+    """The checked parameters of a ``ConceptScorer``, which documents them."""
+
+    top_k: int
+    n_components: int
+    min_documents: int
+    activity_threshold: float
+    seed: int
+
+
+class SiteValues(NamedTuple):
+    """Some neurons' activations in one batch."""
+
+    values: Array  # (n_observations, n_neurons)
+    has_two_ends: bool = False  # their lowest values are judged too
+
+
+class ConceptBatch(NamedTuple):
+    """Some whole passages, as one layer saw them. Tensors stay on their device where they can."""
+
+    observations: np.ndarray
+    # (n_observations, n_units): what describes them, or None if another batch brings that.
+    units: Array | None
+    sites: Mapping[int, SiteValues]  # by any number from 0 that tells the sites apart
+
+
+@dataclass(frozen=True)
+class LayerConcepts:
+    """What a fitter has found in one layer."""
+
+    sites: Mapping[int, Ends]
+    by_chance: Ends  # the layer's random directions
+    embedding: Embedding
+
+
+@dataclass(frozen=True)
+class ConceptFitter:
+    """Finds the concepts of a layer's neurons in a stream. Its state is a ``Gathered``."""
+
+    selection: Selection
+    recipe: Recipe
+    fitted: Fitted
+
+    @classmethod
+    def of(cls, passages: Passages, recipe: Recipe) -> Self:
+        """Return the fitter for any layer that sees these ``passages``."""
+        return cls(Selection.of(passages, recipe.top_k), recipe, fitted_for(passages.are_images))
+
+    def update(self, gathered: State, batch: ConceptBatch) -> State:
+        """Return the state after one more batch. ``Gathered()`` is the state before the first."""
+        for site, site_values in batch.sites.items():
+            gathered = self._offered(gathered, site, site_values, batch.observations)
+        if batch.units is None:
+            return gathered
+
+        is_spaced = self.selection.is_spaced(batch.observations)
+        if gathered.embedding is not None:
+            units = batch.units if is_spaced.all() else batch.units[like(is_spaced, batch.units)]
+            gathered = self._with_directions(gathered, units, batch.observations[is_spaced])
+
+        numbers = self.selection.numbers(batch.observations)
+        is_needed = np.isin(numbers, gathered.held()) | gathered.keeps_all_inputs
+        if gathered.embedding is None:
+            is_needed |= is_spaced  # for the embedding, and for the random directions after it
+        rows = np.flatnonzero(is_needed)
+        views = views_of(to_numpy(batch.units), rows, self.selection.passages)
+        if gathered.embedding is not None:
+            views = gathered.embedding.codes(views)
+        return gathered.with_inputs(NumberedRows.holding(numbers[rows], views))
+
+    def merge(self, first: State, second: Gathered) -> State:
+        """Return the state after the batches of two states at the same stage."""
+        return first.merge(second)
+
+    def embed(self, gathered: State) -> State:
+        """Return the state with its embedding, once it has seen the passages of the basis."""
+        if gathered.embedding is not None:
+            return gathered
+        numbers, views = _inputs_of(gathered)
+        observations = self.selection.observations(numbers)
+        embedding = Embedding.fit(
+            views[self.selection.is_basis(observations)],
+            n_components=self.recipe.n_components,
+            power=self.fitted.whitening,
+            seed=self.recipe.seed,
+        )
+        gathered = replace(gathered, embedding=embedding, inputs=None)
+        is_spaced = self.selection.is_spaced(observations)
+        gathered = self._with_directions(gathered, views[is_spaced, 0], observations[is_spaced])
+        return gathered.with_inputs(NumberedRows.holding(numbers, embedding.codes(views)))
+
+    def finish(self, gathered: Gathered, n_jobs: int | None = 1) -> LayerConcepts:
+        """Return every site's verdicts and concepts, once the state has seen all passages."""
+        judge = self.judge(gathered)
+        sites = list(dict.fromkeys(end.site for end in gathered.candidates))
+        tasks = [delayed(Ends.of)(self.strong_inputs(gathered, site), judge) for site in sites]
+        ends_by_site = dict(zip(sites, threads(n_jobs)(tasks)))
+        by_chance = ends_by_site.pop(RANDOM_DIRECTIONS)
+        return LayerConcepts(ends_by_site, by_chance, judge.embedding)
+
+    def judge(self, gathered: Gathered) -> Judge:
+        """Return a judge that knows the codes of all inputs that the state has kept."""
+        numbers, codes = _inputs_of(gathered)
+        observations = self.selection.observations(numbers)
+        order = np.argsort(observations)
+        passages = self.selection.passages
+        return Judge(
+            embedding=_embedding_of(gathered),
+            fitted=self.fitted,
+            observations=observations[order],
+            codes=codes[order],
+            documents=passages.documents[passages.of(observations[order])],
+            min_documents=self.recipe.min_documents,
+            fullness=self.selection.fullness,
+        )
+
+    def strong_inputs(self, gathered: Gathered, site: int) -> dict[int, StrongInputs]:
+        """Return the strong inputs of one site's neurons, by the sign of each end."""
+        # A random direction has no value below which it is silent.
+        threshold = -np.inf if site == RANDOM_DIRECTIONS else self.recipe.activity_threshold
+        by_sign = {}
+        for end, candidates in gathered.candidates.items():
+            if end.site == site:
+                by_sign[end.sign] = candidates.strong(self.selection, threshold)
+        return by_sign
+
+    def _offered(
+        self, gathered: State, site: int, site_values: SiteValues, observations: np.ndarray
+    ) -> State:
+        """Return the state once the candidates of one site have seen these values."""
+        values, has_two_ends = site_values
+        candidates = dict(gathered.candidates)
+        for sign in (1, -1) if has_two_ends else (1,):
+            end = End(site, sign)
+            earlier = candidates.get(end) or Candidates.empty(values.shape[1], self.selection)
+            candidates[end] = earlier.offered(values, observations, self.selection, sign)
+        return replace(gathered, candidates=candidates)
+
+    def _with_directions(self, gathered: State, units: Array, observations: np.ndarray) -> State:
+        """Return the state once the random directions have seen ``units``, a row for each."""
+        values = units @ like(_embedding_of(gathered).directions, units)
+        return self._offered(gathered, RANDOM_DIRECTIONS, SiteValues(values), observations)
+
+
+def _inputs_of(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
+    """Return the ascending numbers of the inputs that a state has kept, and their rows."""
+    if gathered.inputs is None:
+        raise RuntimeError("No batch has brought the units that describe the inputs.")
+    return np.sort(gathered.inputs.numbers), gathered.inputs.rows()
+
+
+def _embedding_of(gathered: Gathered) -> Embedding:
+    """Return the embedding of a state that has been through ``ConceptFitter.embed``."""
+    if gathered.embedding is None:
+        raise RuntimeError("The embedding has not been fitted yet.")
+    return gathered.embedding

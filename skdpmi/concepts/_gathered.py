@@ -1,0 +1,86 @@
+"""What the fitter keeps of one layer's batches, in room that does not grow with the corpus."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._utils import NumberedRows
+from ._embedding._embed import Embedding
+from ._peak._strong import Candidates
+from ._peak._top import Top
+
+# Inputs that no neuron holds any longer are dropped once the store has grown by this factor.
+SLACK = 1.25
+
+
+class End(NamedTuple):
+    """One end of the neurons of one site."""
+
+    site: int
+    sign: int  # 1 for the highest values, and -1 for the lowest
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The state of a ``ConceptFitter``. It never changes: each batch gives a new one."""
+
+    candidates: Mapping[End, Candidates] = field(default_factory=dict)
+    # By their numbers, the views of the inputs that may be needed: as they are until the embedding
+    # is fitted, and then as codes.
+    inputs: NumberedRows | None = None
+    embedding: Embedding | None = None
+    keeps_all_inputs: bool = False  # for neurons that are still to come
+    n_needed: int = 0  # of the inputs, when they were last counted
+
+    def merge(self, other: "Gathered") -> Self:
+        """Return the state after the batches of both, which have one embedding or none."""
+        candidates = dict(self.candidates)
+        for end, theirs in other.candidates.items():
+            candidates[end] = candidates[end].merge(theirs) if end in candidates else theirs
+        return replace(self, candidates=candidates).with_inputs(other.inputs)
+
+    def with_inputs(self, inputs: NumberedRows | None) -> Self:
+        """Return the state with more ``inputs``, and without those that are no longer needed."""
+        if inputs is None:
+            return self
+        if self.inputs is not None:
+            inputs = self.inputs.merge(inputs)
+        needs_all = self.keeps_all_inputs or self.embedding is None
+        if needs_all or len(inputs.numbers) <= SLACK * self.n_needed:
+            return replace(self, inputs=inputs)
+        needed = inputs.only(self.held())
+        return replace(self, inputs=needed, n_needed=len(needed.numbers))
+
+    def held(self) -> np.ndarray:
+        """Return the numbers of the inputs that are some neuron's candidates, in no order."""
+        by_end = [candidates.held() for candidates in self.candidates.values()]
+        return np.concatenate([np.empty(0, np.int64), *by_end])
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the state as named arrays, which ``from_arrays`` takes."""
+        arrays = {"ends": np.array(list(self.candidates))}
+        for number, candidates in enumerate(self.candidates.values()):
+            arrays[f"{number}/sampled"] = candidates.sampled.keys
+            arrays[f"{number}/others"] = candidates.others.keys
+            arrays[f"{number}/lowest"] = candidates.lowest
+        if self.inputs is not None:
+            arrays |= self.inputs.to_arrays()
+        if self.embedding is not None:
+            arrays |= self.embedding.to_arrays()
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the state that ``to_arrays`` gave."""
+        candidates = {}
+        for number, (site, sign) in enumerate(arrays["ends"].tolist()):
+            candidates[End(site, sign)] = Candidates(
+                sampled=Top(arrays[f"{number}/sampled"]),
+                others=Top(arrays[f"{number}/others"]),
+                lowest=arrays[f"{number}/lowest"],
+            )
+        inputs = NumberedRows.from_arrays(arrays) if "rows" in arrays else None
+        embedding = Embedding.from_arrays(arrays) if "projection" in arrays else None
+        return cls(candidates, inputs, embedding)

@@ -1,0 +1,87 @@
+"""Average linkage on many small matrices. scipy's holds the GIL, so threads could not share it."""
+
+import numpy as np
+
+from .._utils import kernel
+
+
+def average_linkage(similarities: np.ndarray, cut: float) -> np.ndarray:
+    """Return each item's cluster, once no two clusters have a mean similarity over ``cut``.
+
+    ``similarities`` has the shape (n_matrices, n_items, n_items), and the result (n_matrices,
+    n_items). A cluster goes by the position of its first member.
+    """
+    n_matrices, n_items = similarities.shape[:2]
+    means = similarities.astype(np.float64)
+    clusters = np.tile(np.arange(n_items), (n_matrices, 1))
+    sizes = np.ones((n_matrices, n_items))
+    _cluster_each(means, cut, clusters, sizes, np.empty(n_items, int))
+    return clusters
+
+
+@kernel
+def _cluster_each(
+    means: np.ndarray, cut: float, clusters: np.ndarray, sizes: np.ndarray, chain: np.ndarray
+) -> None:
+    """Run ``_cluster`` on each matrix of ``means``, with its row of ``clusters`` and ``sizes``."""
+    for matrix in range(len(means)):
+        _cluster(means[matrix], cut, clusters[matrix], sizes[matrix], chain)
+
+
+@kernel
+def _cluster(
+    means: np.ndarray, cut: float, clusters: np.ndarray, sizes: np.ndarray, chain: np.ndarray
+) -> None:
+    """Fill ``clusters`` for one matrix, by following a chain of nearest neighbours.
+
+    ``means`` holds the mean similarity of two clusters, and ``sizes`` their members. Both are used
+    up: a size of 0 marks a cluster that is gone or final. ``chain`` is room for one of each item.
+    """
+    length = 0
+    for first in range(len(means)):
+        while sizes[first] or length:
+            if not length:
+                chain[0] = first
+                length = 1
+            last = chain[length - 1]
+            previous = chain[length - 2] if length > 1 else -1
+            nearest = _nearest(means[last], last, previous, sizes, cut)
+            if nearest < 0:  # no later merge can bring a cluster closer
+                sizes[last] = 0
+                length = 0
+            elif nearest != previous:
+                chain[length] = nearest
+                length += 1
+            else:  # each is the other's nearest
+                _merge(means, clusters, sizes, min(last, nearest), max(last, nearest))
+                length -= 2
+
+
+@kernel
+def _nearest(means: np.ndarray, cluster: int, previous: int, sizes: np.ndarray, cut: float) -> int:
+    """Return the open cluster that is nearest to ``cluster``, or -1 if none is over ``cut``.
+
+    ``means`` are its similarities. ``previous`` in the chain wins a tie, so that the chain ends.
+    """
+    nearest = previous
+    best = cut if previous < 0 else means[previous]
+    for other in range(len(means)):
+        if means[other] > best and sizes[other] and other != cluster:
+            nearest = other
+            best = means[other]
+    return nearest
+
+
+@kernel
+def _merge(
+    means: np.ndarray, clusters: np.ndarray, sizes: np.ndarray, kept: int, gone: int
+) -> None:
+    """Join the cluster ``gone`` to ``kept``, and update the three arrays in place."""
+    share = sizes[gone] / (sizes[kept] + sizes[gone])
+    for other in range(len(means)):
+        means[kept, other] += share * (means[gone, other] - means[kept, other])
+        means[other, kept] = means[kept, other]
+        if clusters[other] == gone:
+            clusters[other] = kept
+    sizes[kept] += sizes[gone]
+    sizes[gone] = 0

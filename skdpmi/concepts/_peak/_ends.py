@@ -1,0 +1,136 @@
+"""Both ends of some neurons, as the columns that the scorer and a profile give."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._utils import Columns
+from ._judge import Judge, Judged
+from ._selection import MIN_INPUTS
+from ._strong import StrongInputs
+from ._verdict import RARE
+
+POSITIVE = "positive"
+NEGATIVE = "negative"
+
+
+def end_names(signs: np.ndarray) -> np.ndarray:
+    """Return the name of the end for each of ``signs``, which are 1 or -1."""
+    return np.where(signs < 0, NEGATIVE, POSITIVE).astype(object)
+
+
+class Ends(NamedTuple):
+    """Some judged neurons. Every array's shape begins (n_neurons, n_ends), the main end first."""
+
+    signs: np.ndarray  # 1 for the highest values, and -1 for the lowest
+    observations: np.ndarray  # the strong inputs, strongest first; -1 is none
+    values: np.ndarray  # the activations there, with their own sign
+    judged: Judged
+
+    @classmethod
+    def of(cls, strong_by_sign: Mapping[int, StrongInputs], judge: Judge) -> Self:
+        """Judge each end. The main one is that whose tenth input reaches further."""
+        judged_by_end, observations_by_end, values_by_end, reach_by_end = [], [], [], []
+        for sign, strong in strong_by_sign.items():
+            judged = judge(strong)
+            tenth = strong.values[:, MIN_INPUTS - 1]
+            judged_by_end.append(judged)
+            observations_by_end.append(strong.observations)
+            values_by_end.append(sign * strong.values)
+            reach_by_end.append(np.where(judged.verdict == RARE, -np.inf, tenth))
+
+        order = np.argsort(-np.column_stack(reach_by_end), axis=1, kind="stable")
+        return cls(
+            signs=np.array(list(strong_by_sign))[order],
+            observations=_in_order(observations_by_end, order),
+            values=_in_order(values_by_end, order),
+            judged=Judged._make(_in_order(field, order) for field in zip(*judged_by_end)),
+        )
+
+    @property
+    def n_neurons(self) -> int:
+        """The number of neurons."""
+        return self.signs.shape[0]
+
+    @property
+    def n_ends(self) -> int:
+        """The number of ends that were judged of each: 1 or 2."""
+        return self.signs.shape[1]
+
+    def n_concepts(self) -> np.ndarray:
+        """Return the number of concepts at each end, of shape (n_neurons, n_ends)."""
+        return np.count_nonzero(self.judged.share, axis=2)
+
+    def concepts(self) -> np.ndarray:
+        """Return each strong input's concept, or -1, in the shape of ``observations``.
+
+        The concepts of the other end are numbered after those of the main one.
+        """
+        n_concepts = self.n_concepts()
+        n_earlier = np.cumsum(n_concepts, axis=1) - n_concepts
+        return np.where(self.judged.members < 0, -1, self.judged.members + n_earlier[..., None])
+
+    def members(self) -> np.ndarray:
+        """Return each concept's observations, of shape (n_concepts, n_inputs); -1 is none."""
+        neurons, ends, numbers = np.nonzero(self.judged.share)
+        is_member = self.judged.members[neurons, ends] == numbers[:, None]
+        return np.where(is_member, self.observations[neurons, ends], -1)
+
+    def verdict_columns(self) -> Columns:
+        """Return the main end's score, verdict and confidence, as are kept of random directions."""
+        return {
+            "polysemanticity": self.judged.polysemanticity[:, 0],
+            "verdict": self.judged.verdict[:, 0],
+            "confidence": self.judged.confidence[:, 0],
+        }
+
+    def columns(self, by_chance: "Ends", *, with_other_end: bool) -> Columns:
+        """Return the columns that ``ConceptScorer.describe`` documents.
+
+        ``by_chance`` holds the random directions of the neurons' layer.
+        """
+        scores = self.judged.polysemanticity[:, 0]
+        columns = {
+            "polysemanticity": scores,
+            "polysemanticity_error": self.judged.error[:, 0],
+            "verdict": self.judged.verdict[:, 0],
+            "confidence": self.judged.confidence[:, 0],
+            "n_concepts": self.n_concepts()[:, 0],
+            "end": end_names(self.signs[:, 0]),
+            "coverage": self.judged.coverage[:, 0],
+            "random_quantile": _share_below(scores, by_chance.judged.polysemanticity[:, 0]),
+        }
+        if with_other_end:
+            columns |= self._other_end_columns()
+        return columns
+
+    def _other_end_columns(self) -> Columns:
+        """Return the columns of the other end, which are blank if only one end was judged."""
+        if self.n_ends == 1:
+            return {
+                "other_polysemanticity": np.full(self.n_neurons, np.nan),
+                "other_confidence": np.full(self.n_neurons, np.nan),
+                "other_verdict": np.full(self.n_neurons, "", object),
+                "other_n_concepts": np.zeros(self.n_neurons, int),
+            }
+        return {
+            "other_polysemanticity": self.judged.polysemanticity[:, 1],
+            "other_confidence": self.judged.confidence[:, 1],
+            "other_verdict": self.judged.verdict[:, 1],
+            "other_n_concepts": self.n_concepts()[:, 1],
+        }
+
+
+def _in_order(by_end: Sequence[np.ndarray], order: np.ndarray) -> np.ndarray:
+    """Return the ends' arrays side by side on a second axis, in each neuron's own ``order``."""
+    neurons = np.arange(len(order))[:, None]
+    return np.stack(by_end, axis=1)[neurons, order]
+
+
+def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return, for each score, the share of ``others`` that are lower. NaN is no score in either."""
+    ascending = np.sort(others[~np.isnan(others)])
+    if not len(ascending):
+        return np.full(len(scores), np.nan)
+    return np.where(np.isnan(scores), np.nan, ascending.searchsorted(scores) / len(ascending))

@@ -1,0 +1,102 @@
+"""What each passage counts for. Its content settles that, and never its place in the corpus."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._records._passages import PASSAGE_LENGTH, Passages, among
+
+# This share of the passages gives a neuron its strong inputs, as in a reading.
+STRONG_SHARE = 0.03
+# A small corpus gives this many strong inputs all the same, but no more than half its passages.
+USUAL_INPUTS = 32
+# With fewer strong inputs, a neuron is rare.
+MIN_INPUTS = 10
+# The embedding is fitted on about this many observations, which are called its basis.
+N_BASIS = 16_384
+# The verdict is fitted on samples of these sizes. A smaller one lowers the confidence.
+FULL_TOKENS = 128_000
+FULL_IMAGES = 1_000
+# A key of ``Top`` has 32 bits for an observation's number.
+MAX_POSITIONS = 2**32
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The passages in the order of their keys, which is random, and the part that each one plays.
+
+    An observation's *number* counts through the passages in that order, so it stays the same when
+    the corpus is shuffled.
+    """
+
+    passages: Passages
+    order: np.ndarray  # (n_passages,): the passages, by their keys
+    first_numbers: np.ndarray  # (n_passages,): the number of each one's first observation
+    n_strong: int  # the strong inputs that a neuron gets, at most
+    # (n_passages,): in a large corpus, the strongest of a random part stand for those of the whole.
+    is_sampled: np.ndarray
+    in_basis: np.ndarray  # (n_passages,): whether the embedding is fitted on it
+    fullness: float  # the sample's size as a share of the full one, at most 1
+
+    @classmethod
+    def of(cls, passages: Passages, top_k: int) -> Self:
+        """Return the selection in which a neuron has at most ``top_k`` strong inputs."""
+        if passages.starts[-1] >= MAX_POSITIONS:
+            raise ValueError(
+                "The inputs have over 4 billion positions. Set max_observations lower."
+            )
+        order = np.argsort(passages.keys, kind="stable")
+        n_distinct = passages.n_distinct()
+        n_passages = np.count_nonzero(n_distinct)
+        n_observations = n_distinct.sum()
+
+        # Short passages seldom hold a strong input, so they count for less.
+        n_wanted = STRONG_SHARE * float(n_observations) ** 2 / (n_distinct.astype(float) ** 2).sum()
+        n_least = np.clip(n_passages // 2, MIN_INPUTS, USUAL_INPUTS)
+        n_basis_before = _sums_before(np.minimum(n_distinct, PASSAGE_LENGTH), order)
+        fullness = n_passages / FULL_IMAGES if passages.are_images else n_observations / FULL_TOKENS
+        return cls(
+            passages=passages,
+            order=order,
+            first_numbers=_sums_before(passages.sizes(), order),
+            n_strong=int(min(top_k, max(round(n_wanted), n_least))),
+            is_sampled=_sums_before(n_distinct, order) < n_observations * top_k / n_wanted,
+            in_basis=(n_basis_before < N_BASIS) & (n_distinct > 0),
+            fullness=min(1.0, float(fullness)),
+        )
+
+    def numbers(self, observations: np.ndarray) -> np.ndarray:
+        """Return the number of each of ``observations``."""
+        passages = self.passages.of(observations)
+        return observations - self.passages.starts[passages] + self.first_numbers[passages]
+
+    def observations(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the observation with each of ``numbers``. A number of -1 stays -1."""
+        ranks = self.first_numbers[self.order].searchsorted(numbers, "right") - 1
+        passages = self.order[ranks]
+        observations = numbers - self.first_numbers[passages] + self.passages.starts[passages]
+        return np.where(numbers < 0, -1, observations)
+
+    def is_spaced(self, observations: np.ndarray) -> np.ndarray:
+        """Return whether each is no repeat, and one of at most 128 spread over its passage.
+
+        Only images have more, and there these few stand for all.
+        """
+        passages = self.passages.of(observations)
+        starts = self.passages.starts[passages]
+        sizes = self.passages.starts[passages + 1] - starts
+        strides = (sizes + PASSAGE_LENGTH - 1) // PASSAGE_LENGTH
+        is_on_stride = (observations - starts) % strides == 0
+        return is_on_stride & ~among(observations, self.passages.repeats)
+
+    def is_basis(self, observations: np.ndarray) -> np.ndarray:
+        """Return whether the embedding is fitted on each of ``observations``."""
+        return self.in_basis[self.passages.of(observations)] & self.is_spaced(observations)
+
+
+def _sums_before(counts: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Return, for each passage, the sum of ``counts`` over those that come earlier in ``order``."""
+    sums = np.empty(len(counts), np.int64)
+    sums[order] = np.cumsum(counts[order]) - counts[order]
+    return sums

@@ -1,0 +1,1 @@
+"""Put concepts into words."""
