@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ._utils import neuron_rows
     from .extraction import ActivationExtractor, ImageActivationExtractor, TextActivationExtractor
     from .profiling import profile
-    from .results import Profile, load_profile
+    from .results import Profile, ProfileNote, load_profile
     from .scorers import (
         BICGMMScorer,
         ComponentCountScorer,
@@ -49,6 +49,7 @@ __all__ = [
     "NeuronSelector",
     "NeuronSplitter",
     "Profile",
+    "ProfileNote",
     "SeparationScorer",
     "TextActivationExtractor",
     "TwoNNScorer",
@@ -63,24 +64,31 @@ __all__ = [
 ]
 
 
-# Where each name lives, unless it is in scorers.
+# The package of each name that is not in scorers.
 _HOMES = {
-    **dict.fromkeys(["Profile", "load_profile"], "results"),
-    "profile": "profiling",
-    **dict.fromkeys(["mixture_test", "spearman_scorer"], "stats"),
-    **dict.fromkeys([name for name in __all__ if name.endswith("Extractor")], "extraction"),
+    "ActivationExtractor": "extraction",
+    "ImageActivationExtractor": "extraction",
+    "Profile": "results",
+    "ProfileNote": "results",
+    "TextActivationExtractor": "extraction",
+    "load_profile": "results",
+    "mixture_test": "stats",
     "neuron_rows": "_utils",
+    "profile": "profiling",
+    "spearman_scorer": "stats",
 }
 
 
 def __getattr__(name: str) -> object:
-    """Names are imported when first used, so that ``skdpmi --help`` need not wait for them."""
+    """Return a public name or a package, imported only now, so that ``--help`` need not wait."""
     if name in __all__:
-        return getattr(importlib.import_module(f".{_HOMES.get(name, 'scorers')}", __name__), name)
+        package = importlib.import_module(f".{_HOMES.get(name, 'scorers')}", __name__)
+        return getattr(package, name)
     if name.isidentifier() and importlib.util.find_spec(f".{name}", __name__):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
+    """Return the module's names, with those that have not been imported yet."""
     return sorted({*globals(), *__all__})

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils import Matrix, Scorer, check_choice, check_neurons
 from ._base import BaseScorer, are_rare, fitted_clone
-from ._dirichlet import ComponentCountScorer, SeparationScorer
+from ._histogram._dirichlet import ComponentCountScorer, SeparationScorer
 
 
 class FusedScorer(BaseScorer):

@@ -22,7 +22,7 @@ from .._utils import (
     to_numpy,
 )
 from ._base import are_rare, fitted_clone
-from ._dirichlet import DPMIScorer
+from ._histogram._dirichlet import DPMIScorer
 from ._frames import as_pandas
 
 
@@ -49,7 +49,7 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
         scorer : scorer, default=None
             Any neuron scorer; by default :class:`DPMIScorer`.
         k : int or "all", default=10
-            How many neurons to keep. Among equal scores, earlier neurons are kept. Neurons without a
+        How many neurons to keep. Among equal scores, earlier neurons are kept. Neurons without a
         score are kept last, and constant ones last of all.
     keep : {"lowest", "highest"}, default="lowest"
             Which end to keep.

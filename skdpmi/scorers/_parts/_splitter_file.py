@@ -6,8 +6,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .._utils import Json, atomic_write
-from ..concepts import Split
+from ..._utils import Json, atomic_write
+from ...concepts import Split
 from ._splitting import Splitting
 
 FORMAT = "skdpmi splitter"

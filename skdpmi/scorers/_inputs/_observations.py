@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._utils import Array, Matrix, Sparse, dense, is_tensor, to_numpy
-from ..concepts import PASSAGE_LENGTH, FrameInputs, Passages, fold, repeats
-from ._frames import documents_in_labels, inputs_of
+from ..._utils import Array, Matrix, Sparse, dense, is_tensor, to_numpy
+from ...concepts import PASSAGE_LENGTH, FrameInputs, Passages, fold, repeats
+from .._frames import documents_in_labels, inputs_of
 
 # With fewer documents, most concepts cannot recur.
 FEW_DOCUMENTS = 20

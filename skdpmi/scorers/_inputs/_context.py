@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .._utils import INPUT, Array, Columns, Matrix, Neurons, Sparse, check_integer, dense
-from ..concepts import MAX_UNITS, Contexts, ContextSpace, Ranked, Top
+from ..._utils import INPUT, Array, Columns, Matrix, Neurons, Sparse, check_integer, dense
+from ...concepts import MAX_UNITS, Contexts, ContextSpace, Ranked, Top
 from ._comparing import ComparingScorer
 
 # The matrices of a neuron's pairs grow with the square of this.

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from .._utils import Array, Columns, Matrix, check_neurons, check_real, dense, is_sparse, to_numpy
-from ..mixture import Mixtures
-from ._base import HistogramScorer
+from ..._utils import Array, Columns, Matrix, check_neurons, check_real, dense, is_sparse, to_numpy
+from ...mixture import Mixtures
+from .._base import HistogramScorer
 
 # The largest mixture that may be asked for. The work grows faster than the square of this.
 MAX_COMPONENTS = 100

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils import (
+from ..._utils import (
     Json,
     Matrix,
     Sparse,
@@ -23,13 +23,13 @@ from .._utils import (
     recorded_parameters,
     to_numpy,
 )
-from ..concepts import ConceptFitter, ConceptTable, Split, note_of
+from ...concepts import ConceptFitter, ConceptTable, Split, note_of
 from . import _splitter_file
 from ._columns import ColumnChoice, choose_columns
-from ._concept import ConceptScorer, recipe_of
-from ._frames import as_pandas, has_two_ends
-from ._layer import EmbeddedLayer
-from ._observations import arranged
+from .._inputs._concept import ConceptScorer, recipe_of
+from .._frames import as_pandas, has_two_ends
+from .._inputs._layer import EmbeddedLayer
+from .._inputs._observations import arranged
 from ._splitting import ROWS_AT_ONCE, Splitting, column_labels, part_names, parts_of
 
 

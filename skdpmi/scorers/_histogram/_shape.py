@@ -4,9 +4,9 @@ import numpy as np
 from diptest import dipstat
 from scipy import stats
 
-from .._utils import check_choice, documented
-from ..mixture import standardize_values
-from ._base import PARAMETERS, HistogramScorer
+from ..._utils import check_choice, documented
+from ...mixture import standardize_values
+from .._base import PARAMETERS, HistogramScorer
 
 
 @documented(shared=PARAMETERS)

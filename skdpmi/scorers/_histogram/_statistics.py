@@ -7,9 +7,9 @@ from diptest import dipstat
 from joblib import delayed
 from scipy import stats
 
-from .._utils import Array, Columns, Matrix, dense, threads
-from ..mixture import Prior, Sketch, split_gain
-from ._base import HistogramScorer
+from ..._utils import Array, Columns, Matrix, dense, threads
+from ...mixture import Prior, Sketch, split_gain
+from .._base import HistogramScorer
 
 # A large Gaussian sample is simulated as counts in this many cells, which is a sketch's size.
 _N_CELLS = 256

@@ -10,9 +10,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from .._utils import Array, Columns, Matrix, Neurons, Sparse, check_neurons, dense
-from ..concepts import note_of, unit_rows
-from ._base import BaseScorer, Block, Result
+from ..._utils import Array, Columns, Matrix, Neurons, Sparse, check_neurons, dense
+from ...concepts import note_of, unit_rows
+from .._base import BaseScorer, Block, Result
 
 
 class Seen(NamedTuple):

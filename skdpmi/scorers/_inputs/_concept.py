@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from .._utils import (
+from ..._utils import (
     INPUT,
     Array,
     Columns,
@@ -20,7 +20,7 @@ from .._utils import (
     check_real,
     concatenate,
 )
-from ..concepts import (
+from ...concepts import (
     MAX_UNITS,
     RARE,
     ConceptFitter,
@@ -33,10 +33,10 @@ from ..concepts import (
     end_names,
     unit_rows,
 )
-from ._base import count_unusual
+from .._base import count_unusual
 from ._comparing import ComparingScorer
 from ._context import MAX_TOP_K
-from ._frames import (
+from .._frames import (
     brings_layers,
     check_is_whole,
     ends_of_sites,

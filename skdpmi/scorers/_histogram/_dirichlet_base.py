@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._utils import (
+from ..._utils import (
     Array,
     Columns,
     Device,
@@ -21,8 +21,8 @@ from .._utils import (
     row_blocks,
     torch_device,
 )
-from ..mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
-from ._base import Block, Result
+from ...mixture import Mixtures, Prior, Sketch, fit_converged, fit_paper
+from .._base import Block, Result
 from ._mixture_base import MAX_COMPONENTS, MixtureScorer
 
 

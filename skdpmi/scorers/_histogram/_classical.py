@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._utils import Array, check_choice, check_integer, check_real, dense, documented
-from ..mixture import Mixtures, fit_bic, fit_kmeans
-from ._base import PARAMETERS
+from ..._utils import Array, check_choice, check_integer, check_real, dense, documented
+from ...mixture import Mixtures, fit_bic, fit_kmeans
+from .._base import PARAMETERS
 from ._mixture_base import MAX_COMPONENTS, MixtureScorer, count_factor
 
 

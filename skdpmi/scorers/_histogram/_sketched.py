@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from .._utils import concatenate
-from ..mixture import Sketch
+from ..._utils import concatenate
+from ...mixture import Sketch
 from ._dirichlet_base import DirichletScorer
 
 

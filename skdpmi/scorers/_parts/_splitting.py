@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from .._utils import NEURON, Json, SiteRecord, Sparse, dense
-from ..concepts import Split
+from ..._utils import NEURON, Json, SiteRecord, Sparse, dense
+from ...concepts import Split
 
 REST = "rest"  # the name of the part that takes what fits no concept
 # The cosines of this many inputs with every concept are held at once.

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .._utils import Array, Neurons, Sparse, dense, map_blocks, row_blocks
-from ..concepts import ConceptBatch, ConceptFitter, Gathered, LayerConcepts, SiteValues, fold
+from ..._utils import Array, Neurons, Sparse, dense, map_blocks, row_blocks
+from ...concepts import ConceptBatch, ConceptFitter, Gathered, LayerConcepts, SiteValues, fold
 
 # A batch's views are copied once or twice, so it has about this many observations.
 BATCH_OBSERVATIONS = 8192

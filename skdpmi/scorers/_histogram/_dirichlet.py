@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import entr
 
-from .._utils import documented
-from ..mixture import Mixtures
-from ._base import PARAMETERS
+from ..._utils import documented
+from ...mixture import Mixtures
+from .._base import PARAMETERS
 from ._dirichlet_base import DIRICHLET_PARAMETERS, DirichletScorer
 from ._mixture_base import count_factor
 

@@ -1,0 +1,1 @@
+"""Scores of one neuron's values, in no order."""

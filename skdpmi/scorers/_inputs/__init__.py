@@ -1,0 +1,1 @@
+"""Scores that compare the inputs which fire a neuron."""

@@ -1,0 +1,1 @@
+"""Split neurons into a part for each concept."""
