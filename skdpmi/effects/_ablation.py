@@ -10,33 +10,41 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .._utils import Columns, Model, check_integer, check_real, concatenate, like, to_numpy
+from .._utils import Columns, Model, check_integer, concatenate, like, to_numpy
 from ..extraction import Inputs, Piece, Plan, Reader, answers_of
-from ..models import site_of
-from ._scaling import scaling
-from ._targets import Concepts, Targets, observe_groups, open_at
+from ._editing import check_multiple, scaling
+from ._firing import KINDS, kinds_of
+from ._groups import Concepts
+from ._observing import open_at
+from ._targets import Targets, as_names
+from ._weights import check_weights, with_recorded
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-WHERE = TARGET, OTHER, SILENT = "target", "other", "silent"
-# A neuron fires where it reaches this share of its peak, which a few outliers do not set.
-FIRING, PEAK = 0.25, 0.999
-N_MOVED, BATCH_TOKENS, BATCH_INPUTS, CHARACTERS_SHOWN = 10, 512, 16, 60
+# The number of rows of ``Ablation.moved``.
+N_MOVED = 10
+# So many characters of the text before a prediction are shown, which fit on a line of that table.
+N_CONTEXT_CHARACTERS = 60
+# A batch has about this many tokens, since logits take far more room than activations do.
+BATCH_TOKENS = 512
+# It has at most this many texts or images.
+BATCH_INPUTS = 16
 
 
 @dataclass(frozen=True)
 class Ablation:
-    """What :func:`ablate` measured.
+    """Holds what :func:`ablate` measured.
 
     Attributes
     ----------
     losses : DataFrame
-        Three rows: the ``target``'s tokens, the ``other`` tokens that fire its neuron, and those
-        on which the neuron is ``silent``. With ``by``, there is a row for each value of that
-        column in their place. Each has its ``count``; the mean ``loss_change`` in nats, with a 95%
-        interval over documents from ``low`` to ``high``; and the mean ``divergence``
-        (Kullback-Leibler) of the new predictions from the old.
+        Three rows: the tokens on which any ``target`` fires, the ``other`` tokens that fire a
+        target's neuron, and those on which all of these neurons are ``silent``. A whole neuron has
+        no other tokens. With ``by``, there is a row for each value of that column in their place.
+        Each has its ``count``; the mean ``loss_change`` in nats, with a 95% interval over documents
+        from ``low`` to ``high``; and the mean ``divergence`` (Kullback-Leibler) of the new
+        predictions from the old.
     moved : DataFrame
         The ten predictions that moved most: the input's index, ``source``; for text, the
         ``context`` that led up to it; ``where`` it belongs; and the ``answer`` whose probability
@@ -72,8 +80,12 @@ def ablate(
     """Remove neurons or single concepts of theirs, and measure the change on held-out inputs.
 
     For text, the loss at a token is that of predicting the next. For a classifier, it is that of
-    the class which the intact model chooses, and an image is the target's if any position is. A
-    neuron fires where it reaches a quarter of its 99.9th percentile on these inputs.
+    the class which the intact model chooses, and an image is the target's if any position is.
+
+    A neuron fires on the tokens of its concepts. It also fires where it reaches a quarter of its
+    99.9th percentile and lies 2.5 standard deviations of its ordinary values from their median.
+    Those figures are a profile's, or else those of ``inputs``. Negative values fire only where the
+    model reads both signs, as in a gated MLP.
 
     Parameters
     ----------
@@ -84,7 +96,8 @@ def ablate(
     target : str or list of str
         Parts, as in ``"6:120/1"``, or whole neurons. They are removed together.
     concepts : Profile or NeuronSplitter, default=None
-        Where the neurons' concepts were found. Parts need it.
+        Where the neurons' concepts were found. Parts need it. A model with other weights is
+        refused.
     by : str, default=None
         A column of the inputs, such as their language, to give the losses by.
     factor : float, default=0.0
@@ -92,8 +105,9 @@ def ablate(
     max_observations : int or None, default=20000
         The most tokens to read. Images are all read.
     **options
-        For the extractor, such as ``column``, ``tokenizer``, ``max_length`` or ``device``. Without
-        ``concepts``, ``site`` says where the neurons lie, as for :func:`~skdpmi.profile`.
+        For the extractor, such as ``column``, ``max_length`` or ``device``. ``tokenizer`` and
+        ``revision`` are by default those that the profile records. Without ``concepts``, ``site``
+        says where the neurons lie, as for :func:`~skdpmi.profile`.
 
     Returns
     -------
@@ -110,116 +124,156 @@ def ablate(
     >>> ablation.moved.columns.tolist()
     ['source', 'context', 'where', 'answer', 'before', 'after']
     """
-    check_real("factor", factor)
+    check_multiple("factor", factor)
     check_integer("max_observations", max_observations, 2, optional=True)
-    targets = Targets.of(model, target, concepts, **options)
+    options = with_recorded(model, concepts, options)
+    targets = Targets.of(model, as_names("target", target), concepts, **options)
     if not targets.groups:
         raise ValueError("There is no target. Name at least one neuron or part.")
+    if concepts is not None:
+        check_weights(model, concepts, options)
+
     if by is not None:
         options["keep"] = by
-    limit = max_observations if targets.groups[0].neurons.record["kind"] == "text" else None
-    reader, plan = open_at(model, targets.groups, inputs, limit, **options)
-    answers = answers_of(reader.runner)
-    answers.check_has_logits()
-    if plan.pooled and reader.runner.kind == "text":
+    is_text = targets.groups[0].neurons.record["kind"] == "text"
+    limit = max_observations if is_text else None
+    reader, plan = open_at(model, targets.groups, inputs, options, limit=limit)
+    answers_of(reader.runner).check_has_logits()
+    if plan.pooled and is_text:
         raise ValueError("These concepts were found in pooled texts, so no token belongs to one.")
 
-    where = _where(reader, plan, targets)
-    measured: list[Columns] = []
+    kinds = kinds_of(reader, plan, targets, concepts)
+    changes = _measure(reader, plan, targets, factor=factor, kinds=kinds)
+    if by is None:
+        categories = pd.Categorical(changes["where"], KINDS)
+    else:
+        column = plan.kept_columns().iloc[:, 0]
+        categories = pd.Categorical(column.loc[changes["source"]])
+    losses = _losses(changes, categories).rename_axis(by or "where")
+    return Ablation(losses=losses, moved=_most_moved(reader, plan, changes))
+
+
+def _measure(
+    reader: Reader, plan: Plan, targets: Targets, *, factor: float, kinds: np.ndarray
+) -> pd.DataFrame:
+    """Run a plan intact and with the targets scaled, and return a row for each prediction.
+
+    The columns are those of ``_changes``. ``kinds`` holds each observation's index into ``KINDS``.
+    """
+    answers = answers_of(reader.runner)
+    by_piece = []
     for batch in _batches(reader, plan):
+        before = answers.logits(batch)
         with scaling(reader.runner.model, targets, factor):
             after = answers.logits(batch)
-        for piece, old, new in zip(batch, answers.logits(batch), after):
-            measured.append(_changes(piece, old, new, where))
-    changes = pd.DataFrame(concatenate(measured))
-    kinds = pd.Categorical(changes["where"], WHERE)
-    if by is not None:
-        kinds = pd.Categorical(plan.kept_columns().iloc[:, 0].loc[changes["source"]])
-    return Ablation(
-        _losses(changes, kinds).rename_axis(by or "where"), _moved(reader, plan, changes)
-    )
-
-
-def _where(reader: Reader, plan: Plan, targets: Targets) -> np.ndarray:
-    """Each observation's index into ``WHERE``: the first that holds for any of the neurons."""
-    _, values, assigned = observe_groups(reader, plan, targets.groups)
-    two_ends, is_named = [], []
-    for group in targets.groups:
-        is_named += list(group.parts(targets.names))
-        if group.split is None:
-            site = reader.choice.sites.index(site_of(group.neurons.record))
-            two_ends += [reader.choice.takes_both_signs()[site]] * len(group.labels)
-        else:
-            table = group.split.concepts
-            two_ends += list(np.isin(range(len(group.labels)), table.neuron[table.sign < 0]))
-    heights = np.where(two_ends, abs(values), values)
-    fires = heights > (FIRING * np.quantile(heights, PEAK, axis=0)).clip(min=0)
-    is_target = np.column_stack([own[concepts] for own, concepts in zip(is_named, assigned.T)])
-    return np.select([(fires & is_target).any(axis=1), fires.any(axis=1)], [0, 1], 2)
+        for number, piece in enumerate(batch):
+            by_piece.append(_changes(piece, before[number], after[number], kinds))
+    return pd.DataFrame(concatenate(by_piece))
 
 
 def _batches(reader: Reader, plan: Plan) -> Iterator[Sequence[Piece]]:
-    """Small, since a language model's logits take far more room than its activations."""
+    """Yield a plan's pieces, longest first, in batches small enough to keep their logits."""
     pieces = sorted(plan.pieces, key=lambda piece: -piece.length)
     size = int(np.clip(BATCH_TOKENS // pieces[0].length, 1, BATCH_INPUTS))
     for start in range(0, len(pieces), size):
         yield from reader.batches(pieces[start : start + size])
 
 
-def _changes(piece: Piece, before: Tensor, after: Tensor, where: np.ndarray) -> Columns:
-    """A row for each prediction that the model made of one passage or image."""
+def _changes(piece: Piece, before: Tensor, after: Tensor, kinds: np.ndarray) -> Columns:
+    """Return columns with a row for each prediction that the model made of one passage or image.
+
+    They are its ``observation``, its ``source``, ``where`` it belongs, and those of ``_compare``.
+    ``before`` and ``after`` are the piece's logits: (n_tokens, vocabulary) or (n_classes,).
+    ``kinds`` holds the index into ``KINDS`` of every observation of the plan.
+    """
     observations = piece.observation + np.arange(len(piece.positions))
     if before.ndim == 1:
-        before, after = before[None], after[None]
-        answers = before.argmax(1)
-        observations = observations[[where[observations].argmin()]]
+        # A classifier makes one prediction, which takes the first kind that any position has.
+        observations = observations[[kinds[observations].argmin()]]
+        before = before[None]
+        after = after[None]
+        right_answers = before.argmax(1)
     else:
         has_next = piece.positions < piece.length - 1
-        positions = piece.positions[has_next].astype(np.int64)
-        before, after = before[like(positions, before)], after[like(positions, after)]
-        answers = like(piece.data.tokens[positions + 1].astype(np.int64), before)
         observations = observations[has_next]
-    before, after = before.log_softmax(1), after.log_softmax(1)
-    old, new, gaps = before.exp(), after.exp(), before - after
-    moved = (new - old).abs().argmax(1, keepdim=True)
+        positions = piece.positions[has_next].astype(np.int64)
+        before = before[like(positions, before)]
+        after = after[like(positions, after)]
+        right_answers = like(piece.data.tokens[positions + 1].astype(np.int64), before)
     return {
         "observation": observations,
         "source": np.full(len(observations), piece.input),
-        "where": np.array(WHERE, object)[where[observations]],
-        "loss_change": to_numpy(gaps.gather(1, answers[:, None]))[:, 0],
-        "divergence": to_numpy((old * gaps).nansum(1).clamp(min=0)),
-        "answer": to_numpy(moved)[:, 0],
-        "before": to_numpy(old.gather(1, moved))[:, 0],
-        "after": to_numpy(new.gather(1, moved))[:, 0],
+        "where": np.array(KINDS, object)[kinds[observations]],
+        **_compare(before, after, right_answers),
     }
 
 
-def _losses(changes: pd.DataFrame, kinds: pd.Categorical) -> pd.DataFrame:
-    rows = {}
-    for kind, own in changes.groupby(kinds, observed=False, dropna=False):
-        mean, reach = own["loss_change"].mean(), _reach(own["loss_change"], own["source"])
-        rows[kind] = [len(own), mean, mean - reach, mean + reach, own["divergence"].mean()]
-    columns = ["count", "loss_change", "low", "high", "divergence"]
-    return pd.DataFrame(list(rows.values()), list(rows), columns)
+def _compare(before: Tensor, after: Tensor, right_answers: Tensor) -> Columns:
+    """Return how predictions changed between two sets of logits, each (n_predictions, n_answers).
+
+    The columns are the ``loss_change`` on the ids ``right_answers``, the ``divergence``, and the id
+    of the ``answer`` that moved most, with its probability ``before`` and ``after``.
+    """
+    log_before = before.log_softmax(1)
+    log_after = after.log_softmax(1)
+    log_ratios = log_before - log_after
+    chances_before = log_before.exp()
+    chances_after = log_after.exp()
+    # A banned answer gives 0 times NaN, and rounding can take a tiny sum below 0.
+    divergences = (chances_before * log_ratios).nansum(1).clamp(min=0)
+    most_moved = (chances_after - chances_before).abs().argmax(1, keepdim=True)
+    return {
+        "loss_change": to_numpy(log_ratios.gather(1, right_answers[:, None]))[:, 0],
+        "divergence": to_numpy(divergences),
+        "answer": to_numpy(most_moved)[:, 0],
+        "before": to_numpy(chances_before.gather(1, most_moved))[:, 0],
+        "after": to_numpy(chances_after.gather(1, most_moved))[:, 0],
+    }
 
 
-def _reach(values: pd.Series, documents: pd.Series) -> float:
-    """Half of a mean's 95% interval. The tokens of one document are not independent."""
+def _losses(changes: pd.DataFrame, categories: pd.Categorical) -> pd.DataFrame:
+    """Return ``Ablation.losses``, with a row for each of the ``categories`` of the predictions."""
+    names = []
+    rows = []
+    for name, members in changes.groupby(categories, observed=False, dropna=False):
+        mean = members["loss_change"].mean()
+        margin = _margin(members["loss_change"], members["source"])
+        row = {
+            "count": len(members),
+            "loss_change": mean,
+            "low": mean - margin,
+            "high": mean + margin,
+            "divergence": members["divergence"].mean(),
+        }
+        names.append(name)
+        rows.append(row)
+    return pd.DataFrame(rows, index=names)
+
+
+def _margin(values: pd.Series, documents: pd.Series) -> float:
+    """Return half the width of a 95% interval for the mean of ``values``; NaN for one document.
+
+    The values of one document are not independent, so the error is taken over ``documents``.
+    """
     residuals = (values - values.mean()).groupby(documents).sum()
-    n = len(residuals)
-    if n < 2:
+    n_documents = len(residuals)
+    if n_documents < 2:
         return np.nan
-    error = np.sqrt(n / (n - 1) * (residuals**2).sum()) / len(values)
-    return float(stats.t.ppf(0.975, n - 1) * error)
+    variance_of_sum = n_documents / (n_documents - 1) * (residuals**2).sum()
+    standard_error = np.sqrt(variance_of_sum) / len(values)
+    return float(stats.t.ppf(0.975, n_documents - 1) * standard_error)
 
 
-def _moved(reader: Reader, plan: Plan, changes: pd.DataFrame) -> pd.DataFrame:
+def _most_moved(reader: Reader, plan: Plan, changes: pd.DataFrame) -> pd.DataFrame:
+    """Return ``Ablation.moved``: the rows of ``changes`` that diverge most, put in words."""
     largest = changes.nlargest(N_MOVED, "divergence").reset_index(drop=True)
-    table = largest[["source", "where", "answer", "before", "after"]].assign(
-        answer=answers_of(reader.runner).names(largest["answer"].to_numpy())
-    )
+    table = largest[["source", "where", "answer", "before", "after"]].copy()
+    table["answer"] = answers_of(reader.runner).names(largest["answer"].to_numpy())
     if reader.runner.kind == "text":
-        located = plan.locate(largest["observation"].to_numpy())
-        texts = [piece.data.text[: piece.data.spans[at, 1]] for piece, at, _ in located]
-        table.insert(1, "context", [text[-CHARACTERS_SHOWN:] for text in texts])
+        contexts = []
+        for located in plan.locate(largest["observation"].to_numpy()):
+            passage = located.piece.data
+            token_end = passage.spans[located.position, 1]
+            contexts.append(passage.text[:token_end][-N_CONTEXT_CHARACTERS:])
+        table.insert(1, "context", contexts)
     return table

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from .._utils import NEURON, Model, SiteRecord, check_integer, like, require, to_numpy
-from ..extraction import Plan, Reader, Runner, answers_of
-from ..models import after_nonlinearity, logits_of, site_of, watching
+from ..extraction import Runner, answers_of
+from ..models import after_nonlinearity, site_of, watching
 from ..results import Profile, evidence_of
 from ..scorers import REST
-from ._scaling import assigning, scaling
-from ._targets import Concepts, Group, Known, Targets, open_one
+from ._editing import scaling, watching_concepts
+from ._groups import NO_CONCEPT, Concepts, Group, Known
+from ._predictions import Question
+from ._targets import Targets
+from ._weights import check_weights, with_recorded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
     from torch import Tensor
 
-MAX_VALUES = 200_000_000  # of neurons times tokens
+# The most neurons times tokens, for each of which a few floats are held at once.
+MAX_VALUES = 200_000_000
 
 
 def attribute(
@@ -51,11 +54,13 @@ def attribute(
         One token, usually with a space before it, or a class; or its id. By default the model's
         likeliest answer.
     concepts : Profile or NeuronSplitter
-        Where the neurons' concepts were found. All of its neurons are listed.
+        Where the neurons' concepts were found. All of its neurons are listed. A model with other
+        weights is refused.
     check : int, default=0
         Really remove each of this many leading parts, for one forward pass each.
     **options
-        For the extractor, such as ``tokenizer`` or ``device``.
+        For the extractor, such as ``device``. ``tokenizer`` and ``revision`` are by default those
+        that the profile records.
 
     Returns
     -------
@@ -76,133 +81,145 @@ def attribute(
     ['part', 'position', 'effect', 'description', 'neuron', 'layer', 'token']
     """
     check_integer("check", check, 0)
-    known = Known.of(concepts, None)
-    groups = list(known.groups(known.all_neurons()))
-    question = Question.of(model, groups, prompt, **options)
-    table = question.attributions(groups, target, concepts)
+    groups = Known.of(concepts).groups()
+    options = with_recorded(model, concepts, options)
+    check_weights(model, concepts, options)
+    question = Question.of(model, groups, prompt, options)
+    table = attributions(question, groups, target, concepts)
     if check:
-        answer, before = table.attrs["id"], np.log(table.attrs["probability"])
-        removals = [Targets.of(model, part, concepts) for part in table["part"][:check]]
-        measured = [before - question.without(removed)[answer] for removed in removals]
-        table["measured"] = pd.Series(measured)
+        answer = table.attrs["id"]
+        intact = np.log(table.attrs["probability"])
+        costs = []
+        for part in table["part"][:check]:
+            with scaling(question.runner.model, Targets.among(concepts, [part]), factor=0.0):
+                without = to_numpy(question.log_probabilities())[answer]
+            costs.append(intact - without)
+        table["measured"] = pd.Series(costs)
     return table
 
 
-@dataclass(frozen=True)
-class Question:
-    """One prompt or image, and the position whose prediction is asked for."""
+def attributions(
+    question: Question, groups: list[Group], target: str | int | None, concepts: Concepts
+) -> pd.DataFrame:
+    """Return the table that :func:`attribute` documents, for the neurons of ``groups``.
 
-    reader: Reader
-    plan: Plan
-    position: int = -1
-
-    @classmethod
-    def of(cls, model: Model, groups: list[Group], item: object, **options: object) -> Question:
-        reader, plan = open_one(model, groups, item, **options)
-        answers_of(reader.runner).check_has_logits()
-        if len(plan.pieces) > 1:
-            raise ValueError(
-                f"The prompt has over {plan.pieces[0].length:,} tokens. Shorten it or, if the "
-                "model takes more, raise max_length."
-            )
-        return cls(reader, plan)
-
-    def log_probabilities(self, *, with_gradient: bool = False) -> Tensor:
-        torch = require("torch")
-        forward = torch.set_grad_enabled(with_gradient)(
-            lambda: self.reader.runner.forward(self.plan.pieces)
+    ``target`` is the answer to explain, or None for the likeliest. ``concepts`` names the parts.
+    """
+    torch = require("torch")
+    runner = question.runner
+    answers = answers_of(runner)
+    n_neurons = sum(len(group.labels) for group in groups)
+    if n_neurons * question.piece.length > MAX_VALUES:
+        raise ValueError(
+            f"The neurons times the tokens may come to {MAX_VALUES:,}. Shorten the prompt, or "
+            "pass profile.splitter(neurons) as concepts."
         )
-        logits = logits_of(self.reader.runner.model, forward)
-        with torch.set_grad_enabled(with_gradient):
-            return (logits[0, self.position] if logits.ndim == 3 else logits[0]).log_softmax(0)
 
-    def without(self, removed: Targets) -> np.ndarray:
-        with scaling(self.reader.runner.model, removed, 0.0):
-            return to_numpy(self.log_probabilities())
+    probes = [_Probe(group) for group in groups]
+    with ExitStack() as stack, torch.inference_mode(False), torch.enable_grad():
+        for probe in probes:
+            output_site = _output_site(runner, probe.group.neurons.record)
+            stack.enter_context(watching_concepts(runner.model, probe.group, probe.keep_concepts))
+            stack.enter_context(watching(runner.model, output_site, probe.insert_factors))
+        log_probabilities = question.log_probabilities(with_gradient=True)
+        if target is None:
+            answer = int(log_probabilities.argmax())
+        else:
+            answer = answers.id_of(target, len(log_probabilities))
+        factors = [probe.factors for probe in probes]
+        # A site that the answer does not depend on gets zeros.
+        gradients = torch.autograd.grad(log_probabilities[answer], factors, materialize_grads=True)
 
-    def attributions(
-        self, groups: list[Group], target: str | int | None, concepts: Concepts
-    ) -> pd.DataFrame:
-        torch, runner = require("torch"), self.reader.runner
-        if sum(len(group.labels) for group in groups) * self.plan.pieces[0].length > MAX_VALUES:
-            raise ValueError(
-                f"The neurons times the tokens may come to {MAX_VALUES:,}. Shorten the prompt, or "
-                "pass profile.splitter(neurons) as concepts."
-            )
-        probes = [_Probe(group) for group in groups]
-        with ExitStack() as stack, torch.inference_mode(False), torch.enable_grad():
-            for probe in probes:
-                stack.enter_context(assigning(runner.model, probe.group, probe.see_concepts))
-                output = _output_of(runner, probe.group.neurons.record)
-                stack.enter_context(watching(runner.model, output, probe.tap))
-            answers = self.log_probabilities(with_gradient=True)
-            answer = (
-                int(answers.argmax())
-                if target is None
-                else answers_of(runner).id_of(target, len(answers))
-            )
-            gradients = torch.autograd.grad(
-                answers[answer], [probe.factors for probe in probes], materialize_grads=True
-            )
-        table = pd.concat(map(_Probe.parts, probes, gradients), ignore_index=True)
-        table = _named(table.iloc[np.argsort(-table["effect"].abs(), kind="stable")], concepts)
-        if runner.kind == "text":
-            tokens = answers_of(runner).names(self.plan.pieces[0].data.tokens)
-            table["token"] = np.array(tokens, object)[table["position"].clip(upper=len(tokens) - 1)]
-        (name,) = answers_of(runner).names(np.array([answer]))
-        table.attrs = {"target": name, "id": answer, "probability": answers[answer].exp().item()}
-        return table
+    by_group = [probe.parts(gradient) for probe, gradient in zip(probes, gradients)]
+    table = _ranked_and_named(pd.concat(by_group, ignore_index=True), concepts)
+    if runner.kind == "text":
+        tokens = np.array(answers.names(question.piece.data.tokens), object)
+        # A model may pad its input, and so have positions past the last token.
+        table["token"] = tokens[table["position"].clip(upper=len(tokens) - 1)]
+    table.attrs = {
+        "target": answers.names(np.array([answer]))[0],
+        "id": answer,
+        "probability": log_probabilities[answer].exp().item(),
+    }
+    return table
 
 
 class _Probe:
-    """The gradient by a factor of 1 on each value is that value times its own gradient."""
+    """Collects in one pass what is needed to divide a group's effects among its parts.
 
-    factors: Tensor
-    assigned: np.ndarray
+    It multiplies each output of the site by a factor of 1. The gradient by that factor is the
+    output times the gradient by the output, which is the effect. No weight needs a gradient.
+    """
+
+    factors: Tensor  # (n_positions, width), once the model has run
+    concepts: np.ndarray  # (n_positions, n_neurons), likewise
 
     def __init__(self, group: Group) -> None:
+        """Keep the group whose effects are sought."""
         self.group = group
 
-    def see_concepts(self, values: Tensor, assigned: np.ndarray) -> None:
-        self.assigned = assigned
+    def keep_concepts(self, values: Tensor, concepts: np.ndarray) -> None:
+        """Keep each position's ``concepts``, and leave the site's ``values`` as they are."""
+        self.concepts = concepts
 
-    def tap(self, values: Tensor) -> Tensor:
+    def insert_factors(self, values: Tensor) -> Tensor:
+        """Return a site's ``values`` (n_positions, width) times ones that take a gradient."""
         self.factors = values.new_ones(values.shape, requires_grad=True)
         return values * self.factors
 
     def parts(self, gradient: Tensor) -> pd.DataFrame:
-        own, tables = self.group.neurons, []
-        effects = to_numpy(gradient[:, like(own.indices, gradient)])
-        for concept in range(-1, self.group.n_concepts().max()):
-            shares = np.where(self.assigned == concept, effects, 0)
-            active = np.flatnonzero(shares.any(axis=0))
+        """Return a row for each active part, given the ``gradient`` by ``factors``.
+
+        It has the ``neuron``, ``layer`` and ``concept``, the ``effect`` summed over all positions,
+        and the ``position`` where the part acted most.
+        """
+        neurons = self.group.neurons
+        labels = np.array(self.group.labels, object)
+        effects = to_numpy(gradient[:, like(neurons.indices, gradient)])
+        tables = []
+        for concept in (NO_CONCEPT, *range(self.group.n_concepts().max())):
+            shares = np.where(self.concepts == concept, effects, 0)
+            is_active = shares.any(axis=0)
             columns = {
-                "position": abs(shares).argmax(axis=0)[active],
-                "effect": shares.sum(axis=0, dtype=float)[active],
-                NEURON: np.array(self.group.labels, object)[active],
+                "position": abs(shares).argmax(axis=0)[is_active],
+                "effect": shares.sum(axis=0, dtype=float)[is_active],
+                NEURON: labels[is_active],
+                "layer": neurons.record["layer"],
+                "concept": concept,
             }
-            tables.append(
-                pd.DataFrame(columns | {"layer": own.record["layer"], "concept": concept})
-            )
+            tables.append(pd.DataFrame(columns))
         return pd.concat(tables)
 
 
-def _output_of(runner: Runner, record: SiteRecord) -> SiteRecord:
-    """To remove a neuron is to remove its output, from where on the model is more linear."""
-    later = after_nonlinearity(runner.anatomy, site_of(record))
-    if later is None or runner.tap(later).width != record["width"]:
+def _output_site(runner: Runner, record: SiteRecord) -> SiteRecord:
+    """Return the site of the same neurons after their nonlinearity, or else the site itself.
+
+    To remove a neuron is to remove its output, from where on the model is more nearly linear.
+    """
+    later_site = after_nonlinearity(runner.anatomy, site_of(record))
+    if later_site is None:
         return record
-    return runner.record(runner.tap(later))
+    later_tap = runner.tap(later_site)
+    if later_tap.width != record["width"]:
+        return record
+    return runner.record(later_tap)
 
 
-def _named(table: pd.DataFrame, concepts: Concepts) -> pd.DataFrame:
-    table = table.reset_index(drop=True)
-    neurons, suffixes = table[NEURON], table["concept"].astype(str).replace("-1", REST)
-    descriptions = pd.Series(dtype=str)
+def _ranked_and_named(parts: pd.DataFrame, concepts: Concepts) -> pd.DataFrame:
+    """Return the rows of ``_Probe.parts``, largest first, with their ``part`` and ``description``.
+
+    Only a profile has descriptions, and short names for its neurons.
+    """
+    order = np.argsort(-parts["effect"].abs(), kind="stable")
+    table = parts.iloc[order].reset_index(drop=True)
     if isinstance(concepts, Profile):
         evidence = evidence_of(concepts)
-        neurons = evidence.short_names(evidence.neurons.index.get_indexer(neurons))
+        neuron_names = evidence.short_names(evidence.neurons.index.get_indexer(table[NEURON]))
         descriptions = concepts.concepts().set_index("part")["description"]
-    table["part"] = neurons + "/" + suffixes
+    else:
+        neuron_names = table[NEURON]
+        descriptions = pd.Series(dtype=str)
+    concept_names = table["concept"].astype(str).replace(str(NO_CONCEPT), REST)
+    table["part"] = neuron_names + "/" + concept_names
     table["description"] = descriptions.reindex(table["part"], fill_value="").array
     return table[["part", "position", "effect", "description", NEURON, "layer"]].copy()

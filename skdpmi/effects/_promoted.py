@@ -1,5 +1,6 @@
 """The tokens that a neuron promotes and suppresses."""
 
+import numpy as np
 import pandas as pd
 
 from .._utils import Model, check_integer, to_numpy
@@ -49,18 +50,33 @@ def promoted_tokens(
     (3, 4)
     """
     check_integer("k", k)
+    if not isinstance(neuron, str):
+        raise ValueError(f"neuron must be one name, such as '6:120'; got {neuron!r}.")
     if isinstance(source, Profile):
-        evidence = evidence_of(source)
-        row = evidence.row(neuron)
-        table = evidence.promotions.of(row) if evidence.promotions else None
-        if table is None:
-            raise ValueError(f"This profile holds no promoted tokens. {evidence.run.no_promotions}")
-        return table.head(k)
+        return _stored_promotions(source, neuron).head(k)
+
     choice = locate_neurons(source, [neuron], site=site, tokenizer=tokenizer)
-    record, index = choice.records()[0], choice.named[0][0]
+    record = choice.records()[0]
+    index = choice.named[0][0]
     answers = answers_of(choice.runner)
     readout = answers.readout()
     logits = to_numpy(readout.unembedding @ readout.directions(record)[index])
-    order = logits.argsort(kind="stable")
-    ends = order[::-1][:k], order[:k]
-    return promotions_table([answers.names(ids) for ids in ends], logits[list(ends)])
+    ascending = logits.argsort(kind="stable")
+    promoted = ascending[::-1][:k]
+    suppressed = ascending[:k]
+    return promotions_table(
+        tokens=[answers.names(promoted), answers.names(suppressed)],
+        logits=np.stack([logits[promoted], logits[suppressed]]),
+    )
+
+
+def _stored_promotions(profile: Profile, neuron: str) -> pd.DataFrame:
+    """Return a profile's table of a neuron's promoted tokens, or raise why it has none."""
+    evidence = evidence_of(profile)
+    row = evidence.row(neuron)
+    table = None
+    if evidence.promotions is not None:
+        table = evidence.promotions.of(row)
+    if table is None:
+        raise ValueError(f"This profile holds no promoted tokens. {evidence.run.no_promotions}")
+    return table

@@ -11,14 +11,20 @@ from .._utils import NEURON, Model
 from ..extraction import places_of
 from ..models import Tokenizer
 from ..results import CONCEPT_COLOURS, REST_COLOUR
-from ._targets import Concepts, as_list, observe
+from ._groups import NO_CONCEPT, Concepts, Known
+from ._observing import observe, open_one
+from ._targets import as_names
+from ._weights import check_weights, with_recorded
 
+# A notebook shows this many neurons at most, since a profile may have thousands.
 MAX_SHOWN = 20
+# The opacity, of 255, behind the strongest token. Text stays legible on it.
+MAX_OPACITY = 160
 
 
 @dataclass(frozen=True, repr=False)
 class Reading:
-    """What :func:`read_prompt` found. A notebook shows it as coloured text.
+    """Holds what :func:`read_prompt` found. A notebook shows it as coloured text.
 
     Attributes
     ----------
@@ -42,39 +48,50 @@ class Reading:
     _pieces: list[str]  # the text that each position adds: a character may take several tokens
 
     def __repr__(self) -> str:
+        """Return the table as text."""
         return repr(self.table)
 
     def _repr_html_(self) -> str:
-        neurons = self.table.groupby(NEURON, sort=False)
-        lines = [self._line(str(label), own) for label, own in list(neurons)[:MAX_SHOWN]]
-        if len(neurons) > MAX_SHOWN:
-            lines.append(f"<p>The table has {len(neurons) - MAX_SHOWN:,} more neurons.</p>")
-        return "".join(lines)
+        """Return HTML that shows the text once for each of the first neurons."""
+        by_neuron = list(self.table.groupby(NEURON, sort=False))
+        blocks = [self._neuron_html(str(label), rows) for label, rows in by_neuron[:MAX_SHOWN]]
+        if len(by_neuron) > MAX_SHOWN:
+            blocks.append(f"<p>The table has {len(by_neuron) - MAX_SHOWN:,} more neurons.</p>")
+        return "".join(blocks)
 
-    def _line(self, label: str, own: pd.DataFrame) -> str:
+    def _neuron_html(self, label: str, rows: pd.DataFrame) -> str:
+        """Return HTML of one neuron's legend, and of the text coloured by its ``rows``."""
+        sizes = rows["activation"].abs().to_numpy()
         # The first position often has massive activations, which would leave the others pale.
-        heights = own["activation"].abs().to_numpy()
-        heights = (heights / (heights[1:].max(initial=0) or 1)).clip(max=1)
-        tokens = [
-            _marked(piece, concept, height, f"{value:.3g}, {_name(concept)}")
-            for piece, concept, height, value in zip(
-                self._pieces, own["concept"], heights, own["activation"]
-            )
-        ]
-        legend = [_marked(_name(number), number, 1, "") for number in sorted(set(own["concept"]))]
+        largest = sizes[1:].max(initial=0) or 1
+        shades = (sizes / largest).clip(max=1)
+        tokens = []
+        for piece, row, shade in zip(self._pieces, rows.itertuples(), shades):
+            title = f"{row.activation:.3g}, {_concept_name(row.concept)}"
+            tokens.append(_coloured(piece, row.concept, shade=shade, title=title))
+        legend = []
+        for concept in sorted(set(rows["concept"])):
+            legend.append(_coloured(_concept_name(concept), concept, shade=1, title=""))
         return (
             f"<p><b>{html.escape(label)}</b> {' '.join(legend)}</p>"
             f'<p dir="auto" style="white-space:pre-wrap">{"".join(tokens)}</p>'
         )
 
 
-def _name(concept: int) -> str:
-    return "rest" if concept < 0 else f"concept {concept}"
+def _concept_name(concept: int) -> str:
+    """Return the words for a concept's number, or for the rest."""
+    if concept == NO_CONCEPT:
+        return "rest"
+    return f"concept {concept}"
 
 
-def _marked(text: str, concept: int, height: float, title: str) -> str:
-    colour = REST_COLOUR if concept < 0 else CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
-    opacity = round(160 * height)
+def _coloured(text: str, concept: int, *, shade: float, title: str) -> str:
+    """Return HTML of ``text`` on a concept's colour, at a ``shade`` from 0 to 1, with a tooltip."""
+    if concept == NO_CONCEPT:
+        colour = REST_COLOUR
+    else:
+        colour = CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
+    opacity = round(MAX_OPACITY * shade)
     return (
         f'<span style="background:{colour}{opacity:02x}" title="{title}">{html.escape(text)}</span>'
     )
@@ -93,15 +110,16 @@ def read_prompt(
     Parameters
     ----------
     model : str, path or torch.nn.Module
-        The model in which the concepts were found. It needs no output head.
+        The model in which the concepts were found. It needs no output head. A name is loaded at
+        the revision that the profile records.
     text : str
         The prompt. Its first token is read too, though activations there are often massive.
     neurons : str or list of str, default=None
         Labels, or ``"<layer>:<index>"``. By default all that ``concepts`` has.
     concepts : Profile or NeuronSplitter
-        Where the neurons' concepts were found.
+        Where the neurons' concepts were found. A model with other weights is refused.
     tokenizer : str, path or tokenizer, default=None
-        By default the model's own.
+        By default the one that the profile records, or else the model's own.
 
     Returns
     -------
@@ -119,17 +137,29 @@ def read_prompt(
     """
     if not (isinstance(text, str) and text.strip()):
         raise ValueError(f"text must be a string that is not blank; got {text!r}.")
-    names = None if neurons is None else as_list(neurons)
-    reader, plan, found = observe(model, concepts, names, text, tokenizer=tokenizer)
+    names = None if neurons is None else as_names("neurons", neurons)
+    if names == []:
+        raise ValueError("neurons is empty. Name at least one, or pass None for all.")
+    groups = Known.of(concepts, names).groups(names)
+    options = with_recorded(model, concepts, {"tokenizer": tokenizer})
+    check_weights(model, concepts, options)
+    reader, plan = open_one(model, groups, text, options)
     if plan.pooled:
         raise ValueError("These concepts were found in pooled texts, so no token belongs to one.")
+
+    observed = observe(reader, plan, groups)
+    n_tokens, n_neurons = observed.values.shape
     tokens = places_of(reader, plan).origins(plan.locate_all())["token"]
-    table = {
-        NEURON: np.repeat(found.labels, len(plan)),
-        "position": np.tile(np.arange(len(plan)), len(found.labels)),
-        "token": np.tile(np.array(tokens, object), len(found.labels)),
-        "activation": found.values.T.ravel(),
-        "concept": found.concepts.T.ravel().astype(np.int64),
-    }
-    pieces = [text for piece in plan.pieces for text in piece.data.stretches()]
-    return Reading(pd.DataFrame(table), pieces)
+    table = pd.DataFrame(
+        {
+            NEURON: np.repeat(observed.labels, n_tokens),
+            "position": np.tile(np.arange(n_tokens), n_neurons),
+            "token": np.tile(np.array(tokens, object), n_neurons),
+            "activation": observed.values.T.ravel(),
+            "concept": observed.concepts.T.ravel().astype(np.int64),
+        }
+    )
+    stretches = []
+    for piece in plan.pieces:
+        stretches += piece.data.stretches()
+    return Reading(table, stretches)

@@ -1,261 +1,126 @@
-"""Find the neurons and parts that a user names, and the sites of a model where they lie."""
+"""Read the names of the neurons and parts that a user wants to change."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import reprlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from .._utils import Model, SiteRecord, nearest_names, to_numpy
-from ..concepts import Split
-from ..corpus import DEFAULT_COLUMN, Corpus
-from ..extraction import Choice, Inputs, Plan, Reader, locate_neurons, open_source
-from ..models import site_of
-from ..results import Profile
-from ..scorers import REST, NeuronSplitter, Splitting, splitting_of
-
-Concepts: TypeAlias = NeuronSplitter | Profile
-"""Either knows some neurons' concepts, and where in the model they were found."""
+from .._utils import Model
+from ..extraction import locate_neurons
+from ..scorers import REST
+from ._groups import NO_CONCEPT, Concepts, Group, Known, SiteColumns
 
 
 class Name(NamedTuple):
-    """A neuron or, with a ``concept``, one of its parts. The rest is the concept -1."""
+    """Names a neuron, or one of its parts."""
 
     neuron: str
-    concept: int | None
+    concept: int | None  # None for the whole neuron, and NO_CONCEPT for its rest
 
     @classmethod
-    def parse(cls, name: str) -> "Name":
-        neuron, slash, part = str(name).rpartition("/")
-        if slash and (part == REST or part.isdecimal()):
-            return cls(neuron, -1 if part == REST else int(part))
-        return cls(str(name), None)
+    def parse(cls, name: str) -> Self:
+        """Return what a text such as ``"6:120"``, ``"6:120/1"`` or ``"6:120/rest"`` names."""
+        neuron, slash, part = name.rpartition("/")
+        if slash and part == REST:
+            return cls(neuron, NO_CONCEPT)
+        if slash and part.isdecimal():
+            return cls(neuron, int(part))
+        return cls(name, None)
 
 
-def as_list(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-class SiteColumns(NamedTuple):
-    """Some of a splitter's columns, which all lie at one site."""
-
-    record: SiteRecord
-    indices: np.ndarray  # among the site's units
-    positions: np.ndarray  # among the columns that were asked for
+def as_names(parameter: str, names: object) -> list[str]:
+    """Return one name or several as a list. Anything else is refused as a bad ``parameter``."""
+    listed = [names]
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        listed = list(names)
+    for name in listed:
+        if not isinstance(name, str):
+            raise ValueError(
+                f"{parameter} must be a name such as '6:120', or a list of names; got "
+                f"{reprlib.repr(name)} in place of a name."
+            )
+    return [str(name) for name in listed]  # numpy has a string class of its own
 
 
 @dataclass(frozen=True)
-class Group:
-    """Neurons of one site whose inputs are described alike."""
+class Targets:
+    """Holds some neurons or parts, and where in a model they lie."""
 
-    split: Split | None  # of these neurons alone; None if their concepts are not known
-    labels: list[str]
-    neurons: SiteColumns
-    context: list[SiteColumns]
-
-    def records(self) -> list[SiteRecord]:
-        return [columns.record for columns in (*self.context, self.neurons)]
-
-    def n_concepts(self) -> np.ndarray:
-        return np.zeros(len(self.labels), int) if self.split is None else self.split.n_concepts()
-
-    def parts(self, names: list[Name]) -> np.ndarray:
-        """A mask with a row for each neuron and a column for each concept; the last is the rest.
-
-        ``names`` have whole labels. Those of other groups are passed over.
-        """
-        n_concepts = self.n_concepts()
-        is_named = np.zeros((len(self.labels), n_concepts.max() + 1), bool)
-        rows = {label: row for row, label in enumerate(self.labels)}
-        for neuron, concept in names:
-            if neuron not in rows:
-                continue
-            if concept is not None and concept >= n_concepts[rows[neuron]]:
-                raise ValueError(
-                    f"{neuron} has {n_concepts[rows[neuron]]} concepts, which count from 0, so it "
-                    f"has no concept {concept}."
-                )
-            is_named[rows[neuron], slice(None) if concept is None else concept] = True
-        return is_named
-
-    def assign(self, by_site: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-        """Activations and concepts, from each site's values with a row for each position."""
-        values = by_site[self.neurons.record["label"]][:, self.neurons.indices]
-        if self.split is None:
-            return values, np.full(values.shape, -1, np.int8)
-        units = np.empty((len(values), len(self.split.context)), np.float32)
-        for record, indices, positions in self.context:
-            described = by_site.get(record["label"])
-            if described is None or len(described) != len(values):
-                raise ValueError(
-                    f"The concepts of {self.labels[0]} are told apart at {record['label']}, which "
-                    "does not come before it with the same positions. Fit the splitter with the "
-                    "MLP's input as its context."
-                )
-            units[:, positions] = described[:, indices]
-        return values, self.split.assign(units, values)
-
-
-@dataclass(frozen=True)
-class Known:
-    """A splitter's neurons, by name."""
-
-    splitting: Splitting
-    columns: pd.Index
-
-    @classmethod
-    def of(cls, concepts: Concepts, neurons: list[str] | None) -> Self:
-        """A profile is asked for the ``neurons`` alone, since it may hold a whole model."""
-        if not isinstance(concepts, NeuronSplitter | Profile):
-            raise ValueError(
-                f"Expected a Profile or a fitted NeuronSplitter; got a {type(concepts).__name__}."
-            )
-        splitter = concepts.splitter(neurons) if isinstance(concepts, Profile) else concepts
-        splitting = splitting_of(splitter)
-        if not (splitting.sites and splitting.columns):
-            raise ValueError(
-                "This splitter does not know where in a model its columns were read. Fit it on an "
-                "extractor's frame, or take it from a profile."
-            )
-        return cls(splitting, pd.Index(splitting.columns))
-
-    def all_neurons(self) -> list[str]:
-        return [label for split in self.splitting.splits for label in self.columns[split.neurons]]
-
-    @cached_property
-    def _neurons(self) -> set[str]:
-        return set(self.all_neurons())
-
-    def label(self, neuron: str) -> str:
-        """Of a neuron that is named by its label, or as ``<layer>:<index>``."""
-        layer, _, index = neuron.rpartition(":")
-        sites = [record for record in self.splitting.sites if str(record["layer"]) == layer]
-        found = {neuron, *(f"{record['label']}:{index}" for record in sites)} & self._neurons
-        if len(found) != 1:
-            raise ValueError(
-                f"No single neuron of this splitter is called {neuron!r}. The nearest labels are: "
-                f"{nearest_names(neuron, found or self.all_neurons()[:1000])}."
-            )
-        return found.pop()
-
-    def groups(self, labels: list[str]) -> Iterator[Group]:
-        for split in self.splitting.splits:
-            chosen = np.flatnonzero(self.columns[split.neurons].isin(labels))
-            for neurons in self._by_site(split.neurons[chosen]):
-                own = split.of_neurons(chosen[neurons.positions])
-                context = self._by_site(split.context)
-                yield Group(own, self.columns[own.neurons].tolist(), neurons, context)
-
-    def _by_site(self, columns: np.ndarray) -> list[SiteColumns]:
-        parsed = [label.rpartition(":") for label in self.columns[columns]]
-        sites = np.array([site for site, _, _ in parsed], object)
-        records = {record["label"]: record for record in self.splitting.sites}
-        found = []
-        for site in pd.unique(sites):
-            if site not in records:
-                raise ValueError(f"The splitter has columns of {site!r}, which is no known site.")
-            positions = np.flatnonzero(sites == site)
-            indices = np.array([int(parsed[position][2]) for position in positions])
-            found.append(SiteColumns(records[site], indices, positions))
-        return found
-
-
-class Targets(NamedTuple):
     groups: list[Group]
-    names: list[Name]  # with whole labels
+    names: list[Name]  # each neuron by its full label
 
     @classmethod
     def of(
-        cls,
-        model: Model,
-        targets: str | Iterable[str],
-        concepts: Concepts | None,
-        **options: object,
-    ) -> "Targets":
-        """Without ``concepts``, the neurons are sought in the model, at the options' ``site``."""
-        names = list(dict.fromkeys(map(Name.parse, as_list(targets))))
-        neurons = [name.neuron for name in names]
+        cls, model: Model, names: list[str], concepts: Concepts | None, **options: object
+    ) -> Self:
+        """Return the targets with these ``names``, as ``concepts`` knows them.
+
+        Without ``concepts``, they are sought in the model, which is read with the extractor's
+        ``options``, such as ``site``.
+        """
+        if concepts is None:
+            return cls._in_model(model, names, options)
+        if options.get("site") is not None:
+            raise ValueError("concepts says where its neurons lie. Leave site out.")
+        return cls.among(concepts, names)
+
+    @classmethod
+    def among(cls, concepts: Concepts, names: list[str]) -> Self:
+        """Return the neurons and parts of ``concepts`` that have these ``names``, if any."""
         if not names:
             return cls([], [])
-        if concepts is not None:
-            if options.get("site") is not None:
-                raise ValueError("concepts says where its neurons lie. Leave site out.")
-            known = Known.of(concepts, neurons)
-            names = [name._replace(neuron=known.label(name.neuron)) for name in names]
-            return cls(list(known.groups([name.neuron for name in names])), names)
-        if any(name.concept is not None for name in names):
+        parsed = [Name.parse(name) for name in dict.fromkeys(names)]
+        known = Known.of(concepts, [name.neuron for name in parsed])
+        labelled = [Name(known.label(name.neuron), name.concept) for name in parsed]
+        groups = known.groups([name.neuron for name in labelled])
+        _check_concepts_exist(groups, labelled)
+        return cls(groups, labelled)
+
+    @classmethod
+    def _in_model(cls, model: Model, names: list[str], options: dict[str, object]) -> Self:
+        """Return the whole neurons with these ``names``, found by probing the model."""
+        if not names:
+            return cls([], [])
+        if any(Name.parse(name).concept is not None for name in names):
             raise ValueError("For one concept, pass concepts=: a Profile or a NeuronSplitter.")
-        choice, groups = locate_neurons(model, neurons, **options), []
+        choice = locate_neurons(model, names, **options)
+        groups = []
+        labelled = []
         for record, indices in zip(choice.records(), choice.named):
             labels = [f"{record['label']}:{index}" for index in indices]
-            groups.append(Group(None, labels, SiteColumns(record, indices, indices), []))
-        return cls(groups, [Name(label, None) for group in groups for label in group.labels])
+            neurons = SiteColumns(record, indices=indices, positions=indices)
+            groups.append(Group(split=None, labels=labels, neurons=neurons, context=[]))
+            labelled += [Name(label, None) for label in labels]
+        return cls(groups, labelled)
+
+    def parts_of(self, group: Group) -> np.ndarray:
+        """Return whether each part of each neuron of a group is a target.
+
+        The shape is (n_neurons, most concepts + 1). The last column is the rest, so NO_CONCEPT
+        indexes it. A whole neuron has its whole row set.
+        """
+        is_target = np.zeros((len(group.labels), group.n_concepts().max() + 1), bool)
+        rows = {label: row for row, label in enumerate(group.labels)}
+        for name in self.names:
+            if name.neuron not in rows:
+                continue
+            if name.concept is None:
+                is_target[rows[name.neuron], :] = True
+            else:
+                is_target[rows[name.neuron], name.concept] = True
+        return is_target
 
 
-def open_at(
-    model: Model, groups: list[Group], inputs: Inputs | Corpus, limit: int | None, **options: object
-) -> tuple[Reader, Plan]:
-    """A reader of just the sites that ``groups`` need, and its plan for ``inputs``."""
-    records = {record["label"]: record for group in groups for record in group.records()}
-    first = next(iter(records.values()))
-    given = {name: value for name, value in options.items() if value is not None}
-    given |= {"site": first["path"], "pooling": first["pooling"]}
-    source = open_source(model, inputs, str(given.pop("column", DEFAULT_COLUMN)), given)
-    runner = source.choice.runner
-    if runner.kind != first["kind"]:
-        raise ValueError(f"The concepts were found in {first['kind']}s; got {runner.kind}s.")
-    choice = Choice.at(runner, [site_of(record) for record in records.values()])
-    reader, plan = source.with_choice(choice).plan(limit)
-    for tap, record in zip(reader.taps, records.values()):
-        if tap.width != record["width"]:
+def _check_concepts_exist(groups: list[Group], names: list[Name]) -> None:
+    """Raise a ValueError if one of ``names`` is of a concept that its neuron lacks."""
+    n_concepts: dict[str, int] = {}
+    for group in groups:
+        n_concepts.update(zip(group.labels, group.n_concepts()))
+    for neuron, concept in names:
+        if concept is not None and concept >= n_concepts[neuron]:
             raise ValueError(
-                f"{record['label']} had {record['width']} neurons, and in this model {tap.width}."
+                f"{neuron} has {n_concepts[neuron]} concepts, which count from 0, so it has no "
+                f"concept {concept}."
             )
-    return reader, plan
-
-
-def open_one(
-    model: Model, groups: list[Group], item: object, **options: object
-) -> tuple[Reader, Plan]:
-    """For one prompt or image. A string is a text, and never the name of a file."""
-    if isinstance(item, str) and not item.strip():
-        raise ValueError(f"The prompt must not be blank; got {item!r}.")
-    corpus = Corpus.of_one(item, "text" if isinstance(item, str) else "image")
-    if isinstance(item, str):
-        options = {"keep_special": True, "sampling": "uniform", **options}
-    return open_at(model, groups, corpus, None, **options)
-
-
-class Followed(NamedTuple):
-    """Both matrices have a row for each observation of the plan, and a column for each label."""
-
-    labels: list[str]
-    values: np.ndarray
-    concepts: np.ndarray  # -1 is the rest
-
-
-def observe_groups(reader: Reader, plan: Plan, groups: list[Group]) -> Followed:
-    labels = [label for group in groups for label in group.labels]
-    values = np.empty((len(plan), len(labels)), np.float32)
-    concepts = np.empty(values.shape, np.int8)
-    for step in plan.steps(reader.step_size(plan)):
-        rows, tensors = reader.observe(step)
-        by_site = {
-            site.label: to_numpy(tensor) for site, tensor in zip(reader.choice.sites, tensors)
-        }
-        own_values, own_concepts = zip(*(group.assign(by_site) for group in groups))
-        values[rows], concepts[rows] = np.hstack(own_values), np.hstack(own_concepts)
-    return Followed(labels, values, concepts)
-
-
-def observe(
-    model: Model, concepts: Concepts, neurons: list[str] | None, item: object, **options: object
-) -> tuple[Reader, Plan, Followed]:
-    """Follow some neurons, or all, through one text or image."""
-    known = Known.of(concepts, neurons)
-    labels = known.all_neurons() if neurons is None else list(map(known.label, neurons))
-    groups = list(known.groups(labels))
-    reader, plan = open_one(model, groups, item, **options)
-    return reader, plan, observe_groups(reader, plan, groups)

@@ -1,5 +1,7 @@
 """Run a profile's model on a visitor's own text or image. It is loaded when first needed."""
 
+from __future__ import annotations
+
 import base64
 import importlib.util
 import io
@@ -9,126 +11,92 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from .. import effects
 from .._utils import check_integer, require
-from ..effects import Group, Known, Name, Question, observe, predicted, scaled, steered
-from ..extraction import places_of
-from ..models import model_digest
-from ..results import Profile, evidence_of
-from ..scorers import NeuronSplitter
+from ..effects import Group, Known, Name, Observed, Question, Targets
+from ..extraction import Plan, Reader, places_of
+from ..results import Profile, Run, evidence_of
 
-MAX_CHARACTERS, MAX_IMAGE_BYTES, MAX_PIXELS = 4000, 10_000_000, 50_000_000
-N_PER_POSITION, N_ANSWERS, N_REASONS = 8, 8, 8
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from torch.nn import Module
+
+# The longest text. Requests take turns, so one must not hold the model for long.
+MAX_CHARACTERS = 4000
+# The largest image file, which is room for a camera's photograph.
+MAX_IMAGE_BYTES = 10_000_000
+# A small file can unpack to a huge image, so the pixels are limited too.
+MAX_PIXELS = 50_000_000
+# These are what browsers show. Pillow reads others, some of them by running a program.
+IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+# The page lists this many neurons at a position.
+N_PER_POSITION = 8
+# It lists this many answers before the switches, and as many after.
+N_ANSWERS = 8
+# It lists this many parts that raised an answer, and as many that lowered it.
+N_REASONS = 8
 # A neuron is listed where it reaches this share of its strongest activation in the profile.
-FIRING = 0.25
-OTHER_MODEL = (
-    "This model differs from the one that was profiled, in its weights, its dtype or its library's "
-    "version. If it is the weights, the concepts do not apply to it."
-)
+FIRING_SHARE = 0.25
+# An extreme activation is taken to be at least this far from 0, so that it can be divided by.
+TINY = 1e-30
 
 
 class Live:
-    """``options`` go to the extractor. Permissions come from them, and never from the profile."""
+    """Answers the page's questions about a text or an image, with the profile's own model."""
 
     def __init__(self, profile: Profile, model: str | None, options: dict[str, object]) -> None:
-        self.profile, self.evidence = profile, evidence_of(profile)
-        run, recorded = self.evidence.run, profile.manifest["extractor"]
-        self.model, self.options = model or run.model, dict(options)
-        if model is None:
-            self.options.setdefault("revision", run.commit or run.revision)
-        if run.kind == "text":
-            # An earlier release recorded a tokenizer that was given as an object by its class.
-            name = recorded.get("tokenizer") or ""
-            is_class = name.isidentifier() and "Tokenizer" in name and not Path(name).exists()
-            self.options.setdefault(
-                "tokenizer", profile.manifest.get("tokenizer", None if is_class else name or None)
-            )
-        self._digest: str | None = None
+        """Keep the profile, the ``model``'s name if it has moved, and the extractor's ``options``.
+
+        Permissions come from those options, and never from the profile.
+        """
+        self._profile = profile
+        self._evidence = evidence_of(profile)
+        self._is_model_given = bool(model)
+        self._model = model or self._evidence.run.model
+        self._given_options = options
+        self._checked_module: Module | None = None
         self._lock = threading.Lock()  # hooks belong to the model, so requests take turns
 
     def obstacle(self) -> str:
-        """Why no input can be read, as far as that is known before the model is loaded."""
-        run = self.evidence.run
-        if self.evidence.concepts is None:
+        """Return why no input can be read, if that is known without the model; or else ""."""
+        run = self._evidence.run
+        if self._evidence.concepts is None:
             return "This profile holds no concepts. Profile the model again."
         if run.kind == "array" or run.encoded or run.pooling is not None:
             return "That needs a profile of a model's own neurons, on tokens or image positions."
-        if self.profile.manifest["extractor"].get("preprocess"):
+        if self._profile.manifest["extractor"].get("preprocess"):
             return "This profile's images were prepared by Python code, which it does not hold."
+        if not self._is_model_given and _names_no_checkpoint(run):
+            return (
+                f"This profile does not say where its model, {run.model}, can be loaded from. Save "
+                "the model with save_pretrained, and start the server with --model FOLDER."
+            )
         if importlib.util.find_spec("torch") is None:
             return 'That needs torch. In your copy of skdpmi, run: pip install ".[models]"'
         return ""
 
-    def item(self, text: str | None, image: str | None) -> object:
-        """What a request holds, checked. ``image`` is a file's content in base 64."""
-        if self.evidence.run.kind == "text":
-            if not (text and text.strip()):
-                raise ValueError("Type some text first.")
-            if len(text) > MAX_CHARACTERS:
-                raise ValueError(
-                    f"A text may have {MAX_CHARACTERS:,} characters; got {len(text):,}."
-                )
-            return text
-        content, pillow = base64.b64decode(image or ""), require("PIL.Image")
-        if len(content) > MAX_IMAGE_BYTES:
-            raise ValueError(f"An image may have {MAX_IMAGE_BYTES // 10**6} MB.")
-        try:
-            picture = pillow.open(
-                io.BytesIO(content), formats=["JPEG", "PNG", "WEBP", "GIF", "BMP"]
-            )
-            if picture.width * picture.height > MAX_PIXELS:
-                raise ValueError(f"An image may have {MAX_PIXELS // 10**6} million pixels.")
-            picture.load()
-        except (OSError, pillow.DecompressionBombError) as error:
-            raise ValueError(
-                "That is no JPEG, PNG, WebP, GIF or BMP image that can be read."
-            ) from error
-        return picture
+    def item(self, text: str | None, image: str | None) -> str | Image:
+        """Return a request's text, or its ``image`` from base 64, whichever the model takes."""
+        if self._evidence.run.kind == "text":
+            return _checked_text(text or "")
+        return _decoded_image(image or "")
 
     def read(self, item: object, neuron: str | None) -> dict[str, object]:
-        """One neuron at every position or, without one, the neurons that fire most at each."""
-        concepts = self._splitter if neuron is None else self.profile
-        neurons = None if neuron is None else [neuron]
-        with self._lock:
-            reader, plan, found = observe(self.model, concepts, neurons, item, **self.options)
-            if self._digest is None:
-                self._digest = model_digest(reader.runner.model)
-            answer: dict[str, object] = {}
-            if self._digest != self.profile.manifest.get("model_digest", self._digest):
-                answer["warning"] = OTHER_MODEL
-            if reader.runner.kind == "text":
-                answer["tokens"] = [
-                    text for piece in plan.pieces for text in piece.data.stretches()
-                ]
-            else:
-                excerpts = places_of(reader, plan).excerpts(plan.locate_all())
-                answer["image"] = base64.b64encode(excerpts.blobs[0]).decode()
-                answer["boxes"] = excerpts.marks.tolist()
+        """Return, for JSON, an input's positions and the ``firings`` at each.
 
-        rows = self.evidence.neurons.index.get_indexer(found.labels)
-        points = self.evidence.mixtures.sketch.points[:, [0, -1]][rows]
-        # A negative value counts only where it belongs to a concept.
-        is_negative = (found.values < 0) & (found.concepts >= 0)
-        peaks = np.where(
-            is_negative, np.minimum(points[:, 0], -1e-30), points[:, 1].clip(min=1e-30)
-        )
-        strengths = np.where(is_negative | (points[:, 1] > 0), found.values / peaks, 0).clip(min=0)
-        answer["firings"] = [
-            [
-                {
-                    "row": int(rows[column]),
-                    "value": float(found.values[position, column]),
-                    "strength": float(own[column]),
-                    "concept": int(found.concepts[position, column]),
-                }
-                for column in np.argsort(-own)[:N_PER_POSITION]
-                if neuron is not None or own[column] >= FIRING
-            ]
-            for position, own in enumerate(strengths)
-        ]
+        Those are of one ``neuron`` or, without one, of the neurons that fire most there.
+        """
+        groups = self._all_groups if neuron is None else Known.of(self._profile, [neuron]).groups()
+        with self._running() as options:
+            reader, plan = effects.open_one(self._model, groups, item, options)
+            observed = effects.observe(reader, plan, groups)
+            answer = _positions(reader, plan)
+        answer["firings"] = self._firings(observed, only_strong=neuron is None)
         return answer
 
     def predict(
@@ -139,58 +107,167 @@ class Live:
         switched_on: list[str],
         strength: float,
     ) -> dict[str, object]:
-        with self._lock:
-            question = self._question(item, position)
-            is_switched = bool(removed or switched_on)
-            switches = (
-                self._switches(question, removed, switched_on, strength) if is_switched else None
-            )
-            answers, continuations = predicted(question, switches, N_ANSWERS)
+        """Return, for JSON, the likeliest ``answers`` at a position, before and after the switches.
+
+        These take out the parts ``removed``, and steer those ``switched_on`` at ``strength``.
+        """
+        is_switched = bool(removed or switched_on)
+        with self._running() as options:
+            question = self._question(item, position, options)
+            switches = None
+            if is_switched:
+                switches = self._switches(question.runner.model, removed, switched_on, strength)
+            prediction = effects.predicted(question, switches, N_ANSWERS)
         return {
-            "answers": answers.to_dict("records"),
+            "answers": prediction.answers.to_dict("records"),
             "isSwitched": is_switched,
-            "continuations": continuations,
+            "continuations": prediction.continuations,
         }
 
     def explain(self, item: object, position: int, target: int | None) -> dict[str, object]:
+        """Return, for JSON, the parts that most ``raised`` and ``lowered`` an ``answer``.
+
+        That answer has the id ``target``, or else is the likeliest at ``position``.
+        """
+        with self._running() as options:
+            question = self._question(item, position, options)
+            table = effects.attributions(question, self._all_groups, target, self._profile)
+        return {
+            "answer": table.attrs["target"],
+            "raised": self._reasons(table[table["effect"] > 0]),
+            "lowered": self._reasons(table[table["effect"] < 0]),
+        }
+
+    @contextmanager
+    def _running(self) -> Iterator[dict[str, object]]:
+        """Take a turn with the model, refuse other weights, and yield the extractor's options."""
         with self._lock:
-            table = self._question(item, position).attributions(self._groups, target, self.profile)
+            options = effects.with_recorded(self._model, self._profile, self._given_options)
+            module = effects.loaded(self._model, options)
+            # Nothing here edits weights, so they change only if their folder is loaded anew.
+            if module is not self._checked_module:
+                effects.check_weights(self._model, self._profile, options)
+                self._checked_module = module
+            yield options
 
-        def leading(parts: pd.DataFrame) -> list[dict[str, object]]:
-            return [
-                {
-                    "row": self.evidence.row(own.neuron),
-                    "concept": Name.parse(own.part).concept,
-                    "effect": own.effect,
-                    "token": getattr(own, "token", None),
-                }
-                for own in parts.head(N_REASONS).itertuples()
-            ]
+    @cached_property
+    def _all_groups(self) -> list[Group]:
+        """Return the groups of all of the profile's neurons."""
+        return Known.of(self._profile).groups()
 
-        raised, lowered = leading(table[table["effect"] > 0]), leading(table[table["effect"] < 0])
-        return {"answer": table.attrs["target"], "raised": raised, "lowered": lowered}
-
-    def _question(self, item: object, position: int) -> Question:
-        question = Question.of(self.model, self._groups, item, **self.options)
-        check_integer("position", position, -1, question.plan.pieces[0].length - 1)
+    def _question(self, item: object, position: int, options: dict[str, object]) -> Question:
+        """Return the question of what the model predicts at a ``position`` of an input."""
+        question = Question.of(self._model, self._all_groups, item, options)
+        check_integer("position", position, -1, question.piece.length - 1)
         return replace(question, position=position)
 
     @contextmanager
     def _switches(
-        self, question: Question, removed: list[str], switched_on: list[str], strength: float
+        self, model: Module, removed: list[str], switched_on: list[str], strength: float
     ) -> Iterator[None]:
-        model = question.reader.runner.model
+        """Within the block, take out the parts ``removed``, and steer those ``switched_on``."""
+        to_remove = Targets.among(self._profile, removed)
+        to_steer = Targets.among(self._profile, switched_on)
         with (
-            scaled(model, removed, concepts=self.profile),
-            steered(model, switched_on, strength, concepts=self.profile),
+            effects.scaling(model, to_remove, factor=0.0),
+            effects.holding(model, to_steer, strength, self._profile),
         ):
             yield
 
-    @cached_property
-    def _splitter(self) -> NeuronSplitter:
-        return self.profile.splitter()
+    def _firings(self, observed: Observed, *, only_strong: bool) -> list[list[dict[str, object]]]:
+        """Return, for each position, a record of each of its few strongest neurons.
 
-    @cached_property
-    def _groups(self) -> list[Group]:
-        known = Known.of(self._splitter, None)
-        return list(known.groups(known.all_neurons()))
+        With ``only_strong``, those below ``FIRING_SHARE`` of their extreme are left out.
+        """
+        rows = self._evidence.neurons.index.get_indexer(observed.labels)
+        points = self._evidence.mixtures.sketch.points  # each row ascends
+        strengths = _strengths(observed, lowest=points[rows, 0], highest=points[rows, -1])
+        by_position = []
+        for position, at_position in enumerate(strengths):
+            firings: list[dict[str, object]] = []
+            for column in np.argsort(-at_position)[:N_PER_POSITION]:
+                if only_strong and at_position[column] < FIRING_SHARE:
+                    break
+                firings.append(
+                    {
+                        "row": int(rows[column]),
+                        "value": float(observed.values[position, column]),
+                        "strength": float(at_position[column]),
+                        "concept": int(observed.concepts[position, column]),
+                    }
+                )
+            by_position.append(firings)
+        return by_position
+
+    def _reasons(self, parts: pd.DataFrame) -> list[dict[str, object]]:
+        """Return a record for the page of each of the first rows of an attribution's table."""
+        reasons = []
+        for part in parts.head(N_REASONS).to_dict("records"):
+            reason = {
+                "row": self._evidence.row(part["neuron"]),
+                "concept": Name.parse(part["part"]).concept,
+                "effect": part["effect"],
+                "token": part.get("token"),  # an image has none
+            }
+            reasons.append(reason)
+        return reasons
+
+
+def _names_no_checkpoint(run: Run) -> bool:
+    """Say whether a profile knows its model only by a bare word, such as the name of its class.
+
+    The hub's few names without an owner, such as "gpt2", are recorded with their commit.
+    """
+    return run.model.isidentifier() and run.commit is None and not Path(run.model).exists()
+
+
+def _checked_text(text: str) -> str:
+    """Return a text, or raise a ValueError if it is blank or too long."""
+    if not text.strip():
+        raise ValueError("Type some text first.")
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"A text may have {MAX_CHARACTERS:,} characters; got {len(text):,}.")
+    return text
+
+
+def _decoded_image(encoded: str) -> Image:
+    """Return the image whose file is ``encoded`` in base 64; refuse one too large or unreadable."""
+    pillow = require("PIL.Image")
+    content = base64.b64decode(encoded)
+    if len(content) > MAX_IMAGE_BYTES:
+        raise ValueError(f"An image may have {MAX_IMAGE_BYTES // 10**6} MB.")
+    try:
+        image = pillow.open(io.BytesIO(content), formats=IMAGE_FORMATS)  # reads only the header
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"An image may have {MAX_PIXELS // 10**6} million pixels.")
+        image.load()
+    except (OSError, pillow.DecompressionBombError) as error:
+        message = "That is no JPEG, PNG, WebP, GIF or BMP image that can be read."
+        raise ValueError(message) from error
+    return image
+
+
+def _positions(reader: Reader, plan: Plan) -> dict[str, object]:
+    """Return one input's ``tokens``, or its ``image`` in base 64 with its positions' ``boxes``."""
+    if reader.runner.kind == "text":
+        tokens = []
+        for piece in plan.pieces:
+            tokens += piece.data.stretches()
+        return {"tokens": tokens}
+    excerpts = places_of(reader, plan).excerpts(plan.locate_all())
+    return {
+        "image": base64.b64encode(excerpts.blobs[0]).decode(),
+        "boxes": excerpts.marks.tolist(),
+    }
+
+
+def _strengths(observed: Observed, *, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """Return each activation as a share of its neuron's extreme: (n_positions, n_neurons).
+
+    ``lowest`` and ``highest`` are the extremes, (n_neurons,). A negative activation counts only
+    where it belongs to a concept, and elsewhere gives 0.
+    """
+    is_at_negative_end = (observed.values < 0) & (observed.concepts >= 0)
+    extremes = np.where(is_at_negative_end, lowest.clip(max=-TINY), highest.clip(min=TINY))
+    has_extreme = is_at_negative_end | (highest > 0)
+    return np.where(has_extreme, observed.values / extremes, 0).clip(min=0)

@@ -42,11 +42,11 @@ def test_parts_add_up_to_gradient_times_output(result, wordy_gpt2, tokenizer, id
 
     part = table[(table["layer"] == 0) & ~table["part"].str.endswith("rest")].iloc[0]
     reading = read_prompt(wordy_gpt2, PROMPT, part["neuron"], concepts=result, tokenizer=tokenizer)
-    is_own = reading.table["concept"] == int(part["part"][-1])
+    is_member = reading.table["concept"] == int(part["part"][-1])
     assert part["effect"] == pytest.approx(
-        expected[is_own, int(part["neuron"].split(":")[1])].sum(), abs=1e-6
+        expected[is_member, int(part["neuron"].split(":")[1])].sum(), abs=1e-6
     )
-    assert is_own[part["position"]]
+    assert is_member[part["position"]]
     assert (
         part["description"] == result.concepts(part["neuron"])["description"][int(part["part"][-1])]
     )
@@ -106,10 +106,10 @@ def test_several_neurons_are_removed_without_a_profile_and_by_a_column(
             wordy_gpt2(tokens).logits[0, 1:-1], tokens[0, 2:], reduction="none"
         ).detach()
 
-    for source, own in frame.groupby("source")["body"]:
+    for source, bodies in frame.groupby("source")["body"]:
         with scaled(wordy_gpt2, ["0:3", "1:5", "0:9"], site="mlp_post"):
-            after = torch.cat(list(map(loss, own)))
-        change = after - torch.cat(list(map(loss, own)))
+            after = torch.cat([loss(body) for body in bodies])
+        change = after - torch.cat([loss(body) for body in bodies])
         assert losses.loc[source, "count"] == len(change)
         assert losses.loc[source, "loss_change"] == pytest.approx(change.mean().item(), abs=1e-5)
 
@@ -142,7 +142,7 @@ def test_an_images_class_is_explained_and_its_parts_are_switched_off(kind):
     config = transformers.AutoConfig.for_model(kind, **sizes, id2label={0: "tabby, cat", 1: "dog"})
     model = transformers.AutoModelForImageClassification.from_config(config).eval()
     colours = 255 * np.random.default_rng(0).integers(2, size=(120, 2, 2, 3), dtype=np.uint8)
-    images = [Image.fromarray(own).resize((32, 32), Image.NEAREST) for own in colours]
+    images = [Image.fromarray(grid).resize((32, 32), Image.NEAREST) for grid in colours]
 
     def pixels(image):
         return torch.tensor(np.array(image.resize((32, 32))) / 255.0).float().permute(2, 0, 1)

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 import torch
 import transformers
-from topics import Topics
 
 from skdpmi import NeuronSplitter, TextActivationExtractor, load_profile, profile
-from skdpmi.effects import ablate, promoted_tokens, read_prompt, relatives, scaled
+from skdpmi.effects import ablate, promoted_tokens, read_prompt, scaled
 from skdpmi.models import token_texts
 from skdpmi.profiling._measurements._logits import Extremes
 
@@ -30,7 +29,7 @@ def result(model, tokenizer, texts, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def neuron(result):
-    return result.scores.query("verdict == 'several' and layer == 1")["clarity"].idxmax()
+    return result.scores.query("verdict == 'several' and layer == 1")["confidence"].idxmax()
 
 
 @pytest.fixture(scope="module")
@@ -206,7 +205,7 @@ def test_promoted_tokens_follow_the_weights(kind, make_gpt2, tokenizer, texts):
         assert table["promoted_logit"][0] == pytest.approx(
             (logits.max() - logits.mean()).item(), 1e-3
         )
-    stored = profile(model, texts[:3], context_observations=0, **options)
+    stored = profile(model, texts[:3], **options)
     pd.testing.assert_frame_equal(promoted_tokens(stored, "1:7"), table, atol=1e-5)
 
 
@@ -233,7 +232,7 @@ def test_without_a_head_the_rest_still_works(model, tokenizer, texts):
             attempt()
     assert len(read_prompt(body, "some text", "0:1", **options).table) > 1
     with (
-        pytest.raises(ValueError, match=r"has no module h\.0"),
+        pytest.raises(ValueError, match="another head"),
         scaled(model, "0:1", concepts=result),
     ):
         pass
@@ -243,17 +242,6 @@ def test_a_masked_language_model_is_refused(tokenizer):
     model = transformers.BertForMaskedLM(transformers.BertConfig(**SMALL, initializer_range=0.3))
     with pytest.raises(ValueError, match="sees later tokens"):
         promoted_tokens(model, "0:1", tokenizer=tokenizer)
-
-
-def test_relatives_share_a_concept():
-    world = Topics(0)
-    X = np.vstack([world.units, world.neurons([1, 2], [2, 3], [4])]).T.astype(np.float32)
-    result = profile(torch.nn.Sequential(torch.nn.Identity()), X, site="0")
-    nearest = relatives(result, "0:200", k=50).set_index("neuron").loc["0:201"]
-    assert nearest["similarity"] > 0.8
-    examples = result.examples("0:201").query(f"concept == {nearest['its_concept']}")
-    assert set(world.topics[examples["source"]]) == {2}
-    assert not {"0:200", "0:202"} & set(relatives(result, "0:200", k=50)["neuron"])
 
 
 def test_a_part_that_does_not_exist_is_named(result, neuron, model):

@@ -1,0 +1,99 @@
+"""Sort observations by whether the targets act on them, their neurons fire, or all are silent."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..extraction import Plan, Reader
+from ..models import site_of
+from ..results import Profile, evidence_of
+from ._groups import NO_CONCEPT, Concepts, Group, Observed
+from ._observing import observe
+from ._targets import Targets
+
+# The kinds of observation. One that is of several kinds, for several neurons, takes the first.
+KINDS = ("target", "other", "silent")
+# A neuron's peak is this quantile of its values, which a few outliers do not set.
+PEAK_QUANTILE = 0.999
+# A neuron fires only where it reaches this share of its peak.
+FIRING_SHARE = 0.25
+# It must also lie this many standard deviations of its ordinary values from their median, as 0.6%
+# of normal noise does. Otherwise a neuron that rests above zero, or one that is all noise, would
+# fire nearly everywhere.
+FIRING_DEVIATIONS = 2.5
+# A normal distribution's quartiles lie this many standard deviations from its median.
+QUARTILE_DEVIATIONS = 0.6745
+# The quantiles that ``_Range`` holds, in the order of its fields.
+RANGE_QUANTILES = (1 - PEAK_QUANTILE, 0.25, 0.5, 0.75, PEAK_QUANTILE)
+
+
+class _Range(NamedTuple):
+    """Holds five quantiles of each neuron's values. Each has the shape (n_neurons,)."""
+
+    trough: np.ndarray
+    lower_quartile: np.ndarray
+    median: np.ndarray
+    upper_quartile: np.ndarray
+    peak: np.ndarray
+
+
+def kinds_of(reader: Reader, plan: Plan, targets: Targets, concepts: Concepts | None) -> np.ndarray:
+    """Run a plan, and return each observation's index into ``KINDS``: (n_observations,)."""
+    observed = observe(reader, plan, targets.groups)
+    has_two_ends = np.concatenate([_has_two_ends(reader, group) for group in targets.groups])
+    fires = _stands_out(observed.values, _range_of(observed, concepts), has_two_ends)
+    fires |= observed.concepts != NO_CONCEPT
+
+    is_target = np.empty_like(fires)
+    column = 0
+    for group in targets.groups:
+        for is_target_part in targets.parts_of(group):
+            is_target[:, column] = is_target_part[observed.concepts[:, column]]
+            column += 1
+
+    kinds = np.full(len(plan), KINDS.index("silent"))
+    kinds[fires.any(axis=1)] = KINDS.index("other")
+    kinds[(fires & is_target).any(axis=1)] = KINDS.index("target")
+    return kinds
+
+
+def _has_two_ends(reader: Reader, group: Group) -> np.ndarray:
+    """Return whether each of a group's neurons can also fire by being negative: (n_neurons,)."""
+    site = reader.choice.sites.index(site_of(group.neurons.record))
+    has_two_ends = np.full(len(group.labels), reader.choice.takes_both_signs()[site])
+    if group.split is not None:
+        table = group.split.concepts
+        has_two_ends[table.neuron[table.sign < 0]] = True
+    return has_two_ends
+
+
+def _range_of(observed: Observed, concepts: Concepts | None) -> _Range:
+    """Return the observed neurons' quantiles: in the profile if there is one, or else as observed.
+
+    A profile's are the better, since held-out inputs may fire a neuron never or always.
+    """
+    if not isinstance(concepts, Profile):
+        return _Range(*np.quantile(observed.values, RANGE_QUANTILES, axis=0))
+    evidence = evidence_of(concepts)
+    sketch = evidence.mixtures.sketch[evidence.neurons.index.get_indexer(observed.labels)]
+    quantiles = np.quantile(
+        sketch.points, RANGE_QUANTILES, axis=1, weights=sketch.weights, method="inverted_cdf"
+    )
+    return _Range(*quantiles)
+
+
+def _stands_out(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
+    """Return whether each of ``values`` (n_observations, n_neurons) is far enough out to fire.
+
+    Only a neuron that ``has_two_ends`` (n_neurons,) fires below zero.
+    """
+    peak = np.where(has_two_ends, np.maximum(usual.peak, -usual.trough), usual.peak)
+    least_height = FIRING_SHARE * peak.clip(min=0)
+    # Frequent firing stretches one side of the median, so the other side gives the spread.
+    to_quartile = np.minimum(
+        usual.median - usual.lower_quartile, usual.upper_quartile - usual.median
+    )
+    least_distance = FIRING_DEVIATIONS * to_quartile / QUARTILE_DEVIATIONS
+    is_high = values > np.maximum(least_height, usual.median + least_distance)
+    is_low = values < np.minimum(-least_height, usual.median - least_distance)
+    return is_high | (is_low & has_two_ends)
