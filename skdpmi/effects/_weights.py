@@ -77,7 +77,7 @@ def check_weights(model: Model, concepts: Concepts, options: Mapping[str, object
     if isinstance(concepts, Profile):
         _check_profile(model, evidence_of(concepts).run, options)
         return
-    recorded = getattr(splitting_of(concepts), "weights", None)
+    recorded = splitting_of(concepts).weights
     if recorded is not None:
         remedy = "Use the model that the splitter was fitted on, or fit one on this model."
         _check_signature(loaded(model, options), cast(WeightsSignature, recorded), remedy)
