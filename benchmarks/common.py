@@ -51,8 +51,14 @@ class Benchmark:
         return quick if self.quick else full
 
     def texts(self, name="text"):
+        """Return a corpus as a list of strings or, if none was given, half of the stand-ins."""
         path = self.corpora[name]
-        return list(read_texts(path)) if path else python_reference()[name != "text" :: 2]
+        if path:
+            return list(read_texts(path))
+        # The main corpus and any second one share no text.
+        if name == "text":
+            return python_reference()[::2]
+        return python_reference()[1::2]
 
     def images(self):
         path = self.corpora["images"]
@@ -99,12 +105,17 @@ def noise_images(n_images):
 
 
 def source_files():
-    """The package, and the benchmark modules that this script has imported."""
-    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.values())
-    own = {Path(name).resolve() for name in loaded if name}
-    own = {path for path in own if HERE.resolve() in path.parents and path.is_file()}
+    """Return the paths of the benchmark modules that are imported, and of the package's files."""
+    scripts = set()
+    for module in list(sys.modules.values()):
+        name = getattr(module, "__dict__", {}).get("__file__")
+        if not name:
+            continue
+        path = Path(name).resolve()
+        if HERE.resolve() in path.parents and path.is_file():
+            scripts.add(path)
     package = Path(skdpmi.__file__).parent
-    return sorted(own) + sorted([*package.rglob("*.py"), *package.rglob("*.json")])
+    return sorted(scripts) + sorted([*package.rglob("*.py"), *package.rglob("*.json")])
 
 
 def _state(corpora):

@@ -1,4 +1,7 @@
-"""Real activations for the benchmarks, each extracted once in a resumable step."""
+"""Real activations for the benchmarks, each extracted once in a resumable step.
+
+Texts are sampled uniformly, in long passages, as in the paper.
+"""
 
 from benchmarks.common import by_module
 from skdpmi.extraction import ImageActivationExtractor, TextActivationExtractor
@@ -27,11 +30,13 @@ CONTEXT_LAYERS = {
 
 
 def _extractor_and_inputs(benchmark, model, **options):
+    """Return the extractor for a model's kind of input, and the benchmark's corpus of that kind."""
     if model in (VIT, RESNET) or "clip" in model:
         # CLIP's publisher has only pickled weights.
         extractor = ImageActivationExtractor(model, allow_pickle="clip" in model, **options)
         return extractor, benchmark.images()
-    return TextActivationExtractor(model, max_length=512, **options), benchmark.texts()
+    extractor = TextActivationExtractor(model, sampling="uniform", max_length=512, **options)
+    return extractor, benchmark.texts()
 
 
 def sampled_sites(benchmark, model):
@@ -67,9 +72,14 @@ def whole_layers(benchmark, model):
 
 
 def gpt2_neurons(benchmark, site, layers, n_neurons, n_observations=5000):
-    """A frame of randomly chosen GPT-2 neurons."""
+    """Return a frame of ``n_neurons`` random neurons of each layer, by ``n_observations``."""
     extractor = TextActivationExtractor(
-        GPT2, site=site, layers=layers, neurons_per_layer=n_neurons, max_observations=n_observations
+        GPT2,
+        site=site,
+        layers=layers,
+        neurons_per_layer=n_neurons,
+        sampling="uniform",
+        max_observations=n_observations,
     )
     label = f"{site} {' '.join(map(str, layers))} of {n_neurons} by {n_observations}"
     return benchmark.step(label, extractor.transform, benchmark.texts())

@@ -30,7 +30,7 @@ scores = scorer.describe(neurons)
 members = scorer.groups(neurons)
 members["digit"] = digits[members["input"].tolist()]
 scores["commonest"] = members.groupby("neuron")["digit"].agg(
-    lambda own: own.value_counts(normalize=True).max()
+    lambda of_neuron: of_neuron.value_counts(normalize=True).max()
 )
 scores.plot.scatter(
     "commonest", "context", xlabel="share of the commonest digit among the strongest inputs"

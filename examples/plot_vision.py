@@ -25,7 +25,7 @@ print(result.summary()[["one", "several", "diffuse", "rare"]].round(2).to_string
 
 # %%
 # The strongest inputs of the neurons with the lowest and the highest polysemanticity.
-judged = result.scores.query("verdict != 'rare'")["polysemanticity"]
+judged = result.scores["polysemanticity"].dropna()  # a rare neuron has no score
 figure, rows = plt.subplots(2, 6, figsize=(10, 4), layout="constrained")
 for axes, neuron in zip(rows, [judged.idxmin(), judged.idxmax()]):
     axes[0].set_ylabel(f"polysemanticity {judged[neuron]:.2f}")

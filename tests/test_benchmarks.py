@@ -4,6 +4,8 @@ import importlib
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
@@ -33,3 +35,23 @@ def test_checkpoints_follow_the_code(common, monkeypatch, tmp_path):
         source.write_text(code)
         results.append(common.Benchmark("a", "").step("step", int, number))
     assert results == [0, 0, 2]
+
+
+def test_a_rare_neuron_is_left_out_for_every_scorer():
+    label_tests = importlib.import_module("benchmarks.validity.label_tests")
+    # The peer is right about all neurons but the last, which is rare.
+    scores = pd.DataFrame({"polysemanticity": [4, 3, 2, 1, np.nan], "peer": [1, 2, 3, 4, 0]})
+    rhos = label_tests.rho_by_scorer(scores, truth=np.arange(5))
+    assert rhos.to_dict() == pytest.approx({"polysemanticity": -1, "peer": 1})
+    again = pd.DataFrame({"polysemanticity": [np.nan, 3, 2, 1, 9], "peer": [9, 2, 3, 4, 9]})
+    assert label_tests.stability_by_scorer(scores, again).tolist() == pytest.approx([1, 1])
+
+
+def test_a_neuron_that_turns_rare_does_not_move_a_layers_mean():
+    stability = importlib.import_module("benchmarks.validity.stability")
+    profiles = []
+    for values in ([0.1, 0.3, 0.9], [0.1, 0.3, np.nan]):
+        scores = pd.DataFrame({"layer": 0, "polysemanticity": values})
+        profiles.append(stability.Measured(pd.DataFrame(index=[0]), scores))
+    means = [table["polysemanticity"][0] for table in stability.with_mean_scores(profiles)]
+    assert means == pytest.approx([0.2, 0.2])

@@ -82,11 +82,17 @@ def image_rows(architecture, tower, sites):
 
 
 def extractor_for(architecture):
-    """A plain pass may change a model, as it does BigBird, so skdpmi gets a twin of its own."""
-    model, options = architecture.build(), {"rows": "inputs", "max_observations": None}
+    """Return an extractor of every observation, on a new copy of the architecture's model.
+
+    A plain pass may change a model, as it does BigBird, so the hooks and skdpmi never share one.
+    """
+    model = architecture.build()
+    options = {"rows": "inputs", "max_observations": None}
     if architecture.kind == "image":
         return ImageActivationExtractor(model, preprocess=to_tensor, **options)
-    return TextActivationExtractor(model, tokenizer=make_tokenizer(), keep_special=True, **options)
+    return TextActivationExtractor(
+        model, tokenizer=make_tokenizer(), sampling="uniform", keep_special=True, **options
+    )
 
 
 def outcome(extractor, inputs, expected):
@@ -103,11 +109,13 @@ def outcome(extractor, inputs, expected):
 
 
 def check(architecture):
+    """Return an architecture's row, a dict with each alias's worst outcome over all blocks."""
     model = architecture.build()
     blocks = architecture.sites(model)
-    sites = {
-        (layer, alias): site for layer, own in enumerate(blocks) for alias, site in own.items()
-    }
+    sites = {}
+    for layer, block_sites in enumerate(blocks):
+        for alias, site in block_sites.items():
+            sites[layer, alias] = site
     is_text = architecture.kind == "text"
     tower = model.get_submodule(architecture.tower)
     expected = (text_rows if is_text else image_rows)(architecture, tower, sites)

@@ -97,13 +97,14 @@ class Architecture:
 
 
 def tiny_config(name, **options):
+    """Return a model type's configuration, with the sizes of ``TINY`` and then ``options``."""
     import transformers
 
     default = transformers.CONFIG_MAPPING[name]()
     stored = vars(default)
-    own = {default.attribute_map.get(key, key): value for key, value in TINY.items()}
-    own = {key: value for key, value in own.items() if key in stored}
-    return transformers.AutoConfig.for_model(name, **own | options)
+    renamed = {default.attribute_map.get(key, key): value for key, value in TINY.items()}
+    sizes = {key: value for key, value in renamed.items() if key in stored}
+    return transformers.AutoConfig.for_model(name, **sizes | options)
 
 
 def _transformers(architecture):

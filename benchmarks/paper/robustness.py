@@ -73,13 +73,18 @@ def permutation_test(run):
 
 
 def error_rates(run):
-    """False discoveries and power where the truth is known: a fifth of each layer is bimodal."""
+    """Yield a dict for each null, of the power and the mean share of false discoveries.
+
+    The truth is known: a fifth of each simulated layer is bimodal.
+    """
     rng, shape = np.random.default_rng(0), (run.size(200, 20), 1000)
     bimodal = np.arange(shape[0]) < shape[0] // 5
     for null in ("gaussian", "unimodal"):
         false_shares, powers = [], []
         for _ in range(run.size(200, 3)):
-            X = rng.normal(size=shape) + 4 * bimodal[:, None] * rng.integers(2, size=shape)
+            X = rng.normal(size=shape)
+            modes = 4 * rng.integers(2, size=shape)
+            X[bimodal] += modes[bimodal]
             called = mixture_test(X, null=null, n_jobs=run.jobs)["significant"].to_numpy()
             false_shares.append((called & ~bimodal).sum() / max(called.sum(), 1))
             powers.append(called[bimodal].mean())
@@ -87,7 +92,7 @@ def error_rates(run):
 
 
 def initialisation(run):
-    """Table 20: ten single starts on 200 of layer 6's observations."""
+    """Yield Table 20's rows: how ten single starts differ, on 200 of layer 6's observations."""
     layer = by_module(
         gpt2_neurons(run, "mlp_post", run.sizes.layers, run.sizes.n_real, run.sizes.n_tokens)
     )[run.sizes.layers.index(6)]
@@ -107,18 +112,20 @@ def initialisation(run):
                 "changes": counts.ne(median, axis=0).mean(axis=1),
             }
         )
-        for count, own in table.groupby(median.clip(upper=5)):
-            yield {"scorer": name, "n_components": count, "n_neurons": len(own)} | dict(own.mean())
+        for count, neurons in table.groupby(median.clip(upper=5)):
+            row = {"scorer": name, "n_components": count, "n_neurons": len(neurons)}
+            yield row | dict(neurons.mean())
 
 
 def failure_modes(run):
-    """Appendix I, at N = 200."""
+    """Yield a dict of DPMI and its count for each solver and case of appendix I, at N = 200."""
     rng, shape = np.random.default_rng(0), (run.sizes.n_simulated, 200)
     cases = {}
     for distance in (0.5, 1, 2, 3, 4, 6):
         cases["overlap", distance] = rng.normal(size=shape) + distance * rng.integers(2, size=shape)
     for sparsity in (0.5, 0.7, 0.9, 0.95, 0.99):  # one feature, as in Eq. 55
-        cases["sparse", sparsity] = (rng.random(shape) > sparsity) * rng.uniform(0.5, 1.5, shape)
+        fires = rng.random(shape) > sparsity
+        cases["sparse", sparsity] = np.where(fires, rng.uniform(0.5, 1.5, shape), 0)
     for n_cosines in (1, 2, 3, 5, 10):
         phases = rng.integers(113, size=shape) * (2 * np.pi / 113)
         cases["cosines", n_cosines] = sum(np.cos(k * phases) for k in range(1, n_cosines + 1))
@@ -131,11 +138,13 @@ def failure_modes(run):
 
 
 def monte_carlo(run):
-    """A.4's pairs of Gaussians, each with its own draws, against quadrature."""
+    """Yield one dict of the errors against quadrature on A.4's pairs, each with new draws."""
     rng, n = np.random.default_rng(0), run.size(10_000, 50)
     pairs = np.array([rng.uniform(*limits, n) for limits in [(-3, 3), (0.1, 2)] * 2])
-    draws = (rng.standard_normal(DPMIScorer().n_jsd_samples) for _ in range(n))
-    estimates = [jsd_monte_carlo(*pair[:, None], own)[0] for pair, own in zip(pairs.T, draws)]
+    estimates = []
+    for pair in pairs.T:
+        draws = rng.standard_normal(DPMIScorer().n_jsd_samples)
+        estimates.append(jsd_monte_carlo(*pair[:, None], draws)[0])
     errors = abs(estimates - jsd_quadrature(*pairs))
     yield {"p95": np.quantile(errors, 0.95), "max": errors.max()} | mean_interval(errors)
 

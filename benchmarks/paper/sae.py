@@ -14,11 +14,13 @@ ALLOCATIONS = {"uniform": (0.25, 0.25, 0.25, 0.25), "guided": (0.15, 0.20, 0.25,
 
 
 def activations(run, parameters, corpus, n):
+    """Return the chosen neurons on ``n`` tokens of the named corpus, as (n, n_neurons)."""
     extractor = TextActivationExtractor(
         GPT2,
         site=parameters["site"],
         layers=[parameters["layer"]],
         rows="inputs",
+        sampling="uniform",
         max_observations=n,
         neurons_per_layer=parameters["n_neurons"],
     )
@@ -32,14 +34,19 @@ def neuron_scores(scorer, training, n_scored):
 
 
 def polysemanticity(run, parameters):
-    """As a profile gives it. The same seed draws the same neurons."""
+    """Return a profile's score of each neuron, as (n_neurons,). The same seed draws the same ones.
+
+    A rare neuron has NaN, and ``BudgetedSAE`` spreads those evenly over its groups.
+    """
     result = profile(
         GPT2,
         run.texts(),
         site=parameters["site"],
         layers=[parameters["layer"]],
         neurons_per_layer=parameters["n_neurons"],
+        sampling="diverse",
         max_observations=run.size(parameters["n_scored"]["polysemanticity"], 600),
+        measurements="concepts",
         n_jobs=run.jobs,
     )
     return result.scores["polysemanticity"].to_numpy()

@@ -38,14 +38,23 @@ def known_mixtures(run):
 
 
 def unbinned_scores(X):
-    """The same search on every value. The torch engine takes any number of points."""
+    """Return each row's DPMI from the same search on every value, as (n_neurons,).
+
+    The torch engine takes any number of points.
+    """
     values = torch.tensor(X, dtype=torch.float64).sort().values
-    points, weights, location, scale = _dirichlet._solver_points(
-        Sketch(values, torch.ones_like(values))
+    standard = _dirichlet._solver_points(Sketch(values, torch.ones_like(values)))
+    fits = _dirichlet.search_points(
+        standard.points, standard.weights, Prior(), max_components=15, max_iter=200, tol=0.01
     )
-    stats, bounds, converged = _dirichlet.search_points(points, weights, Prior(), 15, 200, 0.01)
     mixtures = _dirichlet._mixtures(
-        stats, stats[..., 0] > 0, Prior(), location, scale, converged, bounds
+        stats=fits.stats,
+        present=fits.stats[..., 0] > 0,
+        prior=Prior(),
+        location=standard.location,
+        scale=standard.scale,
+        converged=fits.converged,
+        bounds=fits.objectives,
     )
     return DPMIScorer()._summarize(mixtures)["score"]
 
@@ -82,7 +91,10 @@ def real_neurons(run):
 
 
 def streaming(run):
-    """Steps take passages by length, so each corpus gets its own lengths and they do not mix."""
+    """Yield a dict for each site and corpus, of a profile's mean error in DPMI against a frame's.
+
+    Steps take passages by length, so each corpus gets its own lengths and they do not mix.
+    """
     prose = [text for text in run.texts() if len(text) > 400]
     digits = [" ".join(map(str, range(n, n + 30))) for n in range(0, run.size(9000, 150), 30)]
     corpora = {
@@ -93,18 +105,16 @@ def streaming(run):
         for name, texts in corpora.items():
             options = {
                 "site": site,
-                "sampling": "uniform",  # a profile and an extractor differ in their defaults
+                "sampling": "uniform",
                 "layers": run.sizes.layers[:2],
                 "neurons_per_layer": 3 * run.sizes.per_layer,
                 "max_observations": run.size(20_000, run.sizes.n_observations),
             }
-            streamed = profile(
-                GPT2, texts, n_jobs=run.jobs, context_observations=0, **options
-            ).scores
-            whole = DPMIScorer(n_jobs=run.jobs).score_samples(
-                TextActivationExtractor(GPT2, **options).transform(texts)
-            )
-            yield {"site": site, "corpus": name, "error": abs(streamed["dpmi"] - whole).mean()}
+            streamed = profile(GPT2, texts, measurements="mixtures", n_jobs=run.jobs, **options)
+            X = TextActivationExtractor(GPT2, **options).transform(texts)
+            whole = DPMIScorer(n_jobs=run.jobs).score_samples(X)
+            errors = abs(streamed.scores["dpmi"] - whole)
+            yield {"site": site, "corpus": name, "error": errors.mean()}
 
 
 def main():

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow
 
-from benchmarks.common import Benchmark
+from benchmarks.common import HERE, Benchmark
 from benchmarks.stand_in_texts import python_reference
 
 MODEL, N_NEURONS = "distilbert/distilgpt2", 3072
@@ -29,26 +29,31 @@ print(1024 * int(status.read_text().split("VmHWM:")[1].split()[0]) if status.exi
 COMMAND = "import sys, skdpmi.cli\nassert skdpmi.cli.main(sys.argv[1:]) == 0"
 ARRAY_PROFILE = """
 import sys, torch, skdpmi
-n_neurons, n_observations, n_compared, folder = *map(int, sys.argv[1:4]), sys.argv[4]
+folder, n_neurons, n_observations, *measurements = sys.argv[1:]
 torch.manual_seed(0)
-model = torch.nn.Sequential(torch.nn.Linear(2, n_neurons))
-inputs = torch.randn(n_observations // 100, 100, 2)
-options = {"max_observations": None, "context_observations": n_compared, "n_jobs": 1}
+model = torch.nn.Sequential(torch.nn.Linear(2, int(n_neurons)))
+inputs = torch.randn(int(n_observations) // 100, 100, 2)
+options = {"max_observations": None, "measurements": measurements or None, "n_jobs": 1}
 skdpmi.profile(model, inputs, site="0", out=folder, **options)
 """
 LONG_TEXT = f"""
 import sys, skdpmi
-words = " ".join(skdpmi.corpus.python_reference())
+from benchmarks.stand_in_texts import python_reference
+words = " ".join(python_reference())
 text = (words * 1000)[: int(sys.argv[1])]
-skdpmi.TextActivationExtractor("{MODEL}", layers=0, max_observations=100).transform([text])
+# A uniform sample tokenises the whole text, which takes the most memory.
+extractor = skdpmi.TextActivationExtractor(
+    "{MODEL}", site="mlp_pre", layers=0, sampling="uniform", max_observations=100
+)
+extractor.transform([text])
 """
 
 
 def measured(code, *arguments):
-    """Seconds and peak memory of a new process, and what it wrote to standard error."""
+    """Run ``code`` in a new Python, and return its seconds, peak bytes and standard error."""
     start = time.perf_counter()
     command = [sys.executable, "-c", code + PEAK, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, cwd=HERE.parent)
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     return time.perf_counter() - start, float(done.stdout.split()[-1]), done.stderr
@@ -141,33 +146,35 @@ def orientation(run):
     return result
 
 
-def array_profile(*sizes):
+def array_profile(n_neurons, n_observations, *measurements):
+    """Return an array of two sizes in bytes: a linear layer's profile in memory, and on disk.
+
+    Without ``measurements`` it is a default profile.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        _, peak, _ = measured(ARRAY_PROFILE, *sizes, folder)
-        return np.array([peak, sum(path.stat().st_size for path in Path(folder).rglob("*"))])
+        _, peak, _ = measured(ARRAY_PROFILE, folder, n_neurons, n_observations, *measurements)
+        n_stored = sum(path.stat().st_size for path in Path(folder).rglob("*"))
+    return np.array([peak, n_stored])
+
+
+def slope(name, small, large, bytes_at):
+    """Return the row of one limit. ``bytes_at(size)`` gives the peak memory and the disk space."""
+    memory, disk = (bytes_at(large) - bytes_at(small)) / (large - small)
+    return {"each": name, "from": small, "to": large, "memory": memory, "disk": disk}
 
 
 def limits(run):
-    """What one more of each thing costs: the slope between a small run and a larger one."""
+    """Return a list of rows, each with the bytes that one more of something costs."""
     few, many = run.size((4000, 24_000), (10, 20))
-    runs = {
-        "neuron": (few, many, lambda n: (n, 2000, 2000)),
-        "observation": (*run.size((10**5, 10**7), (100, 200)), lambda n: (2, n, 0)),
-        "context observation, at a width of 768": (
-            *run.size((20_000, 120_000), (100, 200)),
-            lambda n: (run.size(768, 4), run.size(120_000, 200), n),
-        ),
-    }
-    rows = []
-    for name, (small, large, sizes) in list(runs.items())[: run.size(None, 1)]:
-        memory, disk = (array_profile(*sizes(large)) - array_profile(*sizes(small))) / (
-            large - small
-        )
-        rows.append({"each": name, "from": small, "to": large, "memory": memory, "disk": disk})
-    if not run.quick:
-        small, large = 10**5, 10**7
-        memory = (measured(LONG_TEXT, large)[1] - measured(LONG_TEXT, small)[1]) / (large - small)
-        rows.append({"each": "character of one text", "from": small, "to": large, "memory": memory})
+    rows = [slope("neuron", few, many, lambda n: array_profile(n, 2000))]
+    if run.quick:
+        return rows
+    small, large = 10**5, 10**7
+    rows.append(slope("observation", small, large, lambda n: array_profile(2, n, "mixtures")))
+    _, small_peak, _ = measured(LONG_TEXT, small)
+    _, large_peak, _ = measured(LONG_TEXT, large)
+    memory = (large_peak - small_peak) / (large - small)
+    rows.append({"each": "character of one text", "from": small, "to": large, "memory": memory})
     return rows
 
 

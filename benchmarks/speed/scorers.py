@@ -16,8 +16,10 @@ from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, spearman_
 from skdpmi.datasets import make_planted_neurons
 
 
-def activations(run, **options):
-    return TextActivationExtractor(GPT2, **options).transform(run.texts())
+def activations(run, site="mlp_pre", **options):
+    """Return a frame of GPT-2's neurons, on a uniform sample of the corpus."""
+    extractor = TextActivationExtractor(GPT2, site=site, sampling="uniform", **options)
+    return extractor.transform(run.texts())
 
 
 def measure(method, X, cores):
@@ -74,6 +76,7 @@ def grid_seconds():
 
 
 def main():
+    """Time every method, and save the results."""
     import torch
 
     run = Benchmark("speed", __doc__, corpora=["text"])
@@ -98,7 +101,7 @@ def main():
 
     headline = run.step("headline", list, sweep(run, X, methods))
     for cores in (1, 2):
-        seconds = run.step(f"forward {cores}", forward_seconds, GPT2, run.texts(), n, cores)
+        seconds = run.step(f"forward {cores}", forward_seconds, GPT2, run.texts(), n, cores=cores)
         headline.append(
             {"method": "forward pass", "cores": cores, "ms_per_neuron": 1000 * seconds / 36_864}
         )

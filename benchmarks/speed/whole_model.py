@@ -47,8 +47,9 @@ skdpmi.DPMIScorer().score_samples([[0.0, 1.0]])
 print(time.perf_counter() - start)
 """
 N_TIMED = 32_000  # passages are alike, so a forward pass over many is timed on this many tokens
-# Neurons of Pythia-70m, up to its layer 3.
+# Neurons of Pythia-70m.
 CHOSEN = "0:105,0:166,0:977,0:1722,1:5,1:600,2:685,2:765,3:40,3:669"
+LAST_CHOSEN_LAYER = 3  # a profile of them runs no further, and so neither does its forward pass
 
 
 class Case(NamedTuple):
@@ -95,19 +96,32 @@ def folder_of(run, case):
     return (run.folder / name).resolve()
 
 
+def flags_of(run, case):
+    """Return the list of a case's flags, beyond its corpus and size. The site is the default."""
+    flags = []
+    if case.neurons:
+        flags += ["--neurons", case.neurons]
+    if run.quick:
+        flags += ["--neurons-per-layer", 20]
+    elif case.corpus == "text":
+        flags += ["--keep", "source"]
+    return flags
+
+
 def measure(run, case):
+    """Return a dict of one profile's times, memory and size, with a bare forward pass's time."""
     corpus = run.corpora[case.corpus]
     if corpus is None:
         corpus = run.folder / "corpus.txt"
         corpus.write_text("\n".join(" ".join(text.split()) for text in run.texts()), "utf-8")
-    flags = ["--site", "mlp_post"] * (case.model == SMOLLM)
-    flags += ["--neurons", case.neurons] * bool(case.neurons)
-    flags += run.size(["--keep", "source"] * (case.corpus == "text"), ["--neurons-per-layer", 20])
-    n_timed = case.n_observations if case.corpus == "images" else min(case.n_observations, N_TIMED)
+    n_timed = case.n_observations
+    if case.corpus != "images":
+        n_timed = min(n_timed, N_TIMED)
     timed = [FORWARD, "forward_seconds", case.model, corpus.resolve(), n_timed]
-    timed += [3] * bool(case.neurons)
+    if case.neurons:
+        timed.append(LAST_CHOSEN_LAYER)
     forward = in_process(*timed)  # just before each profile, since a machine's speed drifts
-    found = command(case, corpus.resolve(), flags, folder_of(run, case))
+    found = command(case, corpus.resolve(), flags_of(run, case), folder_of(run, case))
     forward *= found["n_observations"] / n_timed
     return {"model": case.model} | found | {"forward_seconds": forward}
 

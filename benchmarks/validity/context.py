@@ -73,12 +73,13 @@ def mean_rho(cells):
 
 
 def gpt2_scores(run, model, corpus, layers):
-    """{layer: the context score of each neuron}."""
+    """Return, by layer, the context score of each neuron of a model with GPT-2's tokenizer."""
     extractor = TextActivationExtractor(
         model,
         tokenizer=GPT2,
         site=["mlp_post", "mlp_in"],
         layers=layers,
+        sampling="uniform",
         max_observations=run.size(20_000, 500),
         max_length=512,
     )
@@ -111,14 +112,14 @@ def controls(run, layers):
 
 
 def agreement_with_labels(layers, origins):
+    """Return each scorer's rho and AUROC against the model-labelled counts, as a table."""
     labels = pd.read_csv(HERE / "validity" / "context_labels.csv", index_col="neuron")["n_concepts"]
     scores, truth = [], []
     for X, contexts in layers.values():
-        own = labels[labels.index.isin(X.index)]
-        scores.append(
-            Panel(contexts.to_numpy(), origins["token"]).score(X.loc[own.index].to_numpy())
-        )
-        truth += own.tolist()
+        in_layer = labels[labels.index.isin(X.index)]
+        panel = Panel(contexts.to_numpy(), origins["token"])
+        scores.append(panel.score(X.loc[in_layer.index].to_numpy()))
+        truth += in_layer.tolist()
     return evaluate_scores(pd.concat(scores), truth).filter(regex="^(rho|auroc)")
 
 

@@ -13,9 +13,10 @@ from benchmarks.common import Benchmark
 from benchmarks.real_layers import PYTHIA
 from skdpmi import TextActivationExtractor, profile
 from skdpmi.effects import ablate, attribute, steered
-from skdpmi.results._profile import evidence_of
+from skdpmi.results import evidence_of
 
 SOURCES = ["german", "french", "spanish", "italian", "dutch", "python"]
+SITE = "mlp_pre"
 GERMAN, FRENCH = "3:669", "4:1080"
 N_FOUND, N_STRONGEST, N_CHECKED = 10, 10, 20
 PROMPT, STRENGTHS = "The weather today is very nice, and", [1, 2, 4, 8]
@@ -23,12 +24,19 @@ FRENCH_WORDS = {"de", "la", "le", "les", "et", "des", "du", "que", "est", "une",
 
 
 def peaks_of(result, parts, unseen):
-    """Each part's strongest activation in each of the unseen documents."""
+    """Return the peak of each part (a column) in each of the unseen documents (a row)."""
     neurons = [part.rpartition("/")[0] for part in parts]
     splitter = result.splitter(neurons)
     layers = sorted({int(neuron.partition(":")[0]) for neuron in neurons})
-    options = {"layers": layers, "rows": "inputs", "max_observations": None, "max_length": 128}
-    extractor = TextActivationExtractor(PYTHIA, site=["mlp_in", "mlp_pre"], **options)
+    extractor = TextActivationExtractor(
+        PYTHIA,
+        site=["mlp_in", SITE],
+        layers=layers,
+        rows="inputs",
+        sampling="uniform",
+        max_observations=None,
+        max_length=128,
+    )
     peaks = []
     for start in range(0, len(unseen), 50):  # all at once would not fit in memory
         X = extractor.transform(unseen["text"][start : start + 50].tolist())
@@ -66,17 +74,20 @@ def searches(result, unseen, sources, like):
 
 
 def removals(run, model, result, unseen, source):
+    """Return the losses on ``source`` and elsewhere without its concepts, and two controls."""
     parts = result.find(where={"source": source})["part"][:N_FOUND]
-    is_own = unseen["source"] == source
-    inputs = pd.concat([unseen[is_own], unseen[~is_own].sample(run.size(60, 3), random_state=0)])
-    inputs = inputs.assign(source=inputs["source"].where(inputs["source"] == source, "elsewhere"))
+    is_from_source = unseen["source"] == source
+    elsewhere = unseen[~is_from_source].sample(run.size(60, 3), random_state=0)
+    inputs = pd.concat([unseen[is_from_source], elsewhere.assign(source="elsewhere")])
     targets = {
         "concepts": parts,
         "whole neurons": parts.str.rpartition("/")[0],
         "random concepts": result.concepts()["part"].sample(N_FOUND, random_state=0),
     }
-    options = {"concepts": result, "by": "source", "max_length": 128}
-    losses = {name: ablate(model, inputs, own, **options).losses for name, own in targets.items()}
+    losses = {}
+    for name, removed in targets.items():
+        ablation = ablate(model, inputs, removed, concepts=result, by="source", max_length=128)
+        losses[name] = ablation.losses
     return pd.concat(losses, names=["removed"])
 
 
@@ -89,6 +100,11 @@ def neuron_effects(model, layer, tokens, target):
 
 
 def attributions(run, model, result, unseen):
+    """Return the mean, least and most over prompts of two checks of ``attribute``, as a table.
+
+    ``rho`` compares estimated with measured effects. ``sum_over_own`` is the sum over the leading
+    neuron's parts, divided by that neuron's effect from a plain hook.
+    """
     tokenizer, rows = AutoTokenizer.from_pretrained(PYTHIA), []
     splitter = result.splitter()
     for text in unseen["text"].sample(run.size(20, 1), random_state=0):
@@ -96,11 +112,11 @@ def attributions(run, model, result, unseen):
         prompt = tokenizer.decode(ids)
         table = attribute(model, prompt, target, concepts=splitter, check=N_CHECKED)
         layer, neuron = table["layer"][0], table["neuron"][0]
-        own = neuron_effects(model, layer, tokenizer(prompt, return_tensors="pt"), target)
-        own = own[int(neuron.rpartition(":")[2])]
+        effects = neuron_effects(model, layer, tokenizer(prompt, return_tensors="pt"), target)
+        whole_effect = effects[int(neuron.rpartition(":")[2])]
         added = table.loc[table["neuron"] == neuron, "effect"].sum()
         rho = spearmanr(table["effect"][:N_CHECKED], table["measured"][:N_CHECKED]).statistic
-        rows.append({"rho": rho, "sum_over_own": added / own})
+        rows.append({"rho": rho, "sum_over_own": added / whole_effect})
     return pd.DataFrame(rows).agg(["mean", "min", "max"]).rename_axis("over prompts")
 
 
@@ -117,6 +133,7 @@ def steering(model, result, part):
 
 
 def main():
+    """Profile the corpus, put the tests to the documents that were left, and save the results."""
     run = Benchmark("finding", __doc__, corpora=["text"])
     if run.quick:
         texts = run.texts()[:120]
@@ -124,7 +141,7 @@ def main():
     else:
         corpus = pd.read_json(run.corpora["text"], lines=True)
     options = run.size({}, {"layers": [0], "neurons_per_layer": 300, "max_observations": 3000})
-    options |= {"keep": "source", "measurements": "concepts", "n_jobs": run.jobs}
+    options |= {"site": SITE, "keep": "source", "measurements": "concepts", "n_jobs": run.jobs}
     result = run.step("profile", profile, PYTHIA, corpus, **options)
     unseen = corpus.drop(evidence_of(result).excerpts.documents.index).reset_index(drop=True)
     sources = run.size(SOURCES, ["a", "b"])

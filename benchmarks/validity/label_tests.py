@@ -14,6 +14,8 @@ from skdpmi.sae import TopKSAE
 from skdpmi.stats import partial_spearman, spearman
 
 TOPICAL_SHARE = 0.05
+# A partial correlation needs this many neurons. A quick run may have fewer that are not rare.
+MIN_SCORED = 3
 
 
 class Sides(NamedTuple):
@@ -27,17 +29,48 @@ class LayerResult(NamedTuple):
     verdicts: pd.Series
 
 
+def rho_by_scorer(scores, truth):
+    """Return a Series of each scorer's rho with ``truth``, on the neurons that have all scores.
+
+    ``scores`` has a row for each neuron and a column for each scorer. A rare neuron has no
+    polysemanticity, so it is left out for the peers too, and all are judged on the same neurons.
+    """
+    is_scored = scores.notna().all(axis=1).to_numpy()
+    if is_scored.sum() < MIN_SCORED:
+        return pd.Series(np.nan, scores.columns)
+    rhos = spearman(scores.to_numpy()[is_scored].T, np.asarray(truth)[is_scored])
+    return pd.Series(rhos, scores.columns)
+
+
+def stability_by_scorer(first, second):
+    """Return a Series of each scorer's rho between two tables, on the neurons scored in both."""
+    is_scored = (first.notna() & second.notna()).all(axis=1).to_numpy()
+    if is_scored.sum() < MIN_SCORED:
+        return pd.Series(np.nan, first.columns)
+    rhos = spearman(first.to_numpy()[is_scored].T, second.to_numpy()[is_scored].T)
+    return pd.Series(rhos, first.columns)
+
+
 def against_labels(scores, X_other, origins):
-    """``origins`` are those of ``X_other``."""
+    """Return a table with a row for each scorer, and a column for each test against the labels.
+
+    ``X_other`` has the same neurons as ``scores`` on other documents, which ``origins`` describe.
+    Only the neurons that have all scores count.
+    """
     truth = mixture_of(origins["label"], X_other, origins["source"])
-    table = pd.DataFrame({"labels": {name: spearman(scores[name], truth) for name in scores}})
-    variety = scores["token_variety"]
-    table["given_variety"] = [partial_spearman(scores[n], truth, variety)["rho"] for n in scores]
+    table = pd.DataFrame({"labels": rho_by_scorer(scores, truth), "given_variety": np.nan})
+    is_scored = scores.notna().all(axis=1).to_numpy()
+    scored = scores[is_scored]
+    if len(scored) >= MIN_SCORED:
+        for name in scored:
+            partial = partial_spearman(scored[name], truth[is_scored], scored["token_variety"])
+            table.loc[name, "given_variety"] = partial["rho"]
+
     # A topic has words of every class. What marks its neuron is that it keeps to a few genres.
     genres = mixture_of(origins["genre"], X_other, origins["source"])
     is_topical = genres <= np.quantile(genres, TOPICAL_SHARE)
-    table["genres"] = [spearman(scores[name], genres) for name in scores]
-    table["rank_of_topical"] = scores.rank(pct=True)[is_topical].mean()
+    table["genres"] = rho_by_scorer(scores, genres)
+    table["rank_of_topical"] = scored.rank(pct=True)[is_topical[is_scored]].mean()
     return table
 
 
@@ -75,17 +108,24 @@ def fitted(side, layer):
     return ConceptScorer().fit(side.inputs[layer], documents=side.origins["source"])
 
 
+def polysemanticity(scorer, X):
+    """Return each row's score as (n_neurons,), with NaN for a rare neuron."""
+    return scorer.describe(X)["polysemanticity"].to_numpy()
+
+
 def judge_layer(sides, layer, peers, n_neurons, n_built):
+    """Return the ``LayerResult`` of every test of one layer. ``peers`` is from ``peer_scores``."""
     seen, again = sides.seen, sides.other.take(sides.again)
     trials, rows, k_true = draw_trials(sides, layer, n_neurons, n_built)
-    scores = Trials(*(table.copy() for table in peers))
     scorer, second_scorer = fitted(seen, layer), fitted(again, layer)
-    for table, own, X in zip(scores, (scorer, second_scorer, scorer), trials):
-        table.insert(0, "polysemanticity", own.score_samples(X))
+    scores = Trials(*(table.copy() for table in peers))
+    scores.seen.insert(0, "polysemanticity", polysemanticity(scorer, trials.seen))
+    scores.again.insert(0, "polysemanticity", polysemanticity(second_scorer, trials.again))
+    scores.merged.insert(0, "polysemanticity", polysemanticity(scorer, trials.merged))
 
     table = against_labels(scores.seen, sides.other.neurons[layer][rows], sides.other.origins)
-    table["stability"] = [spearman(scores.seen[name], scores.again[name]) for name in table.index]
-    table["merged"] = [spearman(scores.merged[name], k_true) for name in table.index]
+    table["stability"] = stability_by_scorer(scores.seen, scores.again)
+    table["merged"] = rho_by_scorer(scores.merged, k_true)
 
     first = scorer.describe(seen.neurons[layer])
     second = second_scorer.describe(again.neurons[layer])
@@ -96,7 +136,10 @@ def judge_layer(sides, layer, peers, n_neurons, n_built):
 
 
 def compare_sides(first, second):
-    """Of two descriptions of the same neurons."""
+    """Return a dict of how two descriptions of the same neurons agree, and of the first's scores.
+
+    The figures about verdicts count all neurons, and those about scores leave out the rare ones.
+    """
     judged = (first["verdict"] != "rare") & (second["verdict"] != "rare")
     gap = (first["polysemanticity"] - second["polysemanticity"]).abs()
     error = np.hypot(first["polysemanticity_error"], second["polysemanticity_error"])
@@ -109,7 +152,7 @@ def compare_sides(first, second):
         ),
         "same_if_clear": same[first["confidence"] >= CONFIDENT].mean(),
         "within_error": (gap <= 1.96 * error)[judged].mean(),
-        "median_score": first["polysemanticity"].median(),
+        "median_score": first["polysemanticity"].median(skipna=True),
         "below_directions": (first["random_quantile"] < 0.05)[judged].mean(),
     }
 

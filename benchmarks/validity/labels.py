@@ -6,7 +6,7 @@ Nothing in the verdict was fitted on these labels. Only SemCor's odd-numbered do
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import Benchmark
+from benchmarks.common import Benchmark, by_module
 from benchmarks.real_layers import PYTHIA, RESNET, VIT
 from benchmarks.validity.label_peers import mixture_of
 from benchmarks.validity.label_tests import (
@@ -15,6 +15,8 @@ from benchmarks.validity.label_tests import (
     fitted,
     judge_layer,
     peer_scores,
+    polysemanticity,
+    rho_by_scorer,
     with_latents,
 )
 from benchmarks.validity.labelled_corpora import (
@@ -24,8 +26,8 @@ from benchmarks.validity.labelled_corpora import (
     stand_in_texts,
 )
 from benchmarks.validity.labelled_layers import TEXT_LAYERS, text_side
-from skdpmi import ImageActivationExtractor, profile
-from skdpmi.stats import compare_groups, spearman
+from skdpmi import ContextScorer, ImageActivationExtractor, profile
+from skdpmi.stats import compare_groups
 
 # In full, and with --quick.
 SIZES = {
@@ -37,6 +39,9 @@ SIZES = {
 }
 SAE_LAYER = 3
 IMAGE_LAYERS = {VIT: (2, 6, 10), RESNET: (4, 9, 14)}
+# The site of the channels, and then any other that describes their inputs. A ResNet has no MLP.
+IMAGE_SITES = {VIT: ["mlp_pre", "mlp_in"], RESNET: ["residual"]}
+N_POSITIONS = 20_000  # of the images that the scores see
 STRONG_IMAGES = 0.03
 COMPARED = ["dpmi", "context", "polysemanticity"]
 
@@ -51,32 +56,55 @@ def text_sides(run, model, texts, *, trained=True):
     return Sides(seen, other, (turns.rank(method="first") <= len(seen.origins)).to_numpy())
 
 
+def context_scores(model, images):
+    """Return a Series of the context score of every channel of the chosen layers, by its label."""
+    layers = IMAGE_LAYERS[model]
+    extractor = ImageActivationExtractor(
+        model, site=IMAGE_SITES[model], layers=layers, max_observations=N_POSITIONS
+    )
+    frames = by_module(extractor.transform(images))
+    scores = []
+    for channels, inputs in zip(frames[: len(layers)], frames[-len(layers) :]):
+        scorer = ContextScorer().fit(inputs)
+        scores.append(pd.Series(scorer.score_samples(channels), channels.index))
+    return pd.concat(scores)
+
+
 def judge_channels(model, pictures, n_neurons):
-    """A profile sees half of the images. The truth is the mixture of families in the others."""
-    options = {"layers": IMAGE_LAYERS[model], "neurons_per_layer": n_neurons}
-    seen, other = ([own.source for own in pictures[half::2]] for half in (0, 1))
-    scores = profile(model, seen, **options).scores
+    """Return a row for each sampled channel: its layer, the compared scores, and the ``truth``.
+
+    The scores see half of the images. The truth is the mixture of families in the others.
+    """
+    options = {
+        "site": IMAGE_SITES[model][0],
+        "layers": IMAGE_LAYERS[model],
+        "neurons_per_layer": n_neurons,
+    }
+    seen = [picture.source for picture in pictures[::2]]
+    other = [picture.source for picture in pictures[1::2]]
+    scores = profile(model, seen, max_observations=N_POSITIONS, **options).scores
+    scores = scores.assign(context=context_scores(model, seen).loc[scores.index])
+
     peaks = ImageActivationExtractor(model, pooling="max", **options).transform(other)
-    families = np.array([own.family for own in pictures[1::2]])
+    families = np.array([picture.family for picture in pictures[1::2]])
     truth = mixture_of(families, peaks.to_numpy(), np.arange(len(other)), STRONG_IMAGES)
     return scores[["layer", *COMPARED]].assign(truth=truth)
 
 
-def against_families(channels):
-    return pd.Series({name: spearman(channels[name], channels["truth"]) for name in COMPARED})
-
-
 def neuron_scores(run, sides, layer, peers):
-    """For the paper's comparison of language with vision."""
+    """Return the compared scores of a layer's sampled neurons, with a row for each."""
     trials, _, _ = draw_trials(sides, layer, run.sizes.n_neurons, run.sizes.n_built)
-    scores = fitted(sides.seen, layer).score_samples(trials.seen)
+    scores = polysemanticity(fitted(sides.seen, layer), trials.seen)
     return peers.seen[["dpmi", "context"]].assign(polysemanticity=scores)
 
 
 def modalities(neurons):
-    """``neurons`` has a table for each model and layer."""
+    """Return the paper's comparison of language with vision, with a row for each scorer.
+
+    ``neurons`` has a table for each model and layer. Rare neurons are left out for all scorers.
+    """
     kinds = dict.fromkeys(TEXT_LAYERS, "language") | dict.fromkeys(IMAGE_LAYERS, "vision")
-    table = pd.concat(neurons, names=["model", "layer"]).query("layer > 0")
+    table = pd.concat(neurons, names=["model", "layer"]).query("layer > 0").dropna()
     modality = table.index.get_level_values("model").map(kinds)
     table, modality = table[modality.notna()], modality.dropna()
     return pd.concat(
@@ -96,6 +124,7 @@ def judge_layers(run, name, sides):
 
 
 def main():
+    """Judge the layers of the language models and of the vision models, and save the results."""
     run = Benchmark("labels", __doc__, corpora=["semcor", "images", "families"], sizes=SIZES)
     semcor, images, families = run.corpora.values()
     texts = read_semcor(semcor)[1::2] if semcor else stand_in_texts()
@@ -110,12 +139,16 @@ def main():
             results |= judge_layers(run, "latents", latents)
     sides = run.step("activations of untrained", text_sides, run, PYTHIA, texts, trained=False)
     results |= judge_layers(run, "untrained", sides)
-    neurons, channels = {key: own for key, (_, own) in results.items()}, {}
+    neurons = {key: table for key, (_, table) in results.items()}
+
+    rhos_with_families = {}
     for model in run.size(IMAGE_LAYERS, [RESNET]):
         found = run.step(
             f"channels of {model}", judge_channels, model, pictures, run.sizes.n_neurons
         )
-        channels |= {(model, layer): own for layer, own in found.groupby("layer")}
+        for layer, channels in found.groupby("layer"):
+            neurons[model, layer] = channels[COMPARED]
+            rhos_with_families[model, layer] = rho_by_scorer(channels[COMPARED], channels["truth"])
 
     scores = {key: judged.scores for key, (judged, _) in results.items()}
     verdicts = pd.DataFrame({key: judged.verdicts for key, (judged, _) in results.items()}).T
@@ -123,10 +156,8 @@ def main():
         vars(run.sizes) | {"n_texts": len(texts), "n_pictures": len(pictures)},
         scores=pd.concat(scores, names=["model", "layer", "scorer"]),
         verdicts=verdicts.rename_axis(["model", "layer"]),
-        families=pd.DataFrame(
-            {key: against_families(own) for key, own in channels.items()}
-        ).T.rename_axis(["model", "layer"]),
-        modalities=modalities(neurons | {key: own[COMPARED] for key, own in channels.items()}),
+        families=pd.DataFrame(rhos_with_families).T.rename_axis(["model", "layer"]),
+        modalities=modalities(neurons),
     )
 
 

@@ -36,7 +36,10 @@ def timed_sae(inputs, n_latents, seconds):
 
 
 def feature_sets(splitter, X, seconds):
-    """Functions from a frame to features. ``splitter`` took ``seconds`` to be fitted on ``X``."""
+    """Return, by name, functions from a frame to its features, (n_inputs, n_features).
+
+    ``splitter`` took ``seconds`` to be fitted on ``X``, and the autoencoder gets as long.
+    """
     (split,) = splitting_of(splitter).splits
 
     def inputs(frame):
@@ -46,20 +49,23 @@ def feature_sets(splitter, X, seconds):
         return split.whitener.embed(inputs(frame).T)
 
     kmeans = MiniBatchKMeans(min(N_CLUSTERS, len(X) // 10), random_state=0).fit(embedded(X))
-    clusters = np.arange(kmeans.n_clusters)
+    one_hot = np.eye(kmeans.n_clusters)
     sae = timed_sae(inputs(X), len(splitter.parents_), seconds)
     return {
         "neurons": lambda frame: frame.to_numpy()[:, split.neurons],
         "parts": splitter.transform,
         "random_split": randomised(splitter).transform,
-        "kmeans": lambda frame: 1.0 * (kmeans.predict(embedded(frame))[:, None] == clusters),
+        "kmeans": lambda frame: one_hot[kmeans.predict(embedded(frame))],
         "centres_alone": lambda frame: embedded(frame) @ split.concepts.directions.T,
         "sae": lambda frame: sae.transform(inputs(frame)),
     }
 
 
 def best_f1(seen, seen_labels, other, other_labels, labels):
-    """For each label, choose a feature and a threshold on one side, and test them on the other."""
+    """Return a Series of each label's F1 on one side, by the other's best feature and threshold.
+
+    Those are chosen on ``seen`` and tested on ``other``, both of shape (n_inputs, n_features).
+    """
     seen = np.ascontiguousarray(seen.T)
     order = np.argsort(-seen, axis=1)[:, :MAX_RETRIEVED]
     values = np.take_along_axis(seen, order, 1)
@@ -68,8 +74,9 @@ def best_f1(seen, seen_labels, other, other_labels, labels):
     n_retrieved, scores = np.arange(1, order.shape[1] + 1), {}
     for label in labels:
         has_label = seen_labels == label
-        f1 = can_cut * has_label[order].cumsum(axis=1) / (n_retrieved + has_label.sum())
-        feature, cut = np.unravel_index(f1.argmax(), f1.shape)
+        n_right = np.where(can_cut, has_label[order].cumsum(axis=1), 0)
+        half_f1 = n_right / (n_retrieved + has_label.sum())
+        feature, cut = np.unravel_index(half_f1.argmax(), half_f1.shape)
         retrieved, relevant = other[:, feature] >= values[feature, cut], other_labels == label
         scores[label] = 2 * (retrieved & relevant).sum() / (retrieved.sum() + relevant.sum())
     return pd.Series(scores)

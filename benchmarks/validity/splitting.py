@@ -46,27 +46,36 @@ def side(run, model, texts):
 
 
 def common_labels(run, *origins):
-    counts = pd.concat([own["label"].value_counts() for own in origins], axis=1).fillna(0)
+    """Return the labels that enough tokens have in each of the tables of ``origins``."""
+    counts = pd.concat([table["label"].value_counts() for table in origins], axis=1).fillna(0)
     return counts.index[counts.min(axis=1) >= run.sizes.n_firing].drop("", errors="ignore")
 
 
+def firing_on(pairs, labels, n_firing, rng):
+    """Return neurons, (n_inputs, n_pairs), that fire on ``n_firing`` inputs of each of a pair."""
+    neurons = np.zeros((len(labels), len(pairs)), np.float32)
+    for column, pair in zip(neurons.T, pairs):
+        for label in pair:
+            fired = rng.choice(np.flatnonzero(labels == label), n_firing, replace=False)
+            column[fired] = rng.uniform(0.5, 1.5, n_firing)
+    return neurons
+
+
 def built_neurons(run, inputs, labels, classes):
-    """The ARI of parts with classes, on neurons that fire on two classes; and two references."""
-    rng, n = np.random.default_rng(0), run.sizes.n_firing
+    """Return a Series of the mean ARI of parts, and of two references, on two-class neurons.
+
+    ``inputs`` and ``labels`` each hold the side that is fitted, and then the side that is tested.
+    """
+    rng = np.random.default_rng(0)
     pairs = [rng.choice(classes, 2, replace=False) for _ in range(run.sizes.n_built)]
-    built = [np.zeros((len(own), len(pairs)), np.float32) for own in labels]
-    for neurons, own in zip(built, labels):
-        for column, pair in zip(neurons.T, pairs):
-            for label in pair:
-                fired = rng.choice(np.flatnonzero(own == label), n, replace=False)
-                column[fired] = rng.uniform(0.5, 1.5, n)
+    built = [firing_on(pairs, of_side, run.sizes.n_firing, rng) for of_side in labels]
     width = inputs[0].shape[1]
     documents = inputs[0].index.str.partition(":").get_level_values(0)
     splitter = NeuronSplitter(context=slice(width), neurons=slice(width, None))
     splitter.fit(np.hstack([inputs[0], built[0]]), documents=documents)
     (split,) = splitting_of(splitter).splits
     assigned = split.assign(inputs[1].to_numpy(), built[1])
-    embeddings = [split.whitener.embed(own.to_numpy().T) for own in inputs]
+    embeddings = [split.whitener.embed(frame.to_numpy().T) for frame in inputs]
 
     rows = []
     for column, pair in enumerate(pairs):
@@ -76,9 +85,12 @@ def built_neurons(run, inputs, labels, classes):
             "two_means": KMeans(2, n_init=3, random_state=0).fit(known).cluster_centers_,
             "supervised": [known[labels[0][old] == label].mean(axis=0) for label in pair],
         }
-        found = {name: (unseen @ normalize(own).T).argmax(axis=1) for name, own in centres.items()}
-        found["parts"] = parts = assigned[new, column]
-        row = {name: adjusted_rand_score(truth, own) for name, own in found.items()}
+        row = {}
+        for name, two_centres in centres.items():
+            nearest = (unseen @ normalize(two_centres).T).argmax(axis=1)
+            row[name] = adjusted_rand_score(truth, nearest)
+        parts = assigned[new, column]
+        row["parts"] = adjusted_rand_score(truth, parts)
         row["parts_without_rest"] = adjusted_rand_score(truth[parts >= 0], parts[parts >= 0])
         if not (parts >= 0).any():
             row["parts_without_rest"] = 0.0
@@ -107,7 +119,11 @@ def shared_labels(splitter, X, origins):
 
 @torch.no_grad()
 def removals(run, name, splitter, X, origins, texts):
-    """The divergence on two concepts' strong tokens when the first, or a control, is removed."""
+    """Return the mean divergences on two concepts' strong tokens, by what was removed.
+
+    A row removes the first concept or a control. The column ``own`` is of the first concept's
+    tokens, and ``other`` of the second's.
+    """
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     tokenizer, control = AutoTokenizer.from_pretrained(name), randomised(splitter)
     names = splitter.get_feature_names_out()
@@ -117,9 +133,9 @@ def removals(run, name, splitter, X, origins, texts):
     for neuron in candidates:
         floor = X[neuron].nlargest(20).iloc[-1] / 2
         strong = [parts[f"{neuron}/{k}"].nlargest(PASSAGES_PER_CONCEPT) for k in (0, 1)]
-        if min(own.iloc[-1] for own in strong) <= max(floor, 0):
+        if min(values.iloc[-1] for values in strong) <= max(floor, 0):
             continue
-        places = origins.iloc[np.concatenate([own.index for own in strong])]
+        places = origins.iloc[np.concatenate([values.index for values in strong])]
         prompts = [
             tokenizer(texts[source].text, verbose=False)["input_ids"][: at + 1][at - at % PASSAGE :]
             for source, at in zip(places["source"], places["position"])
@@ -136,8 +152,8 @@ def removals(run, name, splitter, X, origins, texts):
         for kind, (target, concepts) in (targets | {"neuron": (neuron, splitter)}).items():
             with scaled(model, target, concepts=concepts):
                 divergence = (before.exp() * (before - predictions())).sum(1)
-            own, other = divergence.reshape(2, -1).mean(1).tolist()
-            rows.append({"removed": kind, "own": own, "other": other})
+            on_first, on_second = divergence.reshape(2, -1).mean(1).tolist()
+            rows.append({"removed": kind, "own": on_first, "other": on_second})
         if len(rows) == 3 * run.sizes.n_removed:
             break
     return pd.DataFrame(rows, columns=["removed", "own", "other"]).groupby("removed").mean()

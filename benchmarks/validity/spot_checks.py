@@ -14,27 +14,33 @@ import pandas as pd
 
 from benchmarks.common import HERE
 from skdpmi import load_profile
-from skdpmi.results._profile import evidence_of
+from skdpmi.results import evidence_of
 
 N_CONCEPTS, N_CONTROLS, N_LEADING = 40, 20, 12
 RESULTS = HERE / "results" / "spot_checks.json"
 
 
 def lines_of(examples):
-    for number, (_, own) in enumerate(examples.iterrows()):
-        text = f"{own['before'][-75:]}⟦{own['token']}⟧{own['after'][:30]}".replace("\n", "↵")
-        yield f"{number:>2} {text}" + (
-            f"  (source {own['corpus_source']})" if "corpus_source" in own else ""
-        )
+    """Yield a numbered line for each example, with its token marked."""
+    for number, (_, example) in enumerate(examples.iterrows()):
+        text = f"{example['before'][-75:]}⟦{example['token']}⟧{example['after'][:30]}"
+        line = f"{number:>2} {text}".replace("\n", "↵")
+        if "corpus_source" in example:
+            line += f"  (source {example['corpus_source']})"
+        yield line
 
 
 def descriptions(result, rng):
+    """Yield the kind and the lines of each unit: a description, and a random concept's examples."""
     drawn = result.concepts().sample(N_CONCEPTS + 2 * N_CONTROLS, random_state=rng)
     others = drawn["description"].iloc[-N_CONTROLS:].tolist()
-    for number, own in enumerate(drawn.iloc[:-N_CONTROLS].itertuples()):
-        kind = "description" if number < N_CONCEPTS else "control"
-        description = own.description if kind == "description" else others[number - N_CONCEPTS]
-        examples = result.examples(own.neuron).query("concept == @own.concept")
+    for number, part in enumerate(drawn.iloc[:-N_CONTROLS].itertuples()):
+        if number < N_CONCEPTS:
+            kind, description = "description", part.description
+        else:
+            kind, description = "control", others[number - N_CONCEPTS]
+        examples = result.examples(part.neuron)
+        examples = examples[examples["concept"] == part.concept]
         examples = examples.sample(min(12, len(examples)), random_state=rng)
         yield kind, [f"Description: {description}", *lines_of(examples)]
 
@@ -48,6 +54,7 @@ def leading(result, rng):
 
 
 def main():
+    """Write a sheet with its key, or count the answers to one into the results."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["descriptions", "leading", "count"])
     parser.add_argument("folder", type=Path, help="for sheet.txt, key.json and answers.jsonl")
@@ -73,7 +80,7 @@ def main():
     (args.folder / "sheet.txt").write_text("\n\n".join(sheet) + "\n", encoding="utf-8")
     key = {
         "model": result.manifest["model"],
-        "kinds": {name: own[0] for name, own in units.items()},
+        "kinds": {name: kind for name, (kind, _) in units.items()},
     }
     (args.folder / "key.json").write_text(json.dumps(key))
 

@@ -42,8 +42,11 @@ def _methods(value):
 
 
 def _section(heading, name, value, *, has_call):
+    """Return the Markdown of one class or function, with its signature if it ``has_call``."""
     parsed = NumpyDocString(inspect.getdoc(value) or "")
-    parts = [heading, f"`{name}({_arguments(value)})`" * has_call]
+    parts = [heading]
+    if has_call:
+        parts.append(f"`{name}({_arguments(value)})`")
     parts += [_markdown(parsed[key]) for key in ("Summary", "Extended Summary")]
     for key in ("Parameters", "Attributes", "Returns"):
         if parsed[key]:

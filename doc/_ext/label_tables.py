@@ -78,12 +78,13 @@ def verdict_checks():
 
 
 def verdict_shares():
+    """Return the table of each verdict's share by model, beside that of random directions."""
+
     def beside_chance(name):
         def cells(means):
-            own, chance = (
-                _whole_percent(means[f"{of}_{name}"]) for of in ("neurons", "directions")
-            )
-            return own + " (" + chance + ")"
+            of_neurons = _whole_percent(means[f"neurons_{name}"])
+            by_chance = _whole_percent(means[f"directions_{name}"])
+            return of_neurons + " (" + by_chance + ")"
 
         return cells
 
@@ -112,40 +113,44 @@ def label_modalities():
     return pd.DataFrame(columns)
 
 
-def _splitting(rows):
-    models = results("splitting")["models"]
-    columns = {MODELS[own["model"]]: [cell(own) for cell in rows.values()] for own in models}
-    return pd.DataFrame(columns, pd.Index(rows, name="")).reset_index()
+def _splitting(cells_of):
+    """Return a table with a column for each model. ``cells_of(result)`` gives one, by row title."""
+    columns = {}
+    for result in results("splitting")["models"]:
+        columns[MODELS[result["model"]]] = cells_of(result)
+    return pd.DataFrame(columns).rename_axis("").reset_index()
 
 
 def splitting_parts():
-    def ari(name):
-        return lambda own: f"{own['ari'][name]:.2f}"
+    """Return the table of how well parts follow labels, and of the splitter's speed."""
 
-    def gain(key, within):
-        return lambda own: f"{own[key][within] / own[key]['neuron']:.2f}"
-
-    return _splitting(
-        {
-            "Neurons, and their parts": lambda own: f"{own['n_neurons']:,}; {own['n_parts']:,}",
-            "Largest error of the parts' sum": lambda own: f"{own['largest_error']:g}",
-            "ARI of parts with two classes": ari("parts"),
-            "The same, leaving out the rest": ari("parts_without_rest"),
-            "The same, where two concepts were found": ari("parts_if_two"),
-            "Share in which two were found": lambda own: f"{own['ari']['split_in_two']:.0%}",
-            "ARI of k-means that is told to find two": ari("two_means"),
-            "ARI of centres that are told the classes": ari("supervised"),
-            "Gain in shared labels within a part": gain("shared_label", "part"),
-            "The same, leaving out the rest ": gain("shared_label", "concept"),
-            "The same, for a random split": gain("shared_label_random", "part"),
-            "Seconds to fit on one core": lambda own: f"{own['fit_seconds']:.1f}",
-            "Seconds to transform": lambda own: f"{own['transform_seconds']:.1f}",
-            "Seconds for the model's forward pass": lambda own: f"{own['forward_seconds']:.1f}",
+    def cells_of(result):
+        ari = result["ari"]
+        shared = result["shared_label"]
+        at_random = result["shared_label_random"]
+        return {
+            "Neurons, and their parts": f"{result['n_neurons']:,}; {result['n_parts']:,}",
+            "Largest error of the parts' sum": f"{result['largest_error']:g}",
+            "ARI of parts with two classes": f"{ari['parts']:.2f}",
+            "The same, leaving out the rest": f"{ari['parts_without_rest']:.2f}",
+            "The same, where two concepts were found": f"{ari['parts_if_two']:.2f}",
+            "Share in which two were found": f"{ari['split_in_two']:.0%}",
+            "ARI of k-means that is told to find two": f"{ari['two_means']:.2f}",
+            "ARI of centres that are told the classes": f"{ari['supervised']:.2f}",
+            "Gain in shared labels within a part": f"{shared['part'] / shared['neuron']:.2f}",
+            # The final space tells this title from the same one above.
+            "The same, leaving out the rest ": f"{shared['concept'] / shared['neuron']:.2f}",
+            "The same, for a random split": f"{at_random['part'] / at_random['neuron']:.2f}",
+            "Seconds to fit on one core": f"{result['fit_seconds']:.1f}",
+            "Seconds to transform": f"{result['transform_seconds']:.1f}",
+            "Seconds for the model's forward pass": f"{result['forward_seconds']:.1f}",
         }
-    )
+
+    return _splitting(cells_of)
 
 
 def splitting_features():
+    """Return the table of the mean F1 of each kind of feature."""
     names = {
         "neurons": "Neurons",
         "parts": "Their parts",
@@ -154,18 +159,23 @@ def splitting_features():
         "centres_alone": "Cosines with the concepts' centres",
         "sae": "A TopKSAE, given the same time",
     }
-    return _splitting(
-        {title: lambda own, k=key: f"{own['f1'][k]:.2f}" for key, title in names.items()}
-    )
+
+    def cells_of(result):
+        return {title: f"{result['f1'][key]:.2f}" for key, title in names.items()}
+
+    return _splitting(cells_of)
 
 
 def splitting_removals():
-    def cells(removed):
-        def cell(own):
-            row = pd.DataFrame(own["divergence"]).set_index("removed").loc[removed]
-            return f"{row['own']:.1e}; {row['other']:.1e}"
-
-        return cell
-
+    """Return the table of the divergences on two concepts' tokens, by what was removed."""
     names = {"concept": "The first concept", "random_part": "A random part", "neuron": "The neuron"}
-    return _splitting({title: cells(key) for key, title in names.items()})
+
+    def cells_of(result):
+        divergences = pd.DataFrame(result["divergence"]).set_index("removed")
+        cells = {}
+        for removed, title in names.items():
+            row = divergences.loc[removed]
+            cells[title] = f"{row['own']:.1e}; {row['other']:.1e}"
+        return cells
+
+    return _splitting(cells_of)

@@ -3,6 +3,9 @@
 import pandas as pd
 from result_files import fixed, frame, interval, percent, results, wide
 
+# What a stored result has timed or sized, and a default profile does not do.
+NOT_IN_A_PROFILE = ("context", "significance")
+
 
 def _short(table):
     return table.assign(model=table["model"].str.rpartition("/")[2])
@@ -81,7 +84,9 @@ def orientation():
 
 
 def limits():
+    """Return the table of what one more neuron, observation or character costs."""
     table = frame("corpora", "limits")
+    table = table[~table["each"].str.startswith(NOT_IN_A_PROFILE)]
     columns = {
         "each": table["each"],
         "bytes of memory": table["memory"].map("{:z,.0f}".format),
@@ -107,8 +112,11 @@ def whole_model():
 
 
 def stages():
+    """Return the table of the first profile's stages that took half a second or more."""
     first = results("whole_model")["profiles"][0]
-    seconds = pd.Series(first["stages"]).loc[lambda own: own >= 0.5]
+    seconds = pd.Series(first["stages"])
+    seconds = seconds[~seconds.index.str.startswith(NOT_IN_A_PROFILE)]
+    seconds = seconds[seconds >= 0.5]
     passes = fixed(seconds / first["forward_seconds"])
     return pd.DataFrame({"stage": seconds.index, "seconds": seconds, "passes": passes})
 

@@ -24,8 +24,8 @@ def speed():
     """Time per neuron against the number of observations, for each method."""
     figure, axes = _panels(["1 core", "2 cores"], 3.6, sharey=True)
     for ax, (_, table) in zip(axes, frame("speed", "sweep").groupby("cores")):
-        for method, own in table.groupby("method", sort=False):
-            ax.loglog(own["n_observations"], own["ms_per_neuron"], "o-", label=method)
+        for method, line in table.groupby("method", sort=False):
+            ax.loglog(line["n_observations"], line["ms_per_neuron"], "o-", label=method)
         ax.set_xlabel("observations")
     axes[0].set_ylabel("ms a neuron")
     axes[0].legend()
@@ -33,9 +33,10 @@ def speed():
 
 
 def _by_generator(table, published, xlabel):
+    """Return a figure of rho against ``value`` for each generator, with the published curve."""
     figure, axes = _panels(table["generator"].unique(), sharey=True)
-    for ax, (_, own) in zip(axes, table.groupby("generator", sort=False)):
-        for scorer, line in own.groupby("scorer"):
+    for ax, (_, of_generator) in zip(axes, table.groupby("generator", sort=False)):
+        for scorer, line in of_generator.groupby("scorer"):
             _band(ax, line, "value", "rho", scorer)
         ax.plot(line["value"], published, **PUBLISHED)
         ax.set(xscale="log", xlabel=xlabel)
@@ -112,9 +113,9 @@ def depth():
 def sae():
     """The gain in R squared from the guided budget in each quartile, for each grouping."""
     figure, (ax,) = _panels(["gain in R² from the guided budget"])
-    for grouping, own in frame("sae", "table").query("group != 'overall'").groupby("grouping"):
-        _band(ax, own, "group", "gain", grouping)
-    ax.plot(own["group"], [-0.009, -0.003, -0.008, 0.010], **PUBLISHED)
+    for grouping, line in frame("sae", "table").query("group != 'overall'").groupby("grouping"):
+        _band(ax, line, "group", "gain", grouping)
+    ax.plot(line["group"], [-0.009, -0.003, -0.008, 0.010], **PUBLISHED)
     ax.legend()
     return figure
 
@@ -129,8 +130,8 @@ def failure_modes():
     figure, axes = _panels(labels, sharey=True)
     table = frame("robustness", "failure_modes")
     for ax, (mode, label) in zip(axes, labels.items()):
-        for scorer, own in table[table["mode"] == mode].groupby("scorer"):
-            _band(ax, own, "setting", "mean", scorer)
+        for scorer, line in table[table["mode"] == mode].groupby("scorer"):
+            _band(ax, line, "setting", "mean", scorer)
         ax.set_xlabel(label)
     axes[0].set_ylabel("mean DPMI")
     axes[0].legend()

@@ -26,10 +26,15 @@ NUMBER = re.compile(r"(?<![\w:/.])-?\d[\d,]*(?:\.\d+)?(?:e-?\d+)?%?(?![\w:/])")
 RELATIVE, OF_A_SHARE, OF_A_COUNT = 0.15, 0.04, 2
 
 
+def as_number(text):
+    """Return the float that a printed number stands for, such as ``1,000`` or ``45%``."""
+    return float(text.replace(",", "").replace("%", "e-2"))
+
+
 def is_near(shown, printed):
-    first, second = (float(own.replace(",", "").replace("%", "e-2")) for own in (shown, printed))
+    """Return whether two printed numbers are within the tolerance of each other."""
     slack = OF_A_SHARE if "." in shown or "%" in shown else OF_A_COUNT
-    return math.isclose(first, second, rel_tol=RELATIVE, abs_tol=slack)
+    return math.isclose(as_number(shown), as_number(printed), rel_tol=RELATIVE, abs_tol=slack)
 
 
 def is_same_line(shown, printed):
@@ -67,6 +72,10 @@ def run_console(code):
 
 
 def run_page(text, outdated):
+    """Run a page's code, and return its text with the new outputs.
+
+    A message about each output that no longer holds is appended to ``outdated``.
+    """
     names = {}
 
     def run(found):
@@ -82,8 +91,9 @@ def run_page(text, outdated):
         if not printed.strip():
             raise ValueError(f"This printed nothing:\n{code}")
         lines = [line.rstrip() for line in printed.splitlines()]
-        shown = lines[:MAX_LINES] + ["..."] * (len(lines) > MAX_LINES)
-        content = fenced("\n".join(shown))
+        if len(lines) > MAX_LINES:
+            lines = [*lines[:MAX_LINES], "..."]
+        content = fenced("\n".join(lines))
         if not still_holds(stored, content, is_ranking="ranking" in has_output):
             outdated.append(f"{code}\nThe page shows:{stored}It printed:\n{content}\n")
         return f"{block}\n" + region(has_output, content)
