@@ -9,16 +9,18 @@ from regions import fenced
 
 _ROLE = re.compile(r":\w+:`(?:~[\w.]*\.)?([\w.]+)`")
 _LEFT_OUT = ("get_params", "set_params", "set_output")
+# Only skdpmi makes these, so their signatures are not shown.
+_NEVER_CALLED = ("Profile", "ProfileNote")
 
 
 def describe(module, *names):
+    """Return the Markdown of these ``names`` of a module, each followed by its methods."""
     owner = importlib.import_module(module)
     sections = []
     for name in names:
         value = getattr(owner, name)
-        sections.append(
-            _section(f"### {name}", f"{module}.{name}", value, has_call=name != "Profile")
-        )
+        has_call = name not in _NEVER_CALLED
+        sections.append(_section(f"### {name}", f"{module}.{name}", value, has_call=has_call))
         for method, function in _methods(value):
             sections.append(_section(f"#### {name}.{method}", method, function, has_call=True))
     return "\n\n".join(sections)
