@@ -1,39 +1,27 @@
-"""The ``profile`` function: check the request, run it in a locked folder, and save it."""
+"""The ``profile`` function: check the arguments, plan the pass, run it, and save the result."""
 
 from __future__ import annotations
 
 import os
-import tempfile
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from .._utils import Layers, Model, Scorer, check_choice, check_integer, check_real
-from ..extraction import Inputs, open_source
+from .._utils import Layers, Model, Scorer, check_integer, check_real
+from ..extraction import Inputs, Source, open_source
 from ..models import first_weight, is_name
-from ..results import (
-    Contents,
-    Profile,
-    ProfileNote,
-    check_space,
-    check_target,
-    sole_writer,
-    write_contents,
-)
-from ..scorers import ConceptScorer, DirichletScorer, DPMIScorer, check_sketch_support, recipe_of
-from ._latents._autoencoders import Autoencoder, open_autoencoder, open_encoders
+from ..results import Profile, ProfileNote
+from ._latents._autoencoders import Autoencoder, Target, target_of
 from ._latents._encoding import Encode
-from ._measurements import MEASUREMENTS
-from ._run._checkpoint import Checkpoint, check_checkpoint
-from ._run._job import Job, Request
-from ._run._pass import Tally
-from ._run._signals import exiting_on_sigterm
+from ._request import Request, chosen_measurements, chosen_scorers
+from ._run._job import Job
+from ._run._schedule import schedule_of
+from ._saving import check_folder, run_and_save
 
 if TYPE_CHECKING:
     from distributed import Client
-
-BYTES_PER_NEURON, BYTES_PER_SKETCH = 3000, 2048
+    from torch.nn import Module
 
 
 def profile(
@@ -96,16 +84,17 @@ def profile(
         as the neurons ``<module path>.latent:<index>``. A dict gives one for each layer. An
         autoencoder of sae-lens or eai-sparsify is read as with ``sae``. It may also be a fitted
         :class:`NeuronSplitter`, whose parts are then the latents, in the order of its ``parts_``.
+        An input's latents must not depend on the other inputs of its batch.
     sae : str, path or autoencoder, default=None
         An autoencoder of those libraries, which also sets the site and the form of the passages to
-        those of its training: its folder, ``"RELEASE:ID"``
-        for sae-lens, or ``"OWNER/REPOSITORY:MODULE"`` for eai-sparsify.
+        those of its training: its folder, ``"RELEASE:ID"`` for sae-lens, or
+        ``"OWNER/REPOSITORY:MODULE"`` for eai-sparsify.
     out : path, default=None
         Save the result in this folder, and keep a checkpoint there meanwhile. Repeating a call
         that was stopped resumes it.
     overwrite : bool, default=False
-        Replace a result in ``out``, or the checkpoint of another run. Files that skdpmi did not
-        write are never replaced.
+        Replace a result in ``out``, or a checkpoint that this run cannot resume. Files that skdpmi
+        did not write are never replaced.
     checkpoint_seconds : float, default=120.0
         Time between checkpoints.
     client : distributed.Client, default=None
@@ -113,7 +102,7 @@ def profile(
     n_jobs : int, default=-1
         Threads for sketching and scoring in this process.
     verbose : bool, default=False
-        Show progress bars.
+        Show a progress bar for each stage.
     **options
         For the extractor, such as ``revision``, ``tokenizer``, ``pooling``, ``neurons_per_layer``,
         ``device``, ``dtype``, ``batch_size`` or ``random_state``. ``keep`` names other columns of
@@ -124,6 +113,7 @@ def profile(
     Returns
     -------
     Profile
+        The scores, concepts and examples of every neuron that was read.
 
     Warns
     -----
@@ -141,112 +131,67 @@ def profile(
      'polysemanticity_error', 'verdict', 'confidence', 'n_concepts', 'end', 'coverage',
      'random_quantile']
     """
+    # Whatever can be refused is refused first, since loading a model and a corpus takes long.
     check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
     if max_observations != "auto":
         check_integer("max_observations", max_observations, 2, optional=True)
-    chosen = _chosen_measurements(measurements)
-    if sae is not None and encode is not None:
-        raise ValueError("Give either sae or encode, not both.")
-    if out is not None:  # before the model is loaded and the corpus is read
-        check_target(Path(out), overwrite=overwrite)
-        check_checkpoint(Path(out), overwrite=overwrite)
+    if neurons is not None and options.get("neurons_per_layer") is not None:
+        raise ValueError("Give either neurons or neurons_per_layer, not both.")
+    measurement_names = chosen_measurements(measurements)
+    if out is not None:
+        check_folder(Path(out), overwrite=overwrite)
 
-    published = (
-        open_encoders(encode, model, site) if sae is None else open_autoencoder(sae, model, site)
-    )
-    is_sparse = published.is_sparse or site in ("experts", ["experts"])
-    scorers = _mixture_and_concept_scorers(scorer, "active" if is_sparse else "all")
-    if published.capture:
-        options["capture"] = published.capture
-    options |= {"site": published.site, "layers": layers, "max_observations": max_observations}
-    source = open_source(
-        published.model,
-        inputs,
-        column,
-        options,
-        training=published.training,
-        verbose=verbose,
-    )
-    if is_name(sae):  # so it is ours to move
-        published.encode.to(first_weight(source.choice.runner.model).device)  # type: ignore[union-attr]
+    target = target_of(model, site, encode=encode, sae=sae)
+    scorers = chosen_scorers(scorer, is_sparse=target.is_sparse)
+    options |= {"layers": layers, "max_observations": max_observations}
+    source = _open(target, inputs, column=column, options=options, verbose=verbose)
     if neurons is not None:
-        if options.get("neurons_per_layer") is not None:
-            raise ValueError("Give either neurons or neurons_per_layer, not both.")
-        names = [neurons] if isinstance(neurons, str) else neurons
-        source = source.with_choice(source.choice.with_neurons(names))
-    request = Request(chosen, published.encode, *scorers, halves, n_jobs, verbose)
-    job = Job(source, request)
+        source = _with_neurons(source, neurons)
+    if is_name(sae):  # an autoencoder that was loaded here is ours to move; a user's is not
+        device = first_weight(source.choice.runner.model).device
+        cast("Module", target.encode).to(device)
+
+    request = Request(
+        measurements=measurement_names,
+        encode=target.encode,
+        scorers=scorers,
+        halves=halves,
+        n_jobs=n_jobs,
+    )
+    job = Job(schedule_of(source, request), client=client, verbose=verbose)
     if out is None:
-        return _with_notes_told(Profile(job.run(Tally(), client)))
-
-    folder = Path(out)
-    with sole_writer(folder), exiting_on_sigterm():
-        check_target(folder, overwrite=overwrite)  # another run may have finished meanwhile
-        n_bytes = BYTES_PER_NEURON + BYTES_PER_SKETCH * (3 if halves else 1)
-        check_space(folder, n_bytes * len(job.setup.layout.labels))
-        checkpoint = Checkpoint(folder, job.identity, checkpoint_seconds)
-        contents = job.run(
-            checkpoint.resume(job.model_pass.measurements, overwrite=overwrite), client, checkpoint
+        contents = job.run(checkpoint=None)
+    else:
+        contents = run_and_save(
+            job, Path(out), overwrite=overwrite, checkpoint_seconds=checkpoint_seconds
         )
-        _save(contents, folder, overwrite)
-        checkpoint.remove()
-    return _with_notes_told(Profile(contents))
 
-
-def _with_notes_told(result: Profile) -> Profile:
-    """Warn with each of a profile's notes, and return the profile."""
+    # The notes come last, so that a filter that turns them into errors costs no saved result.
+    result = Profile(contents)
     for note in result.notes:
-        warnings.warn(note, ProfileNote, stacklevel=3)
+        warnings.warn(note, ProfileNote, stacklevel=2)
     return result
 
 
-def _chosen_measurements(given: str | Sequence[str] | None) -> list[str]:
-    """Return the names of the optional measurements to take, in the order in which they finish."""
-    optional = [kind for kind in MEASUREMENTS if kind.is_optional]
-    if given is None:
-        return [kind.name for kind in optional if kind.is_usual]
-    known = [kind.name for kind in optional]
-    names = [given] if isinstance(given, str) else list(given)
-    for name in names:
-        check_choice("Each of measurements", name, known)
-    return [name for name in known if name in names]
+def _open(
+    target: Target,
+    inputs: Inputs | None,
+    *,
+    column: str,
+    options: Mapping[str, object],
+    verbose: bool,
+) -> Source:
+    """Return the target's loaded model with the opened corpus; ``options`` are an extractor's."""
+    options = {**options, "site": target.site}
+    if target.capture:
+        options["capture"] = target.capture
+    return open_source(
+        target.model, inputs, column, options, training=target.training, verbose=verbose
+    )
 
 
-def _mixture_and_concept_scorers(
-    given: Scorer | Sequence[Scorer] | None, observations: str
-) -> tuple[DirichletScorer, ConceptScorer]:
-    scorers = list(given) if isinstance(given, Sequence) else [given]
-    concept = [scorer for scorer in scorers if isinstance(scorer, ConceptScorer)]
-    mixture = [s for s in scorers if s is not None and not isinstance(s, ConceptScorer)]
-    if len(concept) > 1 or len(mixture) > 1:
-        raise ValueError(
-            f"scorer takes at most one ConceptScorer and one scorer of mixtures; got {given!r}."
-        )
-    concept_scorer = concept[0] if concept else ConceptScorer()
-    recipe_of(concept_scorer)  # checks its parameters
-    mixture_scorer = mixture[0] if mixture else DPMIScorer(observations=observations)
-    return check_sketch_support(mixture_scorer), concept_scorer
-
-
-class SaveError(OSError):
-    """A finished profile could not be saved where it was meant to go."""
-
-    profile: Profile
-
-
-def _save(contents: Contents, folder: Path, overwrite: bool) -> None:
-    """Save, or else put the result where the user can still get it."""
-    try:
-        check_target(folder, overwrite=overwrite)  # the pass may have taken hours
-        write_contents(contents, folder)
-    except OSError as error:
-        result = Profile(contents)
-        try:
-            rescue = tempfile.mkdtemp(prefix="skdpmi-")
-            result.save(rescue)
-            remedy = f"The result was saved in {rescue} instead"
-        except OSError:
-            remedy = "Repeat the run to resume from any checkpoint"
-        failure = SaveError(error.errno, f"{str(error.strerror or error).rstrip('.')}. {remedy}.")
-        failure.profile = result
-        raise failure from error
+def _with_neurons(source: Source, neurons: str | Iterable[str]) -> Source:
+    """Return a source that reads only the neuron, or the neurons, with these names."""
+    if isinstance(neurons, str):
+        neurons = [neurons]
+    return source.with_choice(source.choice.with_neurons(neurons))

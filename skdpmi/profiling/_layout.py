@@ -1,7 +1,7 @@
 """Which neurons a profile holds, and in what order."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,64 +10,81 @@ from .._utils import NEURON, SiteRecord
 from ..extraction import Choice
 from ..results import Site
 
+# A profile keeps a few kilobytes of each neuron in memory, so more would hardly fit.
 MAX_NEURONS = 4_000_000
+# The most neurons in a block: enough to outweigh the cost of a task, and few enough to share out.
 BLOCK_NEURONS = 1024
 
 
 class Block(NamedTuple):
-    """Neighbouring neurons of one site, which one thread works on."""
+    """Holds the place of some neighbouring neurons of one site, which one thread works on."""
 
-    site: int
-    columns: slice  # of the site
-    rows: slice  # of the whole profile
+    site: int  # its index
+    columns: slice  # among the site's neurons
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Holds a profile's sites and neurons. A site's index is also that of the tap that reads it."""
+
     sites: list[Site]
-    blocks: list[Block]
-    labels: pd.Index
+    blocks: list[Block]  # together they cover all neurons, in the order of the labels
+    labels: pd.Index  # of all neurons, site after site
     # For each site, the choice's tap whose units describe its inputs; empty if none was asked for.
     describing_taps: list[int]
     records: list[SiteRecord]  # of every tap; the first are those of the sites
 
     @classmethod
-    def of(cls, choice: Choice, widths: list[int], suffix: str) -> "Layout":
-        """``widths`` are those of the choice's first taps, after any encoding."""
-        indices = [choice.neurons(site, width) for site, width in enumerate(widths)]
-        sites = [
-            Site(tap.site.label + suffix, tap.site.capture, int(tap.site.layer), len(own))
-            for tap, own in zip(choice.taps, indices)
-        ]
-        blocks = _blocks(sites)
-        labels = [f"{site.path}:{i}" for site, own in zip(sites, indices) for i in own]
-        records = choice.records()
-        index = pd.Index(labels, name=NEURON)
-        return cls(sites, blocks, index, list(choice.describing), records)
+    def of(cls, choice: Choice, widths: list[int], suffix: str) -> Self:
+        """Return the layout of the neurons that a choice keeps of its first taps.
+
+        ``widths`` has the number of neurons at each of those taps, after any encoding. ``suffix``
+        follows each site's path in the labels.
+        """
+        kept = [choice.neurons(number, width) for number, width in enumerate(widths)]
+        _check_size(sum(len(indices) for indices in kept))
+        sites = []
+        labels = []
+        for tap, indices in zip(choice.taps, kept):
+            path = tap.site.label + suffix
+            sites.append(Site(path, tap.site.capture, int(tap.site.layer), len(indices)))
+            labels += [f"{path}:{index}" for index in indices]
+        return cls(
+            sites=sites,
+            blocks=_blocks_of(sites),
+            labels=pd.Index(labels, name=NEURON),
+            describing_taps=list(choice.describing),
+            records=choice.records(),
+        )
 
     def described_sites(self) -> dict[int, list[int]]:
-        """By each tap that describes inputs, the sites whose inputs it describes."""
+        """Return, by the index of each tap that describes inputs, the indices of its sites."""
         sites: dict[int, list[int]] = {}
         for site, tap in enumerate(self.describing_taps):
             sites.setdefault(tap, []).append(site)
         return sites
 
     def layers(self) -> np.ndarray:
-        """Each neuron's layer."""
-        return np.repeat([s.layer for s in self.sites], [s.n_neurons for s in self.sites])
+        """Return each neuron's layer, of shape (n_neurons,)."""
+        layers = [site.layer for site in self.sites]
+        sizes = [site.n_neurons for site in self.sites]
+        return np.repeat(layers, sizes)
 
 
-def _blocks(sites: list[Site]) -> list[Block]:
-    total = sum(site.n_neurons for site in sites)
-    if total > MAX_NEURONS:
+def _check_size(n_neurons: int) -> None:
+    """Refuse more neurons than a profile may hold."""
+    if n_neurons > MAX_NEURONS:
         raise ValueError(
-            f"A profile holds at most {MAX_NEURONS:,} neurons; these sites have {total:,}. "
+            f"A profile holds at most {MAX_NEURONS:,} neurons; these sites have {n_neurons:,}. "
             "Profile fewer layers at a time, or set neurons_per_layer."
         )
-    blocks, offset = [], 0
-    for index, site in enumerate(sites):
+
+
+def _blocks_of(sites: list[Site]) -> list[Block]:
+    """Return the blocks into which the sites' neurons are cut, in order."""
+    blocks = []
+    for number, site in enumerate(sites):
         for start in range(0, site.n_neurons, BLOCK_NEURONS):
             stop = min(start + BLOCK_NEURONS, site.n_neurons)
-            blocks.append(Block(index, slice(start, stop), slice(offset + start, offset + stop)))
-        offset += site.n_neurons
+            blocks.append(Block(site=number, columns=slice(start, stop)))
     return blocks

@@ -1,14 +1,25 @@
-from types import SimpleNamespace
+"""Watch, and interrupt, the steps of a pass."""
+
+from dataclasses import dataclass, field
 
 import pytest
 
 from skdpmi.profiling._run._pass import Pass
 
 
+@dataclass
+class StepsRun:
+    """Holds the numbers of the steps that have run, and that of a step to interrupt once."""
+
+    numbers: list[int] = field(default_factory=list)
+    stop_at: int | None = None
+
+
 @pytest.fixture
 def steps_run(monkeypatch):
-    """The numbers of the steps that run. ``stop_at`` interrupts one."""
-    record, advance = SimpleNamespace(numbers=[], stop_at=None), Pass._advance
+    """Return the record that every pass in this process adds its steps to."""
+    record = StepsRun()
+    advance = Pass._advance
 
     def recorded(self, tally, step, pool):
         if step.number == record.stop_at:

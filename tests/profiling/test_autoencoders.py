@@ -1,5 +1,7 @@
 """Autoencoders that sae-lens and eai-sparsify create and save, and TransformerLens models."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import sae_lens
@@ -28,6 +30,7 @@ def sparse_coder(**options):
 
 
 def dense_latents(autoencoder, inputs):
+    """Return the latents as (n_inputs, n_latents), as the library itself computes them."""
     with torch.no_grad():
         latents = autoencoder.encode(inputs.to(autoencoder.dtype))
     if isinstance(latents, tuple):
@@ -38,6 +41,7 @@ def dense_latents(autoencoder, inputs):
 
 
 def assert_strongest(result, expected, atol=1e-4):
+    """Assert that each latent's strongest example is the largest value in its column."""
     found = [result.examples(label)["activation"].max() for label in result.scores.index]
     assert expected.max() > 0
     assert_close(found, expected.amax(0), atol)
@@ -47,7 +51,7 @@ def assert_strongest(result, expected, atol=1e-4):
 @pytest.mark.parametrize("make", [lens_sae, sparse_coder])
 def test_an_autoencoder_gives_its_latents_and_is_left_as_found(make, dtype):
     autoencoder = make().to(dtype).train()
-    result = profile(IDENTITY, INPUTS, site="0", encode=autoencoder, context_observations=0)
+    result = profile(IDENTITY, INPUTS, site="0", encode=autoencoder)
     assert_strongest(result, dense_latents(autoencoder, INPUTS))
     assert (autoencoder.training, autoencoder.dtype) == (True, dtype)
 
@@ -57,10 +61,10 @@ def test_a_batch_wise_autoencoder_is_read_with_its_threshold():
     autoencoder = lens_sae(*kinds, k=1, rescale_acts_by_decoder_norm=False)
     autoencoder.topk_threshold.fill_(0.01)
     before = ((INPUTS - autoencoder.b_dec) @ autoencoder.W_enc + autoencoder.b_enc).detach()
-    result = profile(IDENTITY, INPUTS, site="0", encode=autoencoder, context_observations=0)
+    result = profile(IDENTITY, INPUTS, site="0", encode=autoencoder)
     examples = result.examples("0:0")
     assert_close(examples["activation"], (before * (before > 0.01))[examples["source"].tolist(), 0])
-    with pytest.warns(UserWarning, match="batch-wise"):
+    with pytest.raises(ValueError, match=r"batch-wise.*form for inference"):
         profile(IDENTITY, INPUTS, site="0", encode=lambda x: autoencoder.encode(x))
 
 
@@ -70,7 +74,7 @@ def bridge(gpt2_folder):
 
 
 def cached(bridge, hook):
-    """What TransformerLens itself finds at a hook, after each text's first token."""
+    """Return what TransformerLens itself finds at a hook, after each text's first token."""
     tokens = [bridge.to_tokens(text) for text in TEXTS]
     return torch.cat([bridge.run_with_cache(ids)[1][hook][0, 1:].flatten(1) for ids in tokens])
 
@@ -91,6 +95,7 @@ def test_hook_names_are_sites(bridge, site, hook):
 
 
 def run(gpt2_folder, sae, tmp_path):
+    """Return the profile that the command line makes with an autoencoder's folder."""
     (tmp_path / "a.txt").write_text("\n".join(TEXTS))
     flags = ["--text", tmp_path / "a.txt", "--sae", sae, "--out", tmp_path / "out", "--quiet"]
     assert main(["profile", gpt2_folder, *map(str, flags)]) == 0
@@ -161,7 +166,8 @@ def test_passages_are_laid_out_as_in_training(option, make_gpt2, tokenizer):
     )
     model, ids = make_gpt2(), tokenizer(TEXTS[1])["input_ids"]
     passages = [torch.tensor([[0, *ids[start : start + 5]]]) for start in range(0, len(ids), 5)]
-    rows = [hooked(model.transformer.h[1], lambda own=own: model(own))[0, 2:] for own in passages]
+    block = model.transformer.h[1]
+    rows = [hooked(block, partial(model, passage))[0, 2:] for passage in passages]
     result = profile(model, TEXTS[1:], tokenizer=tokenizer, **{option: autoencoder})
     assert result.manifest["n_observations"] == sum(map(len, rows))
     assert result.manifest["scorer"]["observations"] == "active"
@@ -183,9 +189,9 @@ def test_a_hook_that_runs_on_request(gpt2_folder, prepend_bos):
 @pytest.mark.parametrize("kind", ["Standard", "TopK", "JumpReLU"])
 def test_a_training_checkpoint_gets_its_scale(kind, tmp_path):
     kinds = (getattr(sae_lens, f"{kind}TrainingSAE{suffix}") for suffix in ("", "Config"))
-    options = {"normalize_activations": "expected_average_only_in"} | (
-        {"k": 4} if kind == "TopK" else {}
-    )
+    options = {"normalize_activations": "expected_average_only_in"}
+    if kind == "TopK":
+        options["k"] = 4
     autoencoder = lens_sae(*kinds, **options)
     autoencoder.b_dec.data.fill_(0.3)
     autoencoder.save_model(tmp_path)

@@ -28,9 +28,11 @@ def client():
 
 
 def assert_alike(found, expected):
+    """Assert that two profiles differ only as the order of merging their sketches can make them."""
     assert abs(found.scores["dpmi"] - expected.scores["dpmi"]).mean() < 0.005
-    assert abs(found.scores["context"] - expected.scores["context"]).mean() < 0.005
-    assert np.array_equal(*(evidence_of(one).mixtures.sketch.counts() for one in (found, expected)))
+    assert (found.scores["verdict"] == expected.scores["verdict"]).mean() > 0.98
+    counts = evidence_of(found).mixtures.sketch.counts()
+    assert np.array_equal(counts, evidence_of(expected).mixtures.sketch.counts())
     assert found.compare(expected)["shared_strongest"].mean() > 0.99
 
 
@@ -46,19 +48,10 @@ def test_scorers_under_the_dask_back_end(client):
 
 def test_the_scheduler_flag(client, tiny_profile, gpt2_folder, texts, tmp_path):
     (tmp_path / "corpus.txt").write_text("\n".join(texts), encoding="utf-8")
-    flags = [
-        "--text",
-        tmp_path / "corpus.txt",
-        "--max-observations",
-        5000,
-        "--halves",
-        "--out",
-        tmp_path / "out",
-    ]
-    assert (
-        main(["profile", gpt2_folder, "--scheduler", client.scheduler.address, *map(str, flags)])
-        == 0
-    )
+    command = ["profile", gpt2_folder, "--scheduler", client.scheduler.address]
+    command += ["--text", str(tmp_path / "corpus.txt"), "--out", str(tmp_path / "out")]
+    command += ["--max-observations", "5000", "--halves"]
+    assert main(command) == 0
     assert_alike(load_profile(tmp_path / "out"), tiny_profile)
 
 

@@ -1,3 +1,5 @@
+"""The concepts and verdicts of a profile, set against the scorer and against planted topics."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,14 +19,13 @@ from skdpmi import (
 from skdpmi.concepts import fitted_for
 from skdpmi.concepts._peak import _selection
 from skdpmi.profiling._measurements.concepts import ConceptMeasurement
-from skdpmi.report import report_notes
 from skdpmi.results._profile import evidence_of
 
 IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 
 
 def layer(*topics):
-    """One row for each input: the units that describe it, then neurons that fire on topics."""
+    """Return a row for each input: the units that describe it, then neurons that fire on topics."""
     world = Topics(0)
     return np.vstack([world.units, world.neurons(*topics)]).T.astype(np.float32)
 
@@ -72,7 +73,8 @@ def test_what_is_kept_does_not_grow_with_the_corpus(monkeypatch):
     sizes, finish = [], ConceptMeasurement.finish
 
     def measured(self, run):
-        sizes.append(sum(own.nbytes for own in run.part(type(self), 0).to_arrays().values()))
+        arrays = run.part(ConceptMeasurement, 0).to_arrays()
+        sizes.append(sum(array.nbytes for array in arrays.values()))
         return finish(self, run)
 
     monkeypatch.setattr(ConceptMeasurement, "finish", measured)
@@ -99,11 +101,11 @@ def test_an_image_gives_its_strongest_position_among_all(resnet_folder):
     strong, examples = evidence_of(result).concepts.examples, result.examples(X.index[row])
     members = examples[examples.index.isin(strong.observations[row, strong.signs[row] > 0])]
     maps = X.iloc[row].to_numpy().reshape(30, 8, 8)
-    for row in members.itertuples():
-        assert row.activation == pytest.approx(maps[row.source].max(), abs=1e-5)
-        assert maps[row.source].argmax() == 8 * (8 * row.top) + 8 * row.left
+    for member in members.itertuples():
+        assert member.activation == pytest.approx(maps[member.source].max(), abs=1e-5)
+        assert maps[member.source].argmax() == 8 * (8 * member.top) + 8 * member.left
     assert len(members) >= 3
-    assert "only 30 distinct images" in " ".join(report_notes(result))
+    assert result.manifest["concepts"]["n_documents"] == 30
 
 
 def test_concepts_and_their_examples_are_stored(tmp_path):

@@ -6,27 +6,37 @@ import pytest
 import torch
 
 from skdpmi import load_profile, profile
+from skdpmi.profiling._measurements import _logits
 from skdpmi.report import plot_neuron, show_neuron, write_report
 
+# For each optional measurement, the column that shows that it was taken, if it has one.
 COLUMNS = {
-    "concepts": "verdict",
-    "context": "context",
-    "mixtures": "dpmi",
-    "significance": "p_value",
+    "concepts": {"verdict"},
+    "mixtures": {"dpmi"},
+    "significance": {"p_value"},
+    "promoted": set(),
 }
+DEVICES = ["cpu:0", "cuda"] if torch.cuda.is_available() else ["cpu:0"]
 
 
-@pytest.mark.parametrize("name", [*COLUMNS, "promoted"])
+@pytest.fixture(scope="module")
+def with_all(gpt2_folder, texts):
+    return profile(
+        gpt2_folder, texts, max_observations=5000, halves=True, measurements=list(COLUMNS)
+    )
+
+
+@pytest.mark.parametrize("name", COLUMNS)
 def test_one_measurement_gives_what_it_gives_among_all(
-    name, tiny_profile, gpt2_folder, texts, tmp_path
+    name, with_all, gpt2_folder, texts, tmp_path
 ):
     profile(gpt2_folder, texts, max_observations=5000, halves=True, measurements=name, out=tmp_path)
     alone = load_profile(tmp_path)
-    assert [own for own in COLUMNS if COLUMNS[own] in alone.scores] == [name] * (name in COLUMNS)
+    assert {"verdict", "dpmi", "p_value"} & set(alone.scores) == COLUMNS[name]
     shared = alone.scores.columns.drop("flags")
-    pd.testing.assert_frame_equal(alone.scores[shared], tiny_profile.scores[shared])
+    pd.testing.assert_frame_equal(alone.scores[shared], with_all.scores[shared])
     assert {"plan", "pass", name} <= alone.manifest["seconds"].keys()
-    assert alone.rescore().scores["dpmi"].equals(tiny_profile.scores["dpmi"])
+    assert alone.rescore().scores["dpmi"].equals(with_all.scores["dpmi"])
     assert write_report(alone, tmp_path / "page.html").exists()
     assert "Strongest inputs" in str(show_neuron(alone, "0:1"))
     assert plot_neuron(alone, "0:1").patches
@@ -39,15 +49,35 @@ def test_an_unknown_measurement_lists_the_known():
         )
 
 
-def test_one_bar_runs_through_all_stages(gpt2_folder, texts, capsys):
-    profile(gpt2_folder, texts, max_observations=3000, verbose=True)
+def test_each_stage_has_a_bar_that_fills_and_a_time(gpt2_folder, texts, capsys):
+    result = profile(gpt2_folder, texts, max_observations=3000, verbose=True)
     shown = capsys.readouterr().err
-    assert all(word in shown for word in ("pass", "concepts", "left", "100%"))
+    stages = list(result.manifest["seconds"])
+    assert stages[:2] == ["plan", "pass"]
+    assert {"concepts", "mixtures", "promoted", "excerpts"} <= set(stages)
+    for stage in stages[1:]:
+        assert f"{stage}: 100%" in shown
 
 
-@pytest.mark.parametrize("device", ["cpu:0", *["cuda"] * torch.cuda.is_available()])
+@pytest.mark.parametrize("in_bytes", [True, False])
+def test_extremes_found_in_tiles_are_those_of_the_whole_product(in_bytes, monkeypatch):
+    if not in_bytes:
+        monkeypatch.setattr(_logits, "_can_multiply_bytes", lambda _: False)
+    generator = torch.Generator().manual_seed(0)
+    unembedding = torch.randn(6000, 64, generator=generator)
+    unembedding[:, 0] *= 30  # real unembeddings have a few such columns
+    directions = torch.randn(40, 64, generator=generator) / unembedding.std(0)
+    found = _logits.Extremes(unembedding, 10).of(directions, n_jobs=1)
+    for end, largest in enumerate([True, False]):
+        exact = (directions @ unembedding.T).topk(10, largest=largest)
+        # Two tokens that tie but for rounding may come in either order.
+        assert np.array_equal(np.sort(found.tokens[:, end]), np.sort(exact.indices.numpy()))
+        assert found.logits[:, end] == pytest.approx(exact.values.numpy(), abs=1e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 def test_the_reductions_in_torch_agree(device, tiny_profile, gpt2_folder, texts):
     found = profile(gpt2_folder, texts, max_observations=5000, halves=True, device=device).scores
     assert (found["verdict"] == tiny_profile.scores["verdict"]).mean() > 0.98
-    for name in ("polysemanticity", "dpmi", "context"):
+    for name in ("polysemanticity", "dpmi"):
         assert (found[name] - tiny_profile.scores[name]).abs().mean() < 0.002

@@ -1,3 +1,5 @@
+"""What a profile holds, set against the estimators on the same activations."""
+
 import functools
 import pickle
 
@@ -18,7 +20,8 @@ IDENTITY = torch.nn.Sequential(torch.nn.Identity())
 
 @pytest.fixture(scope="module")
 def activations(gpt2_folder, texts):
-    return TextActivationExtractor(gpt2_folder, sampling="diverse").transform(texts)
+    """Return the activations on the sample of ``tiny_profile``, as (n_neurons, n_tokens)."""
+    return TextActivationExtractor(gpt2_folder, max_observations=5000).transform(texts)
 
 
 def test_streamed_scores_match_those_in_memory(tiny_profile, activations, gpt2_folder, texts):
@@ -26,20 +29,19 @@ def test_streamed_scores_match_those_in_memory(tiny_profile, activations, gpt2_f
     assert scores.index.equals(activations.index)
     assert scores["layer"].tolist() == np.repeat([0, 1, 2], 64).tolist()
     assert abs(scores["dpmi"] - DPMIScorer().score_samples(activations)).mean() < 0.005
-    assert abs(scores["p_value"] - skdpmi.mixture_test(activations)["p_value"]).max() < 0.01
-    contexts = TextActivationExtractor(
-        gpt2_folder, sampling="diverse", site="mlp_in", layers=[1]
-    ).transform(texts)
-    expected = ContextScorer().fit(contexts).describe(activations[64:128])
-    assert abs(scores["context"][64:128] - expected["context"]).max() < 0.01
-    assert (scores["n_contexts"][64:128] == expected["n_contexts"]).mean() > 0.95
+    assert "p_value" not in scores
+
+
+def test_significance_on_request_matches_the_test_in_memory(activations, gpt2_folder, texts):
+    result = profile(gpt2_folder, texts, max_observations=5000, measurements="significance")
+    expected = skdpmi.mixture_test(activations)
+    assert abs(result.scores["p_value"] - expected["p_value"]).max() < 0.01
 
 
 @pytest.mark.parametrize("site", ["before", "after"])
 def test_a_stream_that_changes_character_midway(real_neurons, site):
     X = np.hstack([real_neurons[site], 0.3 * real_neurons[site][::-1] + 4])
-    streamed = profile(IDENTITY, X.T, site="0", context_observations=0).scores
-    assert "context" not in streamed
+    streamed = profile(IDENTITY, X.T, site="0").scores
     assert abs(streamed["dpmi"] - DPMIScorer().score_samples(X)).mean() < 0.005
 
 
@@ -74,23 +76,13 @@ def test_halves_split_the_documents():
         profile(IDENTITY, documents[:1], site="0", halves=True)
 
 
-def test_the_context_sample_may_be_smaller_than_the_pass():
-    rng, topics = np.random.default_rng(0), np.arange(9000) % 30
-    A = rng.normal(size=(30, 100))[topics] + rng.normal(size=(9000, 100))
-    A[:, :2] = np.column_stack([topics < 1, topics < 4]) * rng.uniform(1, 2, (9000, 2))
-    result = profile(IDENTITY, A, site="0", context_observations=3000)
-    assert result.scores["context"].iloc[0] < 0.3 < result.scores["context"].iloc[1]
-    examples = result.examples("0:1").query("group >= 0")
-    assert set(topics[examples["source"]]) == {0, 1, 2, 3}
-    assert examples["activation"].to_numpy() == pytest.approx(A[examples["source"], 1])
-
-
 @pytest.mark.parametrize("width", [2, 100_000], ids=["in memory", "on disk"])
 def test_merging_leaves_a_sample_as_it_was(width):
     rows = np.arange(20.0 * width).reshape(20, width)
     singles = [Sample.holding(np.array([i]), rows[[i]]) for i in range(19, -1, -1)]
     first = functools.reduce(Sample.merge, singles[:18])
-    one, other = first.merge(singles[18]), first.merge(singles[19])
+    one = first.merge(singles[18])
+    other = first.merge(singles[19])
     assert np.array_equal(one.rows(), rows[1:])
     assert np.array_equal(other.rows(), np.delete(rows, 1, axis=0))
     assert np.array_equal(pickle.loads(pickle.dumps(first)).rows(), rows[2:])
@@ -105,7 +97,7 @@ def test_rescoring_matches_a_scorer_on_the_activations(tiny_profile, activations
     ):
         rescored = tiny_profile.rescore(scorer).scores
         assert abs(rescored[scorer._name] - scorer.score_samples(activations)).mean() < 0.01
-        assert rescored["context"].equals(tiny_profile.scores["context"])
+        assert rescored["verdict"].equals(tiny_profile.scores["verdict"])
     pd.testing.assert_frame_equal(tiny_profile.rescore().scores, tiny_profile.scores)
 
 
@@ -145,7 +137,6 @@ def test_comparing_two_checkpoints(tiny_profile, make_gpt2, tokenizer, texts):
     table = tiny_profile.compare(profile(model, texts, max_observations=5000, **options))
     assert len(table) == 128
     assert table.index[table["shared_strongest"] < 0.9].tolist() == ["transformer.h.2.mlp.c_fc:3"]
-    assert table["context_change"].abs().idxmax() == "transformer.h.2.mlp.c_fc:3"
     with pytest.raises(ValueError, match="different observations"):
         tiny_profile.compare(profile(model, texts, max_observations=300, **options))
     with pytest.raises(ValueError, match="different parameters"):
@@ -159,23 +150,23 @@ def test_comparing_two_checkpoints(tiny_profile, make_gpt2, tokenizer, texts):
         ({"pooling": "mean"}, {"pooling": "max"}, "pooling"),
         ({"encode": torch.relu}, {"encode": torch.abs}, "encode"),
         ({"encode": lambda x: (x - 50).relu()}, {"encode": lambda x: (-x - 50).relu()}, "encode"),
-        ({"context_observations": 400}, {"context_observations": 200}, "context_observations"),
     ],
 )
-@pytest.mark.filterwarnings("error::UserWarning:skdpmi", "error:context_observations")
+@pytest.mark.filterwarnings("error::UserWarning:skdpmi")
 def test_compare_names_what_differs(gpt2_folder, texts, ours, theirs, cause):
     first, same, second = (
-        profile(gpt2_folder, texts[:8], layers=[0], **own) for own in (ours, ours, theirs)
+        profile(gpt2_folder, texts[:8], layers=[0], **options) for options in (ours, ours, theirs)
     )
     assert not first.compare(same)["dpmi_change"].any()
     with pytest.raises((ValueError, UserWarning), match=cause):
         first.compare(second)
 
 
-def test_editing_the_manifest_leaves_the_profile():
+def test_an_edited_manifest_is_not_rescored():
     result = profile(**recipes.latent_run())
     result.manifest["scorer"]["alpha"] = 0.01
-    assert result.rescore().manifest["scorer"]["alpha"] == 5
+    with pytest.raises(ValueError, match="manifest was edited"):
+        result.rescore()
 
 
 def test_inputs_of_every_kind(resnet_folder, gpt2_folder, image_folder, images, texts):

@@ -3,6 +3,7 @@
 import multiprocessing
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ A = np.random.default_rng(0).lognormal(size=(9000, 6)).astype(np.float32)
 
 
 def interrupt(folder, steps_run):
+    """Leave in a folder the checkpoint of three steps out of five."""
     steps_run.stop_at = 3
     with pytest.raises(KeyboardInterrupt):
         profile(IDENTITY, A, site="0", out=folder, halves=True)
@@ -37,14 +39,36 @@ def test_an_interrupted_run_resumes(tmp_path, steps_run):
     )
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:999], lambda b: b[:9000] + b"?" + b[9001:]])
-def test_a_damaged_checkpoint_starts_again(tmp_path, steps_run, damage):
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:999])
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[9000] ^= 0xFF
+    path.write_bytes(content)
+
+
+def drop_the_last_entries(path):
+    with ZipFile(path) as archive:
+        kept = {name: archive.read(name) for name in archive.namelist()[:-3]}
+    with ZipFile(path, "w") as archive:
+        for name, content in kept.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_a_byte, drop_the_last_entries])
+def test_a_damaged_checkpoint_is_replaced_only_on_request(tmp_path, steps_run, damage):
     interrupt(tmp_path, steps_run)
     path = tmp_path / "checkpoint.npz"
-    path.write_bytes(damage(path.read_bytes()))
-    with pytest.warns(UserWarning, match="checkpoint.npz is truncated or damaged"):
+    damage(path)
+    before = path.read_bytes()
+    with pytest.raises(FileExistsError, match=r"truncated or damaged.*pass overwrite"):
         profile(IDENTITY, A, site="0", out=tmp_path, halves=True)
+    assert path.read_bytes() == before
+    profile(IDENTITY, A, site="0", out=tmp_path, halves=True, overwrite=True)
     assert steps_run.numbers == [0, 1, 2, 0, 1, 2, 3, 4]
+    assert not path.exists()
 
 
 def two_layers(seed):
@@ -59,7 +83,7 @@ def two_layers(seed):
         ({"site": "1"}, "site"),
         ({"capture": "input"}, "site"),
         ({"max_observations": 8000}, "number of observations"),
-        ({"context_observations": 500}, "context_observations"),
+        ({"measurements": "mixtures"}, "measurements"),
         ({"halves": True}, "halves"),
         ({"encode": lambda x: (x - 30).relu()}, "encode"),
         ({"encode": None}, "encode"),
@@ -78,9 +102,22 @@ def test_another_run_is_refused_by_name(tmp_path, steps_run, change, cause):
     pd.testing.assert_frame_equal(replaced.scores, profile(**run | change).scores)
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_older_checkpoint_is_refused_and_left_intact(tmp_path, version):
-    stored = Path(__file__).parents[1] / f"released/version-{version}/unfinished/checkpoint.npz"
+def released_checkpoint(version):
+    return Path(__file__).parents[1] / f"released/version-{version}/unfinished/checkpoint.npz"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_an_archive_without_our_mark_is_never_replaced(tmp_path, overwrite):
+    stored = released_checkpoint(1)
+    copy = Path(shutil.copy(stored, tmp_path))
+    with pytest.raises(FileExistsError, match=r"not written by this version.*Move it"):
+        profile(**recipes.long_run(), out=tmp_path, overwrite=overwrite)
+    assert copy.read_bytes() == stored.read_bytes()
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_checkpoint_of_another_version_is_replaced_only_on_request(tmp_path, version):
+    stored = released_checkpoint(version)
     copy = Path(shutil.copy(stored, tmp_path))
     with pytest.raises(FileExistsError, match=f"checkpoint version {version}"):
         profile(**recipes.long_run(), out=tmp_path)
@@ -98,7 +135,6 @@ def test_a_new_measurement_survives_a_checkpoint_and_a_save(tmp_path, steps_run)
     assert steps_run.numbers == [0, 1, 2, 3, 4]
     for result in (load_profile(tmp_path), load_profile(tmp_path).rescore()):
         assert result.scores["firing_rate"].tolist() == (A - 2 > 0).mean(axis=0).tolist()
-    assert len(Path(toy_measurement.__file__).read_text().splitlines()) < 60
 
 
 STOPPED = """

@@ -37,12 +37,10 @@ def test_threads_load_a_model_once(gpt2_folder, texts):
     _loading._load_by_name.cache_clear()
     extractors = [TextActivationExtractor(gpt2_folder, dtype="bfloat16") for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
-        frames = list(pool.map(lambda own: own.transform(texts[:3]), extractors))
-    assert all(map(frames[0].equals, frames))
-    assert (_loading._load_by_name.cache_info().misses, torch.get_default_dtype()) == (
-        1,
-        torch.float32,
-    )
+        frames = list(pool.map(lambda extractor: extractor.transform(texts[:3]), extractors))
+    assert all(frame.equals(frames[0]) for frame in frames)
+    assert _loading._load_by_name.cache_info().misses == 1
+    assert torch.get_default_dtype() == torch.float32
 
 
 def test_a_worker_with_several_threads_gives_the_same(gpt2_folder, texts):
@@ -69,8 +67,10 @@ def test_a_folder_without_locks(code, tiny_profile, tmp_path, monkeypatch):
 
 
 def test_a_save_that_was_killed_at_once_leaves_nothing_for_good(tiny_profile, tmp_path):
-    (killed := tmp_path / "data-0123456789ab").mkdir()
-    (foreign := tmp_path / "data-ba9876543210").mkdir()
+    killed = tmp_path / "data-0123456789ab"
+    killed.mkdir()
+    foreign = tmp_path / "data-ba9876543210"
+    foreign.mkdir()
     (foreign / "mine.txt").touch()
     tiny_profile.save(tmp_path)
     assert (killed.exists(), (foreign / "mine.txt").exists()) == (False, True)
@@ -80,15 +80,12 @@ def test_a_digest_does_not_depend_on_where_the_weights_lie(tmp_path):
     tiny("llama").save_pretrained(tmp_path / "model")
     places = dict.fromkeys(["embed_tokens", "norm", "rotary_emb", "layers.0"], "cpu")
     options = {"tokenizer": word_tokenizer(), "site": "mlp_post", "measurements": []}
-    maps = [
-        {},
-        *(
-            {"device_map": places | {"layers.1": own}, "offload_folder": tmp_path}
-            for own in ("cpu", "disk")
-        ),
-    ]
-    profiles = [profile(tmp_path / "model", ["w1 w2 w3"], **options, **own) for own in maps]
-    assert len({own.manifest["model_digest"] for own in profiles}) == 1
+    digests = {profile(tmp_path / "model", ["w1 w2 w3"], **options).manifest["model_digest"]}
+    for place in ("cpu", "disk"):
+        spread = {"device_map": places | {"layers.1": place}, "offload_folder": tmp_path}
+        result = profile(tmp_path / "model", ["w1 w2 w3"], **options, **spread)
+        digests.add(result.manifest["model_digest"])
+    assert len(digests) == 1
 
 
 class Packed(torch.nn.Module):

@@ -32,6 +32,7 @@ class FiringRate(Measurement[Counts]):
 
 @contextmanager
 def added():
+    """Let every profile within the body also measure the firing rate."""
     MEASUREMENTS.append(FiringRate)
     try:
         yield

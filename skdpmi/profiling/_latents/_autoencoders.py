@@ -1,78 +1,114 @@
-"""Load a published sparse autoencoder through its own library, and find the site that it reads."""
+"""Find the model, the site and the form of passages that an autoencoder was trained on."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
-import warnings
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union, cast
 
-from ..._utils import Model, require
+from ..._utils import Model
 from ...extraction import Training
-from ...models import has_file, is_name, lens_name
-from ._encoding import Encode, autoencoder_of, for_inference, library_of
+from ...models import is_name, lens_name
+from ._encoding import Encode
+from ._loading import (
+    SCALER_FILE,
+    SPARSIFY,
+    UNFOLDED_NORMALISATIONS,
+    autoencoder_of,
+    library_of,
+    load_autoencoder,
+)
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
 Autoencoder: TypeAlias = Union[str, os.PathLike, "Module"]
-EXTRA = "saes"
-# While sae-lens trains with one of these, it keeps the scale in a file beside the weights.
-UNFOLDED, SCALER = ("expected_average_only_in", "covariance_whitening"), "activation_scaler.json"
+Sites: TypeAlias = str | list[str] | None
 
 
-class Published(NamedTuple):
-    """Autoencoders, and the model, the site and the texts that they were trained on."""
+class Target(NamedTuple):
+    """Says what is profiled: which model, at which site, and through which encoders, if any."""
 
-    encode: Encode
     model: Model
-    site: str | list[str] | None
-    capture: str | None = None
-    training: Training = Training()
-    is_sparse: bool = True
+    site: Sites
+    is_sparse: bool  # whether the profiled values are known to be mostly 0
+    encode: Encode = None
+    capture: str | None = None  # the side of the site to read, if an autoencoder needs one
+    training: Training = Training()  # how an autoencoder's passages were laid out
 
 
-def open_autoencoder(sae: Autoencoder, model: Model, site: str | list[str] | None) -> Published:
-    """A ``site`` that is given replaces the one that the autoencoder names."""
-    with warnings.catch_warnings():
-        # sae-lens advises loading the model as it is loaded below.
-        warnings.filterwarnings("ignore", r"(?s).*model_from_pretrained_kwargs")
-        autoencoder, hookpoint = _load(os.fspath(sae)) if is_name(sae) else (sae, None)
+def target_of(model: Model, site: Sites, *, encode: Encode, sae: Autoencoder | None) -> Target:
+    """Return what is to be profiled, from the arguments of ``profile`` with these names.
+
+    An autoencoder of sae-lens or eai-sparsify brings the settings of its training, but a ``site``
+    that is given replaces the one that it names.
+    """
+    if sae is None:
+        return _target_of_encoders(encode, model, site)
+    if encode is not None:
+        raise ValueError("Give either sae or encode, not both.")
+
+    autoencoder = cast("Module", sae)
+    if is_name(sae):
+        loaded = load_autoencoder(os.fspath(sae))
+        autoencoder = loaded.autoencoder
+        site = site or loaded.site
     if library_of(autoencoder) is None:
         raise ValueError(
             "sae must be a folder, a name, or an autoencoder of sae-lens or eai-sparsify; got a "
             f"{type(sae).__name__}. Pass any other function as encode=."
         )
-    published = open_encoders(cast("Module", autoencoder), model, site or hookpoint)
-    if not published.site:
+    target = _target_of_encoders(autoencoder, model, site)
+    if not target.site:
         raise ValueError("This autoencoder does not say which site it reads. Give the site.")
-    return published
+    return target
 
 
-def open_encoders(encode: Encode, model: Model, site: str | list[str] | None) -> Published:
-    """Those of sae-lens and eai-sparsify bring their settings; any other function has none."""
+def _target_of_encoders(encode: Encode, model: Model, site: Sites) -> Target:
+    """Return the target for no encoder, one, or a dict of them by layer."""
     encoders = list(encode.values()) if isinstance(encode, Mapping) else [encode]
-    autoencoders = list(map(autoencoder_of, encoders))
-    if not autoencoders or None in autoencoders:
-        return Published(encode, model, site, is_sparse=False)
-    first, *others = (_settings(own, model, site) for own in autoencoders)
-    if any(own._replace(site=first.site) != first for own in others):
+    autoencoders = [autoencoder_of(encoder) for encoder in encoders]
+    if not autoencoders or None in autoencoders:  # any other function has no settings
+        is_sparse = site in ("experts", ["experts"])  # an expert is silent on most tokens
+        return Target(model, site, is_sparse=is_sparse, encode=encode)
+
+    targets = [_trained_on(autoencoder, model, site) for autoencoder in autoencoders]
+    shared = targets[0]
+    if any(target._replace(site=shared.site) != shared for target in targets):
         raise ValueError(
             "These autoencoders were trained with different settings. Profile each alone."
         )
-    hooks = [own.site for own in (first, *others) if isinstance(own.site, str)]
-    return first._replace(encode=encode, site=hooks if len(set(hooks)) > 1 else first.site)
+    hooks = [target.site for target in targets if isinstance(target.site, str)]
+    if len(set(hooks)) > 1:
+        shared = shared._replace(site=hooks)
+    return shared._replace(encode=encode)
 
 
-def _settings(autoencoder: Module, model: Model, site: str | list[str] | None) -> Published:
+def _trained_on(autoencoder: Module, model: Model, site: Sites) -> Target:
+    """Return the target, still without its encoder, that one autoencoder's settings ask for."""
+    if library_of(autoencoder) == SPARSIFY:
+        capture = "input" if autoencoder.cfg.transcode else None
+        return Target(model, site, is_sparse=True, capture=capture)
+
+    _check_is_supported(autoencoder)
+    recorded = autoencoder.cfg.metadata
+    site = site or recorded.hook_name
+    hook = site if isinstance(site, str) else "".join(site or [])
+    if "hook_" in hook:  # only TransformerLens names its sites so
+        model = _through_lens(model, hook, recorded.model_from_pretrained_kwargs or {})
+
+    excluded_ids: tuple[int, ...] = ()
+    if isinstance(recorded.exclude_special_tokens, list):  # it may also be a truth value
+        excluded_ids = tuple(recorded.exclude_special_tokens)
+    positions = tuple(recorded.seqpos_slice or (None,))
+    training = Training(recorded.prepend_bos, recorded.context_size, positions, excluded_ids)
+    return Target(model, site, is_sparse=True, training=training)
+
+
+def _check_is_supported(autoencoder: Module) -> None:
+    """Refuse an autoencoder of sae-lens whose latents a profile would get wrong."""
     settings = autoencoder.cfg
-    if library_of(autoencoder) == "sparsify":
-        return Published(None, model, site, "input" if settings.transcode else None)
-    trained = settings.metadata
-    if trained.hook_head_index is not None:
+    if settings.metadata.hook_head_index is not None:
         raise ValueError(
             "This autoencoder reads a single attention head. Pass a function as encode= that picks "
             "the head's columns, and then encodes them."
@@ -81,89 +117,25 @@ def _settings(autoencoder: Module, model: Model, site: str | list[str] | None) -
         raise ValueError(
             "A temporal autoencoder needs whole sequences, and a profile gives tokens."
         )
-    if settings.normalize_activations in UNFOLDED:
+    if settings.normalize_activations in UNFOLDED_NORMALISATIONS:
         raise ValueError(
-            f"This autoencoder was trained with {settings.normalize_activations}, "
-            f"and its weights lack that scale. Pass the checkpoint's folder, with its {SCALER}."
+            f"This autoencoder was trained with {settings.normalize_activations}, and its weights "
+            f"lack that scale. Pass the checkpoint's folder, with its {SCALER_FILE}."
         )
-    site = site or trained.hook_name
-    hook = site if isinstance(site, str) else "".join(site or [])
-    if "hook_" in hook:
-        processing = dict(trained.model_from_pretrained_kwargs or {})
-        model = _through_lens(model, processing | {"use_hook_mlp_in": "hook_mlp_in" in hook}, hook)
-    excluded = trained.exclude_special_tokens
-    training = Training(
-        trained.prepend_bos,
-        trained.context_size,
-        tuple(trained.seqpos_slice or (None,)),
-        tuple(excluded) if isinstance(excluded, list) else (),
-    )
-    return Published(None, model, site, None, training)
 
 
-def _through_lens(model: Model, processing: dict[str, object], site: str) -> Model:
-    """TransformerLens may centre or fold the weights, and the autoencoder has learned that."""
+def _through_lens(model: Model, hook: str, processing: Mapping[str, object]) -> Model:
+    """Return the model, or a name for it, as the TransformerLens model that has this ``hook``.
+
+    ``processing`` says how TransformerLens centred or folded the weights, which the autoencoder has
+    learned.
+    """
     if is_name(model):
-        return lens_name(os.fspath(model), processing)
+        steps = {**processing, "use_hook_mlp_in": "hook_mlp_in" in hook}
+        return lens_name(os.fspath(model), steps)
     if not hasattr(model, "hook_dict"):
         raise ValueError(
-            f"This autoencoder reads {site} of a TransformerLens model. Pass such a model, or the "
+            f"This autoencoder reads {hook} of a TransformerLens model. Pass such a model, or the "
             "model's name."
         )
     return model
-
-
-def _load(name: str) -> tuple[Module, str | None]:
-    """The autoencoder and, for eai-sparsify, the module that its folder is named after."""
-    folder = Path(name)
-    if folder.is_dir() and not (folder / "cfg.json").exists():
-        inner = sorted(str(path.parent) for path in folder.glob("*/**/cfg.json"))
-        choice = f" Choose one of: {', '.join(inner[:12])}." if inner else ""
-        raise ValueError(f"{folder} has no cfg.json, so it is not an autoencoder's folder.{choice}")
-    release, _, key = name.rpartition(":")
-    if not (folder.is_dir() or (release and key)):
-        raise ValueError(
-            f"There is no folder {name}. Name a published autoencoder as RELEASE:ID for sae-lens, "
-            "or as OWNER/REPOSITORY:MODULE for eai-sparsify."
-        )
-    try:
-        if (folder / "sae.safetensors").exists():
-            coder = require("sparsify", EXTRA).SparseCoder.load_from_disk(folder)
-            return coder, Path(_without_seed(folder.resolve().as_posix())).name
-        if folder.is_dir():
-            return _load_lens_folder(folder), None
-        if "/" in release and has_file(release, None, f"{key}/sae.safetensors"):
-            return require("sparsify", EXTRA).SparseCoder.load_from_hub(
-                release, key
-            ), _without_seed(key)
-        return require("sae_lens", EXTRA).SAE.from_pretrained(release, key), None
-    except ImportError:
-        raise
-    except Exception as error:  # each library, and the hub, has errors of its own
-        reason = " ".join(str(error).split())[:300]
-        raise ValueError(f"Could not load the autoencoder {name!r}. The cause: {reason}") from error
-
-
-def _without_seed(path: str) -> str:
-    """eai-sparsify saves each of several seeds in a folder of its own."""
-    return re.sub(r"/seed\d+$", "", path)
-
-
-def _load_lens_folder(folder: Path) -> Module:
-    """A checkpoint of a training gets weights that give the latents of that training."""
-    library = require("sae_lens", EXTRA)
-    is_training = "decoder_init_norm" in json.loads((folder / "cfg.json").read_bytes())
-    autoencoder = for_inference(
-        (library.TrainingSAE if is_training else library.SAE).load_from_disk(folder)
-    )
-    if autoencoder.cfg.normalize_activations in UNFOLDED and (folder / SCALER).exists():
-        scaler = require("sae_lens.training.activation_scaler", EXTRA).ActivationScaler()
-        scaler.load(folder / SCALER)
-        if getattr(autoencoder.cfg, "rescale_acts_by_decoder_norm", False):
-            autoencoder.fold_W_dec_norm()  # or the latents would shrink with the decoder
-            autoencoder.cfg.rescale_acts_by_decoder_norm = False
-        if scaler.scaling_factor is not None:
-            autoencoder.fold_activation_norm_scaling_factor(scaler.scaling_factor)
-        if (found := getattr(scaler, "whitening", None)) is not None:
-            autoencoder.fold_activation_whitening(found.mean, found.matrix, found.inverse_matrix)
-    return autoencoder

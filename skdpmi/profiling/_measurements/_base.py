@@ -1,89 +1,90 @@
 """What a measurement is given, and what it must give. ``doc/contributing.md`` has an example."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
+from typing import ClassVar, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from joblib import delayed
 from threadpoolctl import threadpool_limits
+from tqdm.auto import tqdm
 
 from ..._utils import Array, Json, threads
 from ...extraction import Located, Places, Plan, Reader
 from ...scorers import ConceptScorer, DirichletScorer
 from .._layout import Layout
-from ._parts import Part, Strongest
+from ._parts import Part
 
-P = TypeVar("P", bound=Part)
+PartType = TypeVar("PartType", bound=Part)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What is settled before the model runs."""
+    """Holds what is settled before the model runs."""
 
     reader: Reader
     plan: Plan
     places: Places
     layout: Layout
-    is_encoded: bool
+    is_encoded: bool  # whether the neurons are an encoder's latents
     repeats: np.ndarray  # the observations that show again what another shows, ascending
     takes_both_signs: list[bool]  # for each site
     seed: int
     scorer: DirichletScorer
     concept_scorer: ConceptScorer
-    halves: bool
+    halves: bool  # whether each half of the documents gets histograms too
     wanted: Collection[str]  # the names of the optional measurements to take
     device: str | None  # where torch does the arithmetic; None is numpy and numba
     n_jobs: int | None
 
     @property
     def inputs(self) -> np.ndarray:
-        """The index of each observation's text, image or row."""
+        """Return the index of each observation's text, image or row, as (n_observations,)."""
         return self.plan.inputs
 
+    def draw(self, size: int, *, among: int, stream: int) -> np.ndarray:
+        """Return ``size`` distinct random numbers below ``among``, ascending, or all if fewer.
 
-def choose(n: int, size: int, seed: list[int]) -> np.ndarray:
-    """At most ``size`` of ``range(n)``, at random and in ascending order."""
-    return np.sort(np.random.default_rng(seed).choice(n, min(size, n), replace=False))
+        Each use has a ``stream`` number, which makes its draws independent of the others'.
+        """
+        random = np.random.default_rng([self.seed, stream])
+        return np.sort(random.choice(among, min(size, among), replace=False))
 
 
 @dataclass(frozen=True)
 class Batch:
-    """What one step saw of a block of neurons, as the model left it, and on the model's device."""
+    """Holds what one step saw of a block of neurons, on the device that does the arithmetic."""
 
-    rows: Array  # (n_observations, the site's width)
-    columns: slice  # the block's own
-    observations: np.ndarray
-    inputs: np.ndarray  # the index of each observation's text, image or row
+    rows: Array  # (n_observations, the site's n_neurons)
+    columns: slice  # of those rows, the block's
+    observations: np.ndarray  # (n_observations,): their indices in the plan
+    inputs: np.ndarray  # (n_observations,): the index of each one's text, image or row
 
     @property
     def values(self) -> Array:
-        """A view of shape (n_neurons, n_observations)."""
+        """Return the block's activations, as a view of shape (n_neurons, n_observations)."""
         return self.rows[:, self.columns].T
-
-    def strongest(self, earlier: Strongest | None, size: int, chosen: np.ndarray) -> Strongest:
-        """Among the ``earlier`` ones, and the observations that a mask has ``chosen``."""
-        top = earlier or Strongest.empty(self.columns.stop - self.columns.start, size)
-        return top.offered(self.rows, np.where(chosen, self.observations, -1), self.columns.start)
 
 
 @dataclass(frozen=True)
 class LayerBatch:
-    """What one step saw at a tap that describes inputs, and at the sites that it describes."""
+    """Holds what one step saw at a tap that describes inputs, and at the sites that it describes.
+
+    The arrays have a row for each position that was read. In images, that is every position.
+    """
 
     tap: int
-    # The arrays have a row for each of ``numbers``. In images, that is every position.
-    numbers: np.ndarray
-    units: Array
-    values: list[Array]  # of each site
+    numbers: np.ndarray  # (n_rows,): unique in the whole pass
+    units: Array  # (n_rows, n_units): the tap's activations
+    values: list[Array]  # for each site, (n_rows, n_neurons)
 
 
 @dataclass
 class Findings:
-    """What measurements add to a profile."""
+    """Holds what measurements add to a profile, each under its name there."""
 
     columns: dict[str, np.ndarray] = field(default_factory=dict)  # of the scores
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
@@ -94,7 +95,8 @@ class Findings:
     # Places to show that the plan does not observe. Their numbers go on from the plan's last.
     elsewhere: list[Located] = field(default_factory=list)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: Self) -> None:
+        """Take in the ``other`` findings, which replace any of the same name."""
         self.columns |= other.columns
         self.arrays |= other.arrays
         self.tables |= other.tables
@@ -104,88 +106,100 @@ class Findings:
 
 
 class PartKey(NamedTuple):
-    measurement: str
+    """Names one part among all that a pass keeps."""
+
+    measurement: str  # its name
     number: int  # of the block of neurons, or of the describing tap
 
 
-class Measurement(Generic[P]):
-    """One thing that a profile finds out. It travels to Dask's workers, so keep it small."""
+class Measurement(Generic[PartType]):
+    """Finds out one thing for a profile. It travels to Dask's workers, so keep it small."""
 
     name: ClassVar[str]  # checkpoints hold its parts under this name
-    part_type: type[P]
+    part_type: type[PartType]
     # It keeps a part for each tap that describes inputs, and not for each block of neurons.
     reads_layers: ClassVar[bool] = False
     is_optional: ClassVar[bool] = False  # ``measurements=`` can leave it out
     is_usual: ClassVar[bool] = True  # it is taken when ``measurements=`` is not given
-    # What ``finish`` takes of one ordinary core for each neuron. It only steers the progress bar.
-    seconds: ClassVar[float] = 0.0
 
     def __init__(self, setup: Setup) -> None:
-        pass
+        """Take from the setup what the steps need. The setup itself holds the corpus."""
 
     @classmethod
     def is_wanted(cls, setup: Setup) -> bool:
+        """Return whether a run with this setup takes the measurement."""
         return not cls.is_optional or cls.name in setup.wanted
 
     def settings(self) -> dict[str, Json]:
-        """The options that its parts depend on. A checkpoint with others is refused."""
+        """Return the options that its parts depend on. A checkpoint with others is refused."""
         return {}
 
-    def keep(self, batch: Batch) -> P | None:
-        """What to keep of one step, if anything."""
+    def keep(self, batch: Batch) -> PartType | None:
+        """Return the part for one step of one block of neurons, or None to keep nothing of it."""
         return None
 
-    def add(self, earlier: P | None, batch: Batch) -> P | None:
-        """The part with one more step. Override it where what was kept earlier saves work."""
+    def add(self, earlier: PartType | None, batch: Batch) -> PartType | None:
+        """Return a block's ``earlier`` part with one more step, or None while nothing is kept.
+
+        Override it, in place of ``keep``, where the earlier part saves work.
+        """
         part = self.keep(batch)
-        if earlier is None or part is None:
-            return part or earlier
+        if earlier is None:
+            return part
+        if part is None:
+            return earlier
         return earlier.merge(part)
 
-    def add_layer(self, earlier: P | None, batch: LayerBatch) -> P | None:
-        """Likewise, if it ``reads_layers``."""
+    def add_layer(self, earlier: PartType | None, batch: LayerBatch) -> PartType | None:
+        """Return a layer's ``earlier`` part with one more step, if it ``reads_layers``."""
         return None
 
     def leading_observations(self) -> set[int]:
-        """The first observations of any pieces that it must see before all others."""
+        """Return the first observation of each piece that it must see before all others."""
         return set()
 
-    def settle(self, parts: dict[int, P], n_jobs: int | None) -> dict[int, P]:
-        """Its parts, once those pieces have run. A run that resumes later calls this again."""
+    def settle(self, parts: dict[int, PartType], n_jobs: int | None) -> dict[int, PartType]:
+        """Return its parts, by block or tap, as they should be once the leading pieces have run.
+
+        A run that resumes calls this again, with parts that may be settled already.
+        """
         return parts
 
     def finish(self, run: "Finished") -> Findings:
-        """Its columns and arrays, once every step has run."""
+        """Return what it adds to the profile, once every step has run."""
         return Findings()
 
 
 @dataclass(frozen=True)
 class Finished:
-    """A pass that has ended, with what the measurements before this one have found."""
+    """Gives one measurement the parts of a pass that has ended."""
 
     setup: Setup
-    findings: Findings
+    findings: Findings  # of the measurements before this one
     _parts: Mapping[PartKey, Part]
-    advance: Callable[[float], None]  # tells the progress bar of a share of this measurement
+    _bar: tqdm  # of this measurement
 
-    def part(self, measurement: type[Measurement[P]], number: int) -> P:
-        return cast(P, self._parts[PartKey(measurement.name, number)])
+    def part(self, measurement: type[Measurement[PartType]], number: int) -> PartType:
+        """Return the part that a measurement kept for the block, or the tap, with this index."""
+        return cast(PartType, self._parts[PartKey(measurement.name, number)])
 
-    def parts(self, measurement: type[Measurement[P]], site: int | None = None) -> list[P]:
-        """One for each block of neurons, of one site or of all, in the order of the rows."""
-        blocks = enumerate(self.setup.layout.blocks)
-        return [self.part(measurement, n) for n, block in blocks if site in (None, block.site)]
+    def parts(self, measurement: type[Measurement[PartType]]) -> list[PartType]:
+        """Return a measurement's part for each block of neurons, in the order of the neurons."""
+        n_blocks = len(self.setup.layout.blocks)
+        return [self.part(measurement, number) for number in range(n_blocks)]
 
-    def map(
-        self, work: Callable[[Item], Result], items: Sequence[Item], share: float = 1.0
-    ) -> list[Result]:
-        """In threads, for a ``share`` of a measurement's work.
+    def counted(self, items: Iterable[Item], total: int) -> Iterator[Item]:
+        """Yield the ``total`` items, and count each on the progress bar once it is dealt with."""
+        self._bar.reset(total)
+        for item in items:
+            yield item
+            self._bar.update()
 
-        Each product gets one thread, so that its rounding does not depend on ``n_jobs``.
-        """
-        n_jobs, results = 1 if self.setup.device else self.setup.n_jobs, []
+    def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Return ``work(item)`` for each item, in order, computed in threads."""
+        n_jobs = 1 if self.setup.device else self.setup.n_jobs  # torch is parallel by itself
+        tasks = [delayed(work)(item) for item in items]
+        # Each matrix product gets one thread, so that its rounding does not depend on n_jobs.
         with threadpool_limits(1, "blas"):
-            for result in threads(n_jobs, "generator")(map(delayed(work), items)):
-                results.append(result)
-                self.advance(share / len(items))
-        return results
+            results = threads(n_jobs, return_as="generator")(tasks)
+            return list(self.counted(results, len(items)))

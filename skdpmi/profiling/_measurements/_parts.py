@@ -7,33 +7,28 @@ from typing import Self
 import numpy as np
 
 from ..._utils import Array
-from ...concepts import Top
 
 
 @dataclass(frozen=True)
 class Part:
-    """What one measurement keeps of some steps. It never changes: ``merge`` makes a new one.
+    """Holds what one measurement keeps of some steps. It never changes: ``merge`` makes a new one.
 
     A part whose fields are all numpy arrays needs only ``merge``.
     """
 
     def merge(self, other: Self) -> Self:
-        """The part for the steps of both."""
+        """Return the part for the steps of both."""
         raise NotImplementedError
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """As a checkpoint holds it."""
+        """Return the part as named numpy arrays, which is how a checkpoint holds it."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the part for which ``to_arrays`` gave these arrays."""
         return cls(**arrays)
 
     def moved(self, move: Callable[[Array], Array]) -> Self:
-        """With ``move`` applied to the arrays that follow the model to its device."""
+        """Return the part with ``move`` applied to the arrays that live on the model's device."""
         return self
-
-
-@dataclass(frozen=True)
-class Strongest(Top, Part):
-    """Each neuron's strongest observations."""

@@ -11,7 +11,7 @@ from ._parts import Part
 
 @dataclass(frozen=True)
 class Sample(NumberedRows, Part):
-    """All units' values on some observations, on the host. The rows go by their observations."""
+    """Holds a block's values on some observations, on the host, with a row for each observation."""
 
     @classmethod
     def of(cls, observations: np.ndarray, rows: Array, is_chosen: np.ndarray) -> Self:

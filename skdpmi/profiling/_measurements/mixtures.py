@@ -1,6 +1,6 @@
 """Each neuron's histogram, as a sketch, and the mixture that is fitted to it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,31 +10,36 @@ import pandas as pd
 from ..._utils import Array, Json, concatenate, like, recorded_parameters, to_numpy
 from ...concepts import among
 from ...mixture import Sketch
-from ...results import (
-    HALVES,
-    WHOLE,
-    fit_mixtures,
-    stored_sketches,
-)
-from ._base import Batch, Findings, Finished, Measurement, Setup, choose
+from ...results import HALVES, WHOLE, fit_mixtures, stored_sketches
+from ._base import Batch, Findings, Finished, Measurement, Setup
 from ._parts import Part
 
+# The columns of the table of components, which a profile has even if no mixtures were fitted.
 COMPONENT_COLUMNS = ("weight", "mean", "deviation", "active")
+# The random stream that divides the documents into halves.
+HALVES_STREAM = 3
+# Stored weights are rounded to this many bits of their sum, or about a millionth of it.
+WEIGHT_BITS = 20
 
 
 @dataclass(frozen=True)
 class Sketches(Part):
-    """Of all documents, or of each half that has been seen so far."""
+    """Holds a block's sketch of all documents, or that of each half which has been seen so far."""
 
-    by_name: Mapping[str, Sketch]
+    by_name: Mapping[str, Sketch]  # under WHOLE, or under the names in HALVES
 
     def merge(self, other: Self) -> Self:
+        """Return the sketches of the steps of both."""
         merged = dict(self.by_name)
         for name, sketch in other.by_name.items():
-            merged[name] = merged[name].merge(sketch) if name in merged else sketch
+            if name in merged:
+                merged[name] = merged[name].merge(sketch)
+            else:
+                merged[name] = sketch
         return type(self)(merged)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return each sketch's points and weights, (n_neurons, n_points), and their threshold."""
         arrays = {}
         for name, sketch in self.by_name.items():
             arrays[f"{name}_points"] = to_numpy(sketch.points)
@@ -44,9 +49,11 @@ class Sketches(Part):
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Return the sketches for which ``to_arrays`` gave these arrays."""
         return cls(stored_sketches(arrays, float(arrays["threshold"])))
 
     def moved(self, move: Callable[[Array], Array]) -> Self:
+        """Return the same sketches, with ``move`` applied to their points and weights."""
         moved = {
             name: Sketch(move(sketch.points), move(sketch.weights), sketch.threshold)
             for name, sketch in self.by_name.items()
@@ -54,87 +61,106 @@ class Sketches(Part):
         return type(self)(moved)
 
 
-def whole_sketch(run: Finished) -> Sketch:
-    """For the measurements that finish after this one."""
-    return stored_sketches(run.findings.arrays, run.setup.scorer.activity_threshold)[WHOLE]
-
-
 class Histograms(Measurement[Sketches]):
-    """Every profile has them, so that ``rescore`` can fit the mixtures later."""
+    """Sketches each neuron's values. Every profile has them, so ``rescore`` can fit them later."""
 
     name = "histograms"
     part_type = Sketches
 
     def __init__(self, setup: Setup) -> None:
+        """Note the threshold of activity, and divide the documents if halves are wanted."""
         self.threshold = float(setup.scorer.activity_threshold)
         self.second_half = _second_half(setup) if setup.halves else None
 
     def settings(self) -> dict[str, Json]:
+        """Return the options that the sketches depend on."""
         return {"activity_threshold": self.threshold, "halves": self.second_half is not None}
 
     def add(self, earlier: Sketches | None, batch: Batch) -> Sketches:
+        """Return a block's ``earlier`` sketches, if any, with the batch's values added."""
         sketches = dict(earlier.by_name) if earlier else {}
-        for name, rows, first_column in self._shares(batch):
-            if name in sketches:
-                sketches[name] = sketches[name].update(rows, first_column)
-            else:
-                values = rows[:, first_column : first_column + len(batch.values)].T
-                sketches[name] = Sketch.of(values, threshold=self.threshold)
+        if self.second_half is None:
+            sketches[WHOLE] = self._updated(sketches.get(WHOLE), batch.rows, batch.columns)
+            return Sketches(sketches)
+
+        in_second_half = among(batch.inputs, self.second_half)
+        all_columns = slice(0, len(batch.values))
+        for name, in_half in zip(HALVES, (~in_second_half, in_second_half)):
+            if in_half.any():
+                rows = batch.values.T[like(np.flatnonzero(in_half), batch.rows)]
+                sketches[name] = self._updated(sketches.get(name), rows, all_columns)
         return Sketches(sketches)
 
-    def _shares(self, batch: Batch) -> Iterator[tuple[str, Array, int]]:
-        """Each sketch's name, its rows of the batch, and the column where its neurons begin."""
-        if self.second_half is None:
-            yield WHOLE, batch.rows, batch.columns.start
-            return
-        in_second = among(batch.inputs, self.second_half)
-        for name, chosen in zip(HALVES, (~in_second, in_second)):
-            if chosen.any():
-                yield name, batch.values.T[like(np.flatnonzero(chosen), batch.rows)], 0
+    def _updated(self, sketch: Sketch | None, rows: Array, columns: slice) -> Sketch:
+        """Return a sketch, or a new one for None, that has also seen ``rows[:, columns]``.
+
+        The rows are observations, and those columns are the sketch's neurons.
+        """
+        if sketch is None:
+            return Sketch.of(rows[:, columns].T, threshold=self.threshold)
+        return sketch.update(rows, columns.start)
 
     def finish(self, run: Finished) -> Findings:
-        components = pd.DataFrame(columns=COMPONENT_COLUMNS, dtype=float)
+        """Return all neurons' sketches, the scorer's parameters, and a table of no components."""
+        arrays = concatenate(_stored_arrays(part) for part in run.parts(Histograms))
+        no_neurons = run.setup.layout.labels[:0]
+        components = pd.DataFrame(index=no_neurons, columns=COMPONENT_COLUMNS, dtype=float)
         return Findings(
-            arrays=concatenate(map(_final_arrays, run.parts(Histograms))),
-            tables={"components": components.set_axis(run.setup.layout.labels[:0])},
+            arrays=arrays,
+            tables={"components": components},
             manifest={"scorer": recorded_parameters(run.setup.scorer)},
         )
 
 
 class MixtureFits(Measurement[Part]):
+    """Fits a mixture to each neuron. It reads the histograms, and keeps no part."""
+
     name = "mixtures"
     is_optional = True
-    seconds = 1e-3
 
     def finish(self, run: Finished) -> Findings:
-        scorer, labels = run.setup.scorer, run.setup.layout.labels
-        scores, components = fit_mixtures(scorer, run.findings.arrays, labels)
+        """Return the scorer's columns, and the table of all neurons' components."""
+        setup = run.setup
+        scores, components = fit_mixtures(setup.scorer, run.findings.arrays, setup.layout.labels)
         return Findings(
             columns={name: scores[name].to_numpy() for name in scores},
             tables={"components": components},
         )
 
 
+def whole_sketch(run: Finished) -> Sketch:
+    """Return all neurons' sketch of the whole corpus, to a measurement after ``Histograms``."""
+    return stored_sketches(run.findings.arrays, run.setup.scorer.activity_threshold)[WHOLE]
+
+
 def _second_half(setup: Setup) -> np.ndarray:
+    """Return the indices of a random half of the observed inputs, ascending."""
     inputs = np.unique(setup.inputs)
     if len(inputs) < 2:
         raise ValueError("halves needs two or more documents; the observations come from one.")
-    return inputs[choose(len(inputs), len(inputs) // 2, [setup.seed, 3])]
+    return inputs[setup.draw(len(inputs) // 2, among=len(inputs), stream=HALVES_STREAM)]
 
 
-def _final_arrays(part: Sketches) -> dict[str, np.ndarray]:
+def _stored_arrays(part: Sketches) -> dict[str, np.ndarray]:
+    """Return a block's points and weights as a profile stores them, with those of the whole."""
     if WHOLE not in part.by_name:
         first, second = (part.by_name[name] for name in HALVES)
         part = Sketches({WHOLE: first.merge(second), **part.by_name})
     arrays = part.to_arrays()
-    for name in part.by_name:
-        arrays[f"{name}_weights"] = _on_a_grid(arrays[f"{name}_weights"])
     del arrays["threshold"]  # the manifest has it
+    for name in part.by_name:
+        arrays[f"{name}_weights"] = _rounded(arrays[f"{name}_weights"])
     return {name: array.astype(np.float32) for name, array in arrays.items()}
 
 
-def _on_a_grid(weights: np.ndarray) -> np.ndarray:
-    """Rounded to about a millionth of their sum. They keep that sum, and take less room."""
-    up_to = weights.cumsum(axis=1)
-    step = (2 ** np.ceil(np.log2(up_to[:, -1:]) - 20)).clip(max=1)
-    return np.diff(np.rint(up_to / step) * step, axis=1, prepend=0)
+def _rounded(weights: np.ndarray) -> np.ndarray:
+    """Return weights of shape (n_neurons, n_points) on a grid, so that they compress better.
+
+    It is their running sums that are rounded, so each neuron's weights keep their total.
+    """
+    running_sums = weights.cumsum(axis=1)
+    totals = running_sums[:, -1:]
+    # The grid's step is a power of two, and at most 1, so that it divides a whole count.
+    step = (2 ** np.ceil(np.log2(totals) - WEIGHT_BITS)).clip(max=1)
+    rounded_sums = np.rint(running_sums / step) * step
+    return np.diff(rounded_sums, axis=1, prepend=0)

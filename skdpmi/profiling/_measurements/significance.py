@@ -1,4 +1,4 @@
-"""Whether each neuron's histogram is other than one Gaussian. It reads the mixtures' sketches."""
+"""Whether each neuron's histogram is other than one Gaussian."""
 
 import numpy as np
 
@@ -11,19 +11,23 @@ from .mixtures import whole_sketch
 
 
 class SignificanceMeasurement(Measurement[Part]):
+    """Tests each neuron against one Gaussian. It reads the histograms, and keeps no part."""
+
     name = "significance"
     is_optional = True
     is_usual = False  # nearly every real neuron is other than Gaussian
-    seconds = 2e-4
 
     def finish(self, run: Finished) -> Findings:
-        sketch, setup = whole_sketch(run), run.setup
-        blocks = row_blocks(sketch.points.shape, setup.n_jobs)
-        gains = np.concatenate(run.map(_gains, [sketch[rows] for rows in blocks], share=0.3))
+        """Return the columns ``p_value``, ``q_value`` and ``significant``."""
+        setup = run.setup
+        sketch = whole_sketch(run)
+        blocks = [sketch[rows] for rows in row_blocks(sketch.points.shape, setup.n_jobs)]
+        gains = np.concatenate(run.map(_gains, blocks))
         tested = gain_test(gains, len(setup.inputs), setup.layout.labels, n_jobs=setup.n_jobs)
         names = ("p_value", "q_value", "significant")
         return Findings(columns={name: tested[name].to_numpy() for name in names})
 
 
 def _gains(sketch: Sketch) -> np.ndarray:
+    """Return how much better two components fit each neuron than one does, as (n_neurons,)."""
     return split_gain(sketch.in_float64(), Prior())

@@ -20,7 +20,7 @@ def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity)
     generation = source.generation
     return {
         "skdpmi_version": __version__,
-        "model": origin.name if origin else type(options.model).__name__,
+        "model": origin.name if origin else type(runner.model).__name__,
         "revision": options.revision,
         "commit": origin.commit if origin else None,
         "model_digest": identity.facts[MODEL_FACT],

@@ -1,113 +1,106 @@
-"""One pass over a corpus: run each step, and give it to every measurement."""
+"""Run steps through the model, and give each to every measurement."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from ..._utils import Array, Json, Neurons, like, require, threads, to_numpy
+from ..._utils import Array, Json, Neurons, like, plain, threads, to_numpy
 from ...concepts import fold
-from ...extraction import Piece, Reader, Tap
+from ...extraction import Piece, Reader
 from ...models import first_weight, model_digest
-from ...results import Signature, rows_of
+from ...results import rows_of
 from .._identity import MODEL_FACT, Identity
-from .._latents._encoding import Encoder, encoded, signature
-from .._latents._part_encoder import PartEncoder
+from .._latents._site_encoders import SiteEncoder, signatures_of
 from .._layout import Layout
 from .._measurements._base import Batch, LayerBatch, Measurement, PartKey
 from .._measurements._parts import Part
+from ._tally import Tally
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
 class Step(NamedTuple):
-    number: int
+    """Holds the pieces of input that are run and measured together."""
+
+    number: int  # its place among all steps of the pass, by which a tally knows it
     pieces: list[Piece]
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The parts that the finished ``steps`` have left."""
+class _Seen:
+    """Holds what the model gave for one step.
 
-    steps: frozenset[int] = frozenset()
-    parts: Mapping[PartKey, Part] = field(default_factory=dict)
+    ``tensors`` and ``neurons`` have a row for each position that was read. In images that may be
+    every position, of which the observations are only some.
+    """
 
-    def absorb(self, key: PartKey, part: Part) -> Part:
-        """``part``, merged into what is already kept under its key."""
-        return self.parts[key].merge(part) if key in self.parts else part
-
-    def merge(self, other: Tally, n_jobs: int | None) -> Tally:
-        tasks = (delayed(self.absorb)(key, part) for key, part in other.parts.items())
-        merged = threads(n_jobs)(tasks)
-        return Tally(self.steps | other.steps, {**self.parts, **dict(zip(other.parts, merged))})
-
-    def moved(self, move: Callable[[Array], Array]) -> Tally:
-        return Tally(self.steps, {key: part.moved(move) for key, part in self.parts.items()})
+    pieces: list[Piece]
+    observations: np.ndarray  # (n_observations,): their indices in the plan
+    inputs: np.ndarray  # (n_observations,): the index of each one's text, image or row
+    tensors: list[Tensor]  # for each tap, (n_rows, width)
+    neurons: list[Tensor]  # for each site, (n_rows, n_neurons): those that are profiled
+    observed: list[Array]  # for each site, (n_observations, n_neurons)
 
 
 def engine_device(reader: Reader) -> str | None:
-    """Where torch sketches and fits. None is numba, also for "mps", which lacks float64."""
+    """Return the device on which torch sketches and fits, or None if numba does so on the host."""
     device = first_weight(reader.runner.model).device
-    if device.type not in ("cpu", "mps"):
+    if device.type not in ("cpu", "mps"):  # mps lacks float64
         return str(device)
-    if str(reader.runner.options.device) == "cpu:0":  # the GPU's code on CPU tensors
+    if str(reader.runner.options.device) == "cpu:0":  # asks for the GPU's code on CPU tensors
         return "cpu:0"
     return None
 
 
-def _input_width(encoder: Encoder, tap: Tap) -> int:
-    return encoder.width if isinstance(encoder, PartEncoder) else tap.width
-
-
-def encoder_signatures(reader: Reader, encoders: list[Encoder | None]) -> dict[str, Signature]:
-    weight = first_weight(reader.runner.model)
-    return {
-        tap.site.label: signature(encoder, _input_width(encoder, tap), weight)
-        for tap, encoder in zip(reader.taps, encoders)
-        if encoder is not None
-    }
-
-
 @dataclass(frozen=True)
 class Pass:
-    """Everything that a process needs to run steps. It does not hold the corpus."""
+    """Holds everything that a process needs to run steps. It does not hold the corpus."""
 
     reader: Reader
-    encoders: list[Encoder | None]  # one for each site
+    encoders: list[SiteEncoder]  # one for each site, or none if the neurons are the model's
     layout: Layout
     measurements: list[Measurement]
 
-    def identity(self, observed: str, facts: Mapping[str, Json]) -> Identity:
-        """As this process finds it, which on a worker may differ from the caller's."""
-        reader, options = self.reader, self.reader.runner.options
-        own: dict[str, Json] = {
-            MODEL_FACT: model_digest(reader.runner.model),
+    def identity(self, observed: str, known_facts: Mapping[str, Json]) -> Identity:
+        """Return the run's identity as this process finds it, which on a worker may differ.
+
+        The caller gives what only the plan tells: the digest of the observations, and any facts.
+        """
+        runner = self.reader.runner
+        options = runner.options
+        site_taps = self.reader.taps[: len(self.layout.sites)]
+        facts: dict[str, Json] = {
+            **known_facts,
+            MODEL_FACT: model_digest(runner.model),
             "site or layers": [
                 [tap.site.label, tap.site.capture, tap.site.call, tap.channel_axis]
-                for tap in reader.taps[: len(self.layout.sites)]
+                for tap in site_taps
             ],
             "pooling": options.pooling,
-            "preprocessing": reader.runner.preprocessing_digest(),
-            "neurons_per_layer": options.neurons_per_layer and int(options.neurons_per_layer),
-            "neurons": [own.tolist() for own in reader.choice.named],
+            "preprocessing": runner.preprocessing_digest(),
+            "neurons_per_layer": plain(options.neurons_per_layer),
+            "neurons": [indices.tolist() for indices in self.reader.choice.named],
             "random_state": int(options.random_state),
             "measurements": [measurement.name for measurement in self.measurements],
         }
         for measurement in self.measurements:
-            own |= measurement.settings()
-        return Identity(observed, {**facts, **own}, encoder_signatures(reader, self.encoders))
+            facts |= measurement.settings()
+        encoders = signatures_of(self.encoders, runner.model)
+        return Identity(observed=observed, facts=facts, encoders=encoders)
 
     def run(self, tally: Tally, steps: Iterable[Step], n_jobs: int | None) -> Iterator[Tally]:
-        """The tally after each further step."""
+        """Run the steps on top of ``tally``, and yield the new tally after each."""
         if engine_device(self.reader) is not None:
-            weight, n_jobs = first_weight(self.reader.runner.model), 1
+            weight = first_weight(self.reader.runner.model)
             tally = tally.moved(lambda array: like(array, weight))
+            n_jobs = 1  # torch works in parallel by itself
         blas = ThreadpoolController()
         # One pool for all steps: new threads would each leave a heap of freed sketches behind.
         with threads(n_jobs) as pool:
@@ -117,73 +110,116 @@ class Pass:
                 yield tally
 
     def settled(self, tally: Tally, n_jobs: int | None) -> Tally:
-        """Once the leading steps have run."""
+        """Return the tally of the leading steps, once each measurement has settled its parts."""
         parts = {}
         for measurement in self.measurements:
-            name = measurement.name
-            own = {key.number: part for key, part in tally.parts.items() if key.measurement == name}
-            for number, part in measurement.settle(own, n_jobs).items():
-                parts[PartKey(name, number)] = part
+            settled = measurement.settle(tally.parts_of(measurement.name), n_jobs)
+            for number, part in settled.items():
+                parts[PartKey(measurement.name, number)] = part
         return Tally(tally.steps, parts)
 
     def _advance(self, tally: Tally, step: Step, pool: Parallel) -> Tally:
-        """A new tally with one more step. The old one stays whole if this is interrupted."""
-        reader, layout = self.reader, self.layout
-        observations, tensors = reader.observe(step.pieces)
-        inputs = _inputs_of(observations, step.pieces)
-        placed = to_numpy if engine_device(reader) is None else lambda tensor: tensor
+        """Return a new tally with one more step. The old one stays whole if this is interrupted."""
+        seen = self._observe(step.pieces)
 
-        def observed(tensor: Tensor, tap: int) -> Array:
-            return placed(reader.observed_rows(tensor, reader.taps[tap], step.pieces))
+        # A layer takes longer than a block, so the layers start first.
+        tasks = []
+        for tap, sites in self.layout.described_sites().items():
+            tasks.append(delayed(self._measure_layer)(tally, seen, tap, sites))
+        for block_number in range(len(self.layout.blocks)):
+            tasks.append(delayed(self._measure_block)(tally, seen, block_number))
 
-        values = [self._neurons(site, tensors) for site in range(len(layout.sites))]
-        rows = [observed(own, site) for site, own in enumerate(values)]
-
-        def measure_block(number: int) -> dict[PartKey, Part | None]:
-            batch = Batch(
-                rows[layout.blocks[number].site],
-                layout.blocks[number].columns,
-                observations,
-                inputs,
-            )
-            keys = [
-                (own, PartKey(own.name, number))
-                for own in self.measurements
-                if not own.reads_layers
-            ]
-            return {key: own.add(tally.parts.get(key), batch) for own, key in keys}
-
-        def measure_layer(tap: int, sites: list[int]) -> dict[PartKey, Part | None]:
-            units = fold(tensors[tap].T).T
-            numbers = reader.numbers(reader.taps[tap], step.pieces, observations)
-            own_values = [placed(values[site]) for site in sites]
-            batch = LayerBatch(tap, numbers, placed(units), own_values)
-            keys = [(own, PartKey(own.name, tap)) for own in self.measurements if own.reads_layers]
-            return {key: own.add_layer(tally.parts.get(key), batch) for own, key in keys}
-
-        tasks = [
-            delayed(measure_layer)(*described) for described in layout.described_sites().items()
-        ]
-        tasks += map(delayed(measure_block), range(len(layout.blocks)))
         parts = dict(tally.parts)
-        for measured in pool(tasks):
-            parts |= {key: part for key, part in measured.items() if part is not None}
+        for new_parts in pool(tasks):
+            parts.update(new_parts)
         return Tally(tally.steps | {step.number}, parts)
 
-    def _neurons(self, site: int, tensors: list[Tensor]) -> Tensor:
-        """With a row for each position, and checked to be finite."""
-        encoder, activations = self.encoders[site], tensors[site]
-        if isinstance(encoder, PartEncoder):
-            activations = require("torch").cat([tensors[tap] for tap in encoder.taps], dim=1)
-        if encoder is not None:
-            activations = encoded(encoder, activations.clone())  # it may work in place
+    def _observe(self, pieces: list[Piece]) -> _Seen:
+        """Run a step's pieces through the model and any encoders, and return what they give."""
+        observations, tensors = self.reader.observe(pieces)
+        neurons = []
+        observed = []
+        for site in range(len(self.layout.sites)):
+            values = self._neurons_at(site, tensors)
+            rows = self.reader.observed_rows(values, self.reader.taps[site], pieces)
+            neurons.append(values)
+            observed.append(self._for_engine(rows))
+        return _Seen(
+            pieces=pieces,
+            observations=observations,
+            inputs=_inputs_of(observations, pieces),
+            tensors=tensors,
+            neurons=neurons,
+            observed=observed,
+        )
+
+    def _neurons_at(self, site: int, tensors: list[Tensor]) -> Tensor:
+        """Return one site's profiled neurons as (n_rows, n_neurons), from all taps' ``tensors``.
+
+        NaN and infinity are refused.
+        """
+        activations = tensors[site]
+        if self.encoders:
+            activations = self.encoders[site].latents(tensors)
         values = self.reader.choice.keep_neurons(site, activations).contiguous()
         if not values.sum().isfinite():  # far quicker than a look at each value
             labels = self.layout.labels[rows_of(self.layout.sites, site)]
-            Neurons(values.T, labels).take(slice(None))
+            Neurons(values.T, labels).take(slice(None))  # raises, with the first bad one's label
         return values
+
+    def _for_engine(self, tensor: Tensor) -> Array:
+        """Return a tensor as it is if torch does the arithmetic, and else as a numpy array."""
+        if engine_device(self.reader) is None:
+            return to_numpy(tensor)
+        return tensor
+
+    def _measure_block(self, tally: Tally, seen: _Seen, block_number: int) -> dict[PartKey, Part]:
+        """Return the measurements' parts for one block of neurons, with the ``seen`` step added."""
+        block = self.layout.blocks[block_number]
+        batch = Batch(
+            rows=seen.observed[block.site],
+            columns=block.columns,
+            observations=seen.observations,
+            inputs=seen.inputs,
+        )
+        parts = {}
+        for measurement in self.measurements:
+            if measurement.reads_layers:
+                continue
+            key = PartKey(measurement.name, block_number)
+            part = measurement.add(tally.parts.get(key), batch)
+            if part is not None:
+                parts[key] = part
+        return parts
+
+    def _measure_layer(
+        self, tally: Tally, seen: _Seen, tap: int, sites: list[int]
+    ) -> dict[PartKey, Part]:
+        """Return the measurements' parts for one layer, with the ``seen`` step added.
+
+        A layer is the ``tap`` that describes inputs, with the ``sites`` that it describes.
+        """
+        units = fold(seen.tensors[tap].T).T
+        batch = LayerBatch(
+            tap=tap,
+            numbers=self.reader.numbers(self.reader.taps[tap], seen.pieces, seen.observations),
+            units=self._for_engine(units),
+            values=[self._for_engine(seen.neurons[site]) for site in sites],
+        )
+        parts = {}
+        for measurement in self.measurements:
+            if not measurement.reads_layers:
+                continue
+            key = PartKey(measurement.name, tap)
+            part = measurement.add_layer(tally.parts.get(key), batch)
+            if part is not None:
+                parts[key] = part
+        return parts
 
 
 def _inputs_of(observations: np.ndarray, pieces: list[Piece]) -> np.ndarray:
-    starts, inputs = np.array(sorted((piece.observation, piece.input) for piece in pieces)).T
-    return inputs[starts.searchsorted(observations, "right") - 1]
+    """Return the index of each observation's input, given the pieces in which they all lie."""
+    in_order = sorted(pieces, key=lambda piece: piece.observation)
+    starts = np.array([piece.observation for piece in in_order])
+    inputs = np.array([piece.input for piece in in_order])
+    return inputs[starts.searchsorted(observations, side="right") - 1]

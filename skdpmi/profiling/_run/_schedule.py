@@ -1,0 +1,133 @@
+"""Read the corpus, and settle all about a pass that can be settled before the model runs."""
+
+import time
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+from sklearn.base import clone
+
+from ..._utils import Json
+from ...extraction import Plan, Reader, Source, observations_digest, places_of
+from ...models import first_weight
+from ...results import Manifest
+from .._identity import Identity
+from .._latents._site_encoders import SiteEncoder, encoders_of, with_splitter_sites
+from .._layout import Layout
+from .._measurements import MEASUREMENTS
+from .._measurements._base import Measurement, Setup
+from .._request import Request
+from ._manifest import new_manifest
+from ._pass import Pass, Step, engine_device
+from ._stages import seconds_since
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Holds a pass that is ready to run, with its steps."""
+
+    setup: Setup
+    model_pass: Pass
+    leading_steps: list[Step]  # which some measurement must see before all others
+    later_steps: list[Step]
+    identity: Identity
+    manifest: Manifest  # all of it but what the measurements add
+    seconds: float  # that it took to make this schedule
+
+
+def schedule_of(source: Source, request: Request) -> Schedule:
+    """Use up the source's corpus, and return the schedule. The model runs only on one probe."""
+    start = time.perf_counter()
+    choice = with_splitter_sites(source.choice, request.encode)
+    encoders = encoders_of(choice, request.encode)
+    wants_concepts = "concepts" in request.measurements
+    if wants_concepts:
+        choice = choice.with_describing_sites()
+
+    limit = cast(int | None, source.parameters["max_observations"])
+    reader, plan = source.with_choice(choice).plan(limit)
+    if len(plan) < 2:
+        raise ValueError("The corpus gives one observation; a score needs two or more.")
+    if wants_concepts:
+        reader = reader.everywhere(plan)
+
+    if encoders:
+        widths = _numbers_of_latents(encoders, reader)
+        layout = Layout.of(choice, widths, suffix=".latent")
+        step_size = reader.step_size(plan, n_latents=sum(widths))
+    else:
+        widths = [tap.width for tap in reader.taps[: choice.n_chosen]]
+        layout = Layout.of(choice, widths, suffix="")
+        step_size = reader.step_size(plan)
+
+    setup = _setup_of(request, reader, plan, layout)
+    measurements = [kind(setup) for kind in MEASUREMENTS if kind.is_wanted(setup)]
+    model_pass = Pass(reader=reader, encoders=encoders, layout=layout, measurements=measurements)
+    leading_steps, later_steps = _steps_of(plan, step_size, measurements)
+    facts: dict[str, Json] = {"number of observations": len(plan), "size of a step": step_size}
+    identity = model_pass.identity(observations_digest(reader.runner, plan.pieces), facts)
+    return Schedule(
+        setup=setup,
+        model_pass=model_pass,
+        leading_steps=leading_steps,
+        later_steps=later_steps,
+        identity=identity,
+        manifest=new_manifest(source, plan, layout, identity),
+        seconds=seconds_since(start),
+    )
+
+
+def _numbers_of_latents(encoders: list[SiteEncoder], reader: Reader) -> list[int]:
+    """Return how many latents each of the encoders gives."""
+    weight = first_weight(reader.runner.model)
+    return [encoder.signature(weight)["n_latents"] for encoder in encoders]
+
+
+def _setup_of(request: Request, reader: Reader, plan: Plan, layout: Layout) -> Setup:
+    """Return what the measurements are told of a run, with copies of the user's scorers."""
+    places = places_of(reader, plan)
+    device = engine_device(reader)
+    given = request.scorers.mixture
+    scorer = clone(given).set_params(
+        n_jobs=given.n_jobs or request.n_jobs, device=given.device or device, verbose=False
+    )
+    is_encoded = request.encode is not None
+    n_sites = len(layout.sites)
+    takes_both_signs = list(reader.choice.takes_both_signs()[:n_sites])
+    if is_encoded:  # a latent is read at its upper end, whatever its site
+        takes_both_signs = [False] * n_sites
+    return Setup(
+        reader=reader,
+        plan=plan,
+        places=places,
+        layout=layout,
+        is_encoded=is_encoded,
+        repeats=np.flatnonzero(places.repeats()),
+        takes_both_signs=takes_both_signs,
+        seed=reader.runner.options.random_state,
+        scorer=scorer,
+        concept_scorer=clone(request.scorers.concept),
+        halves=request.halves,
+        wanted=request.measurements,
+        device=device,
+        n_jobs=request.n_jobs,
+    )
+
+
+def _steps_of(
+    plan: Plan, step_size: int, measurements: list[Measurement]
+) -> tuple[list[Step], list[Step]]:
+    """Return the steps that the measurements must see first, and then all the others.
+
+    Each has about ``step_size`` observations, and their numbers run through both lists.
+    """
+    leading: set[int] = set()
+    for measurement in measurements:
+        leading |= measurement.leading_observations()
+    leading_pieces = [piece for piece in plan.pieces if piece.observation in leading]
+    later_pieces = [piece for piece in plan.pieces if piece.observation not in leading]
+
+    leading_groups = plan.steps(step_size, leading_pieces)
+    later_groups = plan.steps(step_size, later_pieces)
+    steps = [Step(number, pieces) for number, pieces in enumerate(leading_groups + later_groups)]
+    return steps[: len(leading_groups)], steps[len(leading_groups) :]
