@@ -109,10 +109,12 @@ class Trials:
                 )
                 rows = sample.rows[observations]
                 fed = ConceptBatch(
-                    observations, self.inputs[rows], {SITE: SiteValues(values[rows])}
+                    observations,
+                    self.inputs[rows],
+                    {SITE: SiteValues(values[rows], has_range=False)},
                 )
                 gathered = fitter.update(gathered, fed)
-            gathered = fitter.embed(gathered)
+            gathered = fitter.settle(gathered)
         return Trial(
             size=size,
             judge=fitter.judge(gathered),

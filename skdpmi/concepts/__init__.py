@@ -7,6 +7,8 @@
 3. ``_peak/_pairs.py`` gives the chance that a reader puts two of them in one concept.
 4. ``_peak/_groups.py`` clusters those chances.
 5. ``_peak/_verdict.py`` chooses the verdict, and ``_peak/_judge.py`` settles the concepts.
+6. ``_range`` groups all inputs on which the neuron is strong, and ``_listing.py`` makes one list
+   of those groups and the peak's concepts.
 
 ``_words`` then describes the concepts, and ``Split`` finds them in new inputs.
 """
@@ -18,6 +20,7 @@ from ._embedding._whitener import MAX_UNITS, Whitener, fold, unit_rows
 from ._fitted import Fitted, fitted_for
 from ._fitter import ConceptBatch, ConceptFitter, LayerConcepts, Recipe, SiteValues
 from ._gathered import Gathered
+from ._listing import Listed
 from ._peak._ends import Ends, end_names
 from ._peak._judge import Judge
 from ._peak._selection import USUAL_INPUTS

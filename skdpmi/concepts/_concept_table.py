@@ -7,48 +7,60 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._utils import concatenate
 from ._embedding._whitener import unit_rows
-from ._peak._ends import POSITIVE, Ends, end_names
+from ._peak._ends import POSITIVE, end_names
+
+# The fields that a frame holds under their own names.
+COLUMNS = "peak", "share", "range_share", "precision", "cohesion", "n_documents", "floor", "n_cells"
 
 
 @dataclass(frozen=True)
 class ConceptTable:
-    """Every array has an entry for each concept, in the order of the neurons."""
+    """All arrays but the last two have an entry for each concept, in the order of the neurons."""
 
     neuron: np.ndarray  # the position of its neuron
     sign: np.ndarray  # 1 at the neuron's positive end, and -1 at its negative
-    share: np.ndarray  # of that end's strong inputs
+    peak: np.ndarray  # whether it is among the strongest inputs, and so counts for the verdict
+    share: np.ndarray  # of the inputs of that end's peak
+    range_share: np.ndarray  # of all inputs on which that end is strong
+    precision: np.ndarray  # on unseen documents, the chance of being strong in its cells
     cohesion: np.ndarray  # the mean cosine of two members
     n_documents: np.ndarray
-    floor: np.ndarray  # the least cosine of a member with the centre
-    centres: np.ndarray  # (n_concepts, n_dimensions), in one byte each and of any length
+    floor: np.ndarray  # the least cosine of a member with the centre; NaN beyond the peak
+    n_cells: np.ndarray
+    centres: np.ndarray  # a row for each concept of a peak, in bytes and of any length
+    cells: np.ndarray  # those of the first concept, then those of the second, and so on
 
     @classmethod
-    def of(cls, blocks: Sequence[Ends]) -> Self:
-        """Return the concepts of blocks of neurons, which are numbered one block after the other.
+    def join(cls, tables: Sequence[Self], n_neurons: Sequence[int]) -> Self:
+        """Return the concepts of blocks with ``n_neurons`` each, numbered one after the other."""
+        firsts = np.cumsum([0, *n_neurons])
+        shifted = [
+            replace(table, neuron=table.neuron + first) for table, first in zip(tables, firsts)
+        ]
+        return cls.from_arrays(concatenate(table.to_arrays() for table in shifted))
 
-        A neuron's concepts at its other end follow those at its main one.
-        """
-        tables = []
-        first_neuron = 0
-        for ends in blocks:
-            judged = ends.judged
-            exists = judged.share > 0
-            neurons, sides, _ = np.nonzero(exists)
-            table = cls(
-                neuron=first_neuron + neurons,
-                sign=ends.signs[neurons, sides],
-                share=judged.share[exists],
-                cohesion=judged.cohesion[exists],
-                n_documents=judged.n_documents[exists],
-                floor=judged.floor[exists],
-                centres=judged.centres[exists],
-            )
-            tables.append(table.to_arrays())
-            first_neuron += ends.n_neurons
-        return cls.from_arrays(concatenate(tables))
+    def take(self, concepts: np.ndarray) -> Self:
+        """Return the concepts at the positions ``concepts``, in that order."""
+        by_concept = {name: getattr(self, name)[concepts] for name in ("neuron", "sign", *COLUMNS)}
+        centre_rows = np.cumsum(self.peak) - 1
+        counts = by_concept["n_cells"]
+        old_starts = (self.n_cells.cumsum() - self.n_cells)[concepts]
+        shifts = old_starts - (counts.cumsum() - counts)
+        return type(self)(
+            **by_concept,
+            centres=self.centres[centre_rows[concepts][by_concept["peak"]]],
+            cells=self.cells[np.arange(counts.sum()) + shifts.repeat(counts)],
+        )
+
+    def cell_matrix(self, n_cells: int) -> sparse.csr_array:
+        """Return which concept has which of a layer's cells: a mask of (n_concepts, n_cells)."""
+        starts = np.concatenate([[0], self.n_cells.cumsum()])
+        has_cell = np.ones(len(self.cells), bool), self.cells.astype(np.int32), starts
+        return sparse.csr_array(has_cell, (len(self.neuron), n_cells))
 
     def numbers(self) -> np.ndarray:
         """Return each concept's number within its neuron, from 0."""
@@ -57,13 +69,12 @@ class ConceptTable:
 
     @cached_property
     def directions(self) -> np.ndarray:
-        """The centres at unit length, of shape (n_concepts, n_dimensions)."""
+        """The centres at unit length, with a row for each concept of a peak."""
         return unit_rows(self.centres.astype(np.float32))
 
     def of_neurons(self, positions: np.ndarray) -> Self:
         """Return the concepts of the neurons at the ascending ``positions``, numbered anew."""
-        is_kept = np.isin(self.neuron, positions)
-        kept = self.from_arrays({name: array[is_kept] for name, array in self.to_arrays().items()})
+        kept = self.take(np.flatnonzero(np.isin(self.neuron, positions)))
         return replace(kept, neuron=positions.searchsorted(kept.neuron))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
@@ -76,26 +87,20 @@ class ConceptTable:
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
     def to_frame(self, labels: pd.Index) -> pd.DataFrame:
-        """Return a row for each concept, without its centre. ``labels`` name the neurons."""
-        columns = {
-            "concept": self.numbers(),
-            "end": pd.array(end_names(self.sign), "str"),
-            "share": self.share,
-            "cohesion": self.cohesion,
-            "n_documents": self.n_documents,
-            "floor": self.floor,
-        }
+        """Return a row for each concept, without centres and cells. ``labels`` name the neurons."""
+        columns = {"concept": self.numbers(), "end": pd.array(end_names(self.sign), "str")}
+        columns |= {name: getattr(self, name) for name in COLUMNS}
         return pd.DataFrame(columns, labels[self.neuron])
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, labels: pd.Index, centres: np.ndarray) -> Self:
-        """Return the table that ``to_frame`` gave for these ``labels``, with its ``centres``."""
+    def from_frame(
+        cls, frame: pd.DataFrame, labels: pd.Index, centres: np.ndarray, cells: np.ndarray
+    ) -> Self:
+        """Return the table that ``to_frame`` gave for these ``labels``, with its other arrays."""
         return cls(
             neuron=labels.get_indexer(frame.index),
             sign=np.where(frame["end"] == POSITIVE, 1, -1),
-            share=frame["share"].to_numpy(),
-            cohesion=frame["cohesion"].to_numpy(),
-            n_documents=frame["n_documents"].to_numpy(),
-            floor=frame["floor"].to_numpy(),
             centres=centres,
+            cells=cells,
+            **{name: frame[name].to_numpy() for name in COLUMNS},
         )

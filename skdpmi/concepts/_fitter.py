@@ -1,13 +1,13 @@
 """The one driver of the concept engine. A profile feeds it batches, and a scorer an array.
 
-A layer goes through ``update`` with the passages of the embedding's basis, through ``embed``,
-through ``update`` with all other passages, and through ``finish``. The batches of either stage may
-come in any order, or go to several workers whose states are joined by ``merge``.
+A layer goes through ``update`` with the leading passages, through ``settle``, through ``update``
+with all other passages, and through ``finish``. The batches of either stage may come in any order,
+or go to several workers whose states are joined by ``merge``.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 from joblib import delayed
@@ -16,10 +16,13 @@ from .._utils import Array, NumberedRows, like, threads, to_numpy
 from ._embedding._embed import Embedding, views_of
 from ._fitted import Fitted, fitted_for
 from ._gathered import End, Gathered
+from ._listing import Listed, list_concepts
 from ._peak._ends import Ends
 from ._peak._judge import Judge
 from ._peak._selection import Selection
 from ._peak._strong import Candidates, StrongInputs
+from ._range._firings import EarlyFirings, Firings
+from ._range._inputs import RangeInputs
 from ._records._passages import Passages
 
 # Random directions are judged as the neurons of a site with this number.
@@ -43,6 +46,7 @@ class SiteValues(NamedTuple):
 
     values: Array  # (n_observations, n_neurons)
     has_two_ends: bool = False  # their lowest values are judged too
+    has_range: bool = True  # their concepts are wanted, and not only their verdicts
 
 
 class ConceptBatch(NamedTuple):
@@ -58,9 +62,11 @@ class ConceptBatch(NamedTuple):
 class LayerConcepts:
     """What a fitter has found in one layer."""
 
-    sites: Mapping[int, Ends]
+    sites: Mapping[int, Ends]  # the peaks, with their verdicts
+    listed: Mapping[int, Listed]  # all concepts, of the sites whose range was read
     by_chance: Ends  # the layer's random directions
     embedding: Embedding
+    cell_centres: np.ndarray  # (n_cells, n_dimensions), in bytes; empty if no range was read
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,11 @@ class ConceptFitter:
         """Return the fitter for any layer that sees these ``passages``."""
         return cls(Selection.of(passages, recipe.top_k), recipe, fitted_for(passages.are_images))
 
+    def with_leading(self, is_leading: np.ndarray) -> Self:
+        """Return the fitter for a driver whose first stage has these passages, beside the basis."""
+        is_leading = is_leading | self.selection.in_basis
+        return replace(self, selection=replace(self.selection, is_leading=is_leading))
+
     def update(self, gathered: State, batch: ConceptBatch) -> State:
         """Return the state after one more batch. ``Gathered()`` is the state before the first."""
         for site, site_values in batch.sites.items():
@@ -90,6 +101,8 @@ class ConceptFitter:
 
         numbers = self.selection.numbers(batch.observations)
         is_needed = np.isin(numbers, gathered.held()) | gathered.keeps_all_inputs
+        if gathered.firings:
+            is_needed |= self.selection.in_range(batch.observations)
         if gathered.embedding is None:
             is_needed |= is_spaced  # for the embedding, and for the random directions after it
         rows = np.flatnonzero(is_needed)
@@ -102,10 +115,16 @@ class ConceptFitter:
         """Return the state after the batches of two states at the same stage."""
         return first.merge(second)
 
-    def embed(self, gathered: State) -> State:
-        """Return the state with its embedding, once it has seen the passages of the basis."""
-        if gathered.embedding is not None:
+    def settle(self, gathered: State) -> State:
+        """Return the state with its embedding and thresholds, after the leading passages."""
+        firings = dict(gathered.firings)
+        for end, seen in gathered.firings.items():
+            if isinstance(seen, EarlyFirings):
+                firings[end] = seen.settled(self.selection, self.recipe.activity_threshold)
+        gathered = replace(gathered, firings=firings)
+        if gathered.embedding is not None or gathered.inputs is None:
             return gathered
+
         numbers, views = _inputs_of(gathered)
         observations = self.selection.observations(numbers)
         embedding = Embedding.fit(
@@ -126,7 +145,26 @@ class ConceptFitter:
         tasks = [delayed(Ends.of)(self.strong_inputs(gathered, site), judge) for site in sites]
         ends_by_site = dict(zip(sites, threads(n_jobs)(tasks)))
         by_chance = ends_by_site.pop(RANDOM_DIRECTIONS)
-        return LayerConcepts(ends_by_site, by_chance, judge.embedding)
+        if not gathered.firings:
+            no_cells = judge.codes[:0, 0]
+            return LayerConcepts(ends_by_site, {}, by_chance, judge.embedding, no_cells)
+
+        inputs = gathered.range_inputs or self.range_inputs(judge)
+        firings: dict[int, dict[int, Firings]] = {}
+        for end, seen in gathered.firings.items():
+            firings.setdefault(end.site, {})[end.sign] = cast(Firings, seen)
+        tasks = [
+            delayed(list_concepts)(ends_by_site[site], by_sign, inputs, judge)
+            for site, by_sign in firings.items()
+        ]
+        listed = dict(zip(firings, threads(n_jobs)(tasks)))
+        return LayerConcepts(ends_by_site, listed, by_chance, judge.embedding, inputs.centres)
+
+    def range_inputs(self, judge: Judge) -> RangeInputs:
+        """Return the inputs of the range, which are among those of ``judge``, cut into cells."""
+        rows = np.flatnonzero(self.selection.in_range(judge.observations))
+        rows = rows[np.argsort(self.selection.numbers(judge.observations[rows]))]
+        return RangeInputs.of(judge.observations[rows], judge.codes[rows, 0], self.selection)
 
     def judge(self, gathered: Gathered) -> Judge:
         """Return a judge that knows the codes of all inputs that the state has kept."""
@@ -157,19 +195,24 @@ class ConceptFitter:
     def _offered(
         self, gathered: State, site: int, site_values: SiteValues, observations: np.ndarray
     ) -> State:
-        """Return the state once the candidates of one site have seen these values."""
-        values, has_two_ends = site_values
-        candidates = dict(gathered.candidates)
+        """Return the state once one site has seen these values."""
+        values, has_two_ends, has_range = site_values
+        selection, n_neurons = self.selection, values.shape[1]
+        candidates, firings = dict(gathered.candidates), dict(gathered.firings)
         for sign in (1, -1) if has_two_ends else (1,):
             end = End(site, sign)
-            earlier = candidates.get(end) or Candidates.empty(values.shape[1], self.selection)
-            candidates[end] = earlier.offered(values, observations, self.selection, sign)
-        return replace(gathered, candidates=candidates)
+            earlier = candidates.get(end) or Candidates.empty(n_neurons, selection)
+            candidates[end] = earlier.offered(values, observations, selection, sign)
+            if has_range:
+                seen = firings.get(end) or EarlyFirings.empty(n_neurons, selection)
+                firings[end] = seen.offered(values, observations, selection, sign)
+        return replace(gathered, candidates=candidates, firings=firings)
 
     def _with_directions(self, gathered: State, units: Array, observations: np.ndarray) -> State:
         """Return the state once the random directions have seen ``units``, a row for each."""
         values = units @ like(_embedding_of(gathered).directions, units)
-        return self._offered(gathered, RANDOM_DIRECTIONS, SiteValues(values), observations)
+        site_values = SiteValues(values, has_range=False)
+        return self._offered(gathered, RANDOM_DIRECTIONS, site_values, observations)
 
 
 def _inputs_of(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
@@ -180,7 +223,7 @@ def _inputs_of(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _embedding_of(gathered: Gathered) -> Embedding:
-    """Return the embedding of a state that has been through ``ConceptFitter.embed``."""
+    """Return the embedding of a state that has been through ``ConceptFitter.settle``."""
     if gathered.embedding is None:
         raise RuntimeError("The embedding has not been fitted yet.")
     return gathered.embedding

@@ -10,6 +10,8 @@ from .._utils import NumberedRows
 from ._embedding._embed import Embedding
 from ._peak._strong import Candidates
 from ._peak._top import Top
+from ._range._firings import EarlyFirings, Firings, firings_from_arrays
+from ._range._inputs import RangeInputs
 
 # Inputs that no neuron holds any longer are dropped once the store has grown by this factor.
 SLACK = 1.25
@@ -27,19 +29,33 @@ class Gathered:
     """The state of a ``ConceptFitter``. It never changes: each batch gives a new one."""
 
     candidates: Mapping[End, Candidates] = field(default_factory=dict)
+    firings: Mapping[End, EarlyFirings | Firings] = field(default_factory=dict)
     # By their numbers, the views of the inputs that may be needed: as they are until the embedding
     # is fitted, and then as codes.
     inputs: NumberedRows | None = None
     embedding: Embedding | None = None
+    range_inputs: RangeInputs | None = None  # once all inputs are there, and have been cut up
     keeps_all_inputs: bool = False  # for neurons that are still to come
     n_needed: int = 0  # of the inputs, when they were last counted
+
+    def blank(self) -> Self:
+        """Return a state that has seen no batch, but has this one's embedding and thresholds."""
+        firings = {}
+        for end, seen in self.firings.items():
+            if isinstance(seen, Firings):
+                firings[end] = Firings(seen.thresholds)
+        return type(self)(firings=firings, embedding=self.embedding)
 
     def merge(self, other: "Gathered") -> Self:
         """Return the state after the batches of both, which have one embedding or none."""
         candidates = dict(self.candidates)
         for end, theirs in other.candidates.items():
             candidates[end] = candidates[end].merge(theirs) if end in candidates else theirs
-        return replace(self, candidates=candidates).with_inputs(other.inputs)
+        firings = dict(self.firings)
+        for end, seen in other.firings.items():
+            # Both are at the same stage, and so of the same class.
+            firings[end] = firings[end].merge(seen) if end in firings else seen  # type: ignore[arg-type]
+        return replace(self, candidates=candidates, firings=firings).with_inputs(other.inputs)
 
     def with_inputs(self, inputs: NumberedRows | None) -> Self:
         """Return the state with more ``inputs``, and without those that are no longer needed."""
@@ -50,7 +66,7 @@ class Gathered:
         needs_all = self.keeps_all_inputs or self.embedding is None
         if needs_all or len(inputs.numbers) <= SLACK * self.n_needed:
             return replace(self, inputs=inputs)
-        needed = inputs.only(self.held())
+        needed = inputs.only(np.concatenate([self.held(), self._range_numbers()]))
         return replace(self, inputs=needed, n_needed=len(needed.numbers))
 
     def held(self) -> np.ndarray:
@@ -58,13 +74,23 @@ class Gathered:
         by_end = [candidates.held() for candidates in self.candidates.values()]
         return np.concatenate([np.empty(0, np.int64), *by_end])
 
+    def _range_numbers(self) -> np.ndarray:
+        """Return the numbers of the inputs on which firings have been recorded, in no order."""
+        for seen in self.firings.values():
+            if isinstance(seen, Firings) and seen.bits is not None:
+                return seen.bits.numbers  # all ends have seen the same
+        return np.empty(0, np.int64)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the state as named arrays, which ``from_arrays`` takes."""
         arrays = {"ends": np.array(list(self.candidates))}
-        for number, candidates in enumerate(self.candidates.values()):
+        for number, (end, candidates) in enumerate(self.candidates.items()):
             arrays[f"{number}/sampled"] = candidates.sampled.keys
             arrays[f"{number}/others"] = candidates.others.keys
             arrays[f"{number}/lowest"] = candidates.lowest
+            if end in self.firings:
+                for name, array in self.firings[end].to_arrays().items():
+                    arrays[f"{number}/firings/{name}"] = array
         if self.inputs is not None:
             arrays |= self.inputs.to_arrays()
         if self.embedding is not None:
@@ -74,13 +100,18 @@ class Gathered:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Return the state that ``to_arrays`` gave."""
-        candidates = {}
+        candidates, firings = {}, {}
         for number, (site, sign) in enumerate(arrays["ends"].tolist()):
             candidates[End(site, sign)] = Candidates(
                 sampled=Top(arrays[f"{number}/sampled"]),
                 others=Top(arrays[f"{number}/others"]),
                 lowest=arrays[f"{number}/lowest"],
             )
+            prefix = f"{number}/firings/"
+            names = [name for name in arrays if name.startswith(prefix)]
+            if names:
+                of_end = {name.removeprefix(prefix): arrays[name] for name in names}
+                firings[End(site, sign)] = firings_from_arrays(of_end)
         inputs = NumberedRows.from_arrays(arrays) if "rows" in arrays else None
         embedding = Embedding.from_arrays(arrays) if "projection" in arrays else None
-        return cls(candidates, inputs, embedding)
+        return cls(candidates, firings, inputs, embedding)

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from ._concept_table import ConceptTable
-from ._embedding._whitener import Whitener
+from ._embedding._whitener import Whitener, in_bytes
+from ._range._cells import nearest_cells
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Split:
     context: np.ndarray  # (n_units,): the columns that describe an input
     neurons: np.ndarray  # (n_neurons,): the columns that are split
     whitener: Whitener
+    cell_centres: np.ndarray  # (n_cells, n_dimensions), in bytes
     concepts: ConceptTable  # its neurons are positions in ``neurons``
     activity_threshold: float
 
@@ -30,36 +34,66 @@ class Split:
         return replace(self, neurons=self.neurons[positions], concepts=concepts)
 
     def assign(self, units: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return, for each input and neuron, the nearest concept that the input fits, or -1.
+        """Return, for each input and neuron, the concept that the input belongs to, or -1.
 
-        ``units`` has the shape (n_inputs, n_units). ``values`` and the result have the shape
-        (n_inputs, n_neurons). An input fits no concept at an end that it does not fire.
+        That is the nearest concept of the peak that it fits, or else the one that has its cell. It
+        belongs to none at an end that it does not fire. ``units`` has the shape (n_inputs,
+        n_units). ``values`` and the result have the shape (n_inputs, n_neurons).
         """
-        embeddings = self.whitener.embed(units.T).T
+        embeddings = self.whitener.embed(units.T)
         by_neuron = np.ascontiguousarray(values.T)
-        floors = self.concepts.floor.astype(np.float32)[:, None]
-        signs = self.concepts.sign.astype(np.float32)[:, None]
         assigned = np.full(by_neuron.shape, -1, np.int8)
-        nearest = np.zeros(by_neuron.shape, np.float32)
+        if len(self.concepts.cells):
+            self._assign_by_cell(embeddings, by_neuron, assigned)
+        self._assign_to_peak(embeddings, by_neuron, assigned)
+        return assigned.T
 
+    def _assign_by_cell(
+        self, embeddings: np.ndarray, values: np.ndarray, assigned: np.ndarray
+    ) -> None:
+        """Write the concepts that have the inputs' cells into ``assigned``: (n_neurons, n_inputs)."""
+        # In bytes, as when the cells were counted.
+        cells = nearest_cells(in_bytes(embeddings), self.cell_centres)
+        concepts, inputs = self._concepts_of_cells[:, cells].tocoo().coords
+        neurons = self.concepts.neuron[concepts]
+        fires = values[neurons, inputs] * self.concepts.sign[concepts] > self.activity_threshold
+        assigned[neurons[fires], inputs[fires]] = self._numbers[concepts[fires]]
+
+    def _assign_to_peak(
+        self, embeddings: np.ndarray, values: np.ndarray, assigned: np.ndarray
+    ) -> None:
+        """Write the nearest concepts of the peak that inputs fit into ``assigned``, likewise."""
+        is_peak = self.concepts.peak
+        owners, numbers = self.concepts.neuron[is_peak], self._numbers[is_peak]
+        floors = self.concepts.floor[is_peak].astype(np.float32)[:, None]
+        signs = self.concepts.sign[is_peak].astype(np.float32)[:, None]
+        nearest = np.zeros(values.shape, np.float32)
         # All neurons' first concepts, then their second ones, and so on.
-        numbers = self.concepts.numbers()
         for number in np.unique(numbers):
             is_chosen = numbers == number
-            neurons = self.concepts.neuron[is_chosen]
-            cosines = self.concepts.directions[is_chosen] @ embeddings
+            neurons = owners[is_chosen]
+            cosines = self.concepts.directions[is_chosen] @ embeddings.T
             is_nearest = cosines >= np.maximum(nearest[neurons], floors[is_chosen])
-            fires = by_neuron[neurons] * signs[is_chosen] > self.activity_threshold
-            fits = is_nearest & fires
+            fits = is_nearest & (values[neurons] * signs[is_chosen] > self.activity_threshold)
             assigned[neurons] = np.where(fits, number, assigned[neurons])
             nearest[neurons] = np.where(fits, cosines, nearest[neurons])
-        return assigned.T
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        """Each concept's number within its neuron."""
+        return self.concepts.numbers()
+
+    @cached_property
+    def _concepts_of_cells(self) -> sparse.csc_array:
+        """A mask of (n_concepts, n_cells) in which a cell's concepts are quick to find."""
+        return self.concepts.cell_matrix(len(self.cell_centres)).tocsc()
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the split as the named arrays of a splitter's file."""
         arrays = {
             "context": self.context,
             "neurons": self.neurons,
+            "cell_centres": self.cell_centres,
             "activity_threshold": np.array(self.activity_threshold),
         }
         return arrays | self.whitener.to_arrays() | self.concepts.to_arrays()
@@ -71,6 +105,7 @@ class Split:
             context=arrays["context"],
             neurons=arrays["neurons"],
             whitener=Whitener.from_arrays(arrays),
+            cell_centres=arrays["cell_centres"],
             concepts=ConceptTable.from_arrays(arrays),
             activity_threshold=float(arrays["activity_threshold"]),
         )

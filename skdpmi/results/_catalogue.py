@@ -30,7 +30,7 @@ class Catalogue:
         """Return the catalogue of a profile, which must have concepts."""
         stored = evidence.stored_concepts()
         rows = np.repeat(np.arange(len(evidence.neurons)), np.diff(stored.starts))
-        table = stored.table.drop(columns="floor").rename_axis(NEURON).reset_index()
+        table = stored.table.drop(columns=["floor", "n_cells"]).rename_axis(NEURON).reset_index()
         table.insert(0, "part", evidence.short_names(rows) + "/" + table["concept"].astype(str))
         table.insert(2, "layer", evidence.neurons["layer"].to_numpy()[rows])
 

@@ -71,7 +71,12 @@ def missing_receipts(folder: Path) -> dict[Path, Receipt]:
 
 def migrated(stored: Contents) -> Contents:
     """Return the contents of a folder in any format as today's. The argument is not changed."""
-    contents = replace(stored, manifest=deepcopy(stored.manifest), tables=dict(stored.tables))
+    contents = replace(
+        stored,
+        manifest=deepcopy(stored.manifest),
+        tables=dict(stored.tables),
+        arrays=dict(stored.arrays),
+    )
     _complete_run(contents.manifest)
     _name_context_groups(contents)
     if "concepts" in contents.manifest:
@@ -82,6 +87,7 @@ def migrated(stored: Contents) -> Contents:
         _complete_verdicts(contents)
         _blank_rare_scores(contents)
         _describe_concepts(contents)
+        _add_empty_range(contents)
     return contents
 
 
@@ -191,6 +197,34 @@ def _blank_rare_scores(contents: Contents) -> None:
         for column in table.columns.intersection(UNKNOWN_IF_RARE):
             table[column] = table[column].mask(is_rare)
         contents.tables[name] = table
+
+
+def _add_empty_range(contents: Contents) -> None:
+    """Give a profile from before format 4, whose concepts are all of the peak, an unknown range."""
+    if "range_observations" in contents.arrays:
+        return
+    table = contents.tables["concepts"]
+    contents.tables["concepts"] = table.assign(
+        peak=True, range_share=np.nan, precision=np.nan, n_cells=0
+    )
+    contents.arrays["range_observations"] = np.empty((len(table), 0), np.int32)
+    contents.arrays["range_values"] = np.empty((len(table), 0), np.float32)
+    for site in range(len(contents.manifest["sites"])):
+        contents.arrays[f"site{site}_cells"] = np.empty(0, np.uint16)
+        contents.arrays[f"site{site}_cell_centres"] = contents.arrays[f"site{site}_centres"][:0]
+
+    names = ["explained", "spread"]
+    if "other_verdict" in contents.scores:
+        names += ["other_explained", "other_spread"]
+    for name in names:
+        if name in contents.added_columns:  # the user took the name while it was free
+            _rename_added_column(contents, name, f"{name}_added")
+        contents.tables["scores"] = contents.scores.assign(**{name: np.nan})
+    _add_note(
+        contents.manifest,
+        "An earlier release made this profile, and read only each neuron's peak. For the concepts "
+        "of its whole strong range, profile the model again.",
+    )
 
 
 def _describe_concepts(contents: Contents) -> None:

@@ -42,6 +42,7 @@ def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> Neur
             context=first_unit + np.arange(description["width"]),
             neurons=columns.get_indexer(evidence.neurons.index[chosen_rows]),
             whitener=stored.whitener(site),
+            cell_centres=stored.cell_centres(site),
             concepts=stored.at_site(site, site_rows).of_neurons(chosen_rows - site_rows.start),
             activity_threshold=scorer.activity_threshold,
         )

@@ -26,17 +26,17 @@ def test_batches_in_any_order_merged_or_stored_give_what_one_batch_does(seed, mo
         sites = {0: SiteValues(values[rows], has_two_ends=True)}
         return fitter.update(gathered, ConceptBatch(rows, units[rows], sites))
 
-    whole = update(fitter.embed(update(Gathered(), stages[0])), stages[1])
+    whole = update(fitter.settle(update(Gathered(), stages[0])), stages[1])
 
     pieced = Gathered()
     for stage in stages:
         for chosen in np.array_split(rng.permutation(stage), 4):
-            of_worker = update(Gathered(embedding=pieced.embedding), chosen)
+            of_worker = update(pieced.blank(), chosen)
             pieced = Gathered.from_arrays(fitter.merge(pieced, of_worker).to_arrays())
-        pieced = fitter.embed(pieced)
+        pieced = fitter.settle(pieced)
 
     expected, found = fitter.finish(whole).sites[0], fitter.finish(pieced).sites[0]
     assert set(expected.judged.verdict.ravel()) == {"one", "several"}
     assert np.array_equal(found.observations, expected.observations)
-    assert np.array_equal(found.concepts(), expected.concepts())
+    assert np.array_equal(found.judged.members, expected.judged.members)
     assert found.judged.polysemanticity == pytest.approx(expected.judged.polysemanticity, abs=1e-3)

@@ -62,17 +62,8 @@ class Ends(NamedTuple):
         """Return the number of concepts at each end, of shape (n_neurons, n_ends)."""
         return np.count_nonzero(self.judged.share, axis=2)
 
-    def concepts(self) -> np.ndarray:
-        """Return each strong input's concept, or -1, in the shape of ``observations``.
-
-        The concepts of the other end are numbered after those of the main one.
-        """
-        n_concepts = self.n_concepts()
-        n_earlier = np.cumsum(n_concepts, axis=1) - n_concepts
-        return np.where(self.judged.members < 0, -1, self.judged.members + n_earlier[..., None])
-
     def members(self) -> np.ndarray:
-        """Return each concept's observations, of shape (n_concepts, n_inputs); -1 is none."""
+        """Return each peak concept's observations, of shape (n_concepts, n_inputs); -1 is none."""
         neurons, ends, numbers = np.nonzero(self.judged.share)
         is_member = self.judged.members[neurons, ends] == numbers[:, None]
         return np.where(is_member, self.observations[neurons, ends], -1)

@@ -1,6 +1,7 @@
 """What each passage counts for. Its content settles that, and never its place in the corpus."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,8 @@ USUAL_INPUTS = 32
 MIN_INPUTS = 10
 # The embedding is fitted on about this many observations, which are called its basis.
 N_BASIS = 16_384
+# The range is read on about this many observations, of which a neuron takes a bit for each.
+N_RANGE = 262_144
 # The verdict is fitted on samples of these sizes. A smaller one lowers the confidence.
 FULL_TOKENS = 128_000
 FULL_IMAGES = 1_000
@@ -37,6 +40,9 @@ class Selection:
     # (n_passages,): in a large corpus, the strongest of a random part stand for those of the whole.
     is_sampled: np.ndarray
     in_basis: np.ndarray  # (n_passages,): whether the embedding is fitted on it
+    is_ranged: np.ndarray  # (n_passages,): whether the range is read on it, as on all of the basis
+    # (n_passages,): whether it comes before the embedding is fitted, as the basis must.
+    is_leading: np.ndarray
     fullness: float  # the sample's size as a share of the full one, at most 1
 
     @classmethod
@@ -54,7 +60,8 @@ class Selection:
         # Short passages seldom hold a strong input, so they count for less.
         n_wanted = STRONG_SHARE * float(n_observations) ** 2 / (n_distinct.astype(float) ** 2).sum()
         n_least = np.clip(n_passages // 2, MIN_INPUTS, USUAL_INPUTS)
-        n_basis_before = _sums_before(np.minimum(n_distinct, PASSAGE_LENGTH), order)
+        n_spaced_before = _sums_before(np.minimum(n_distinct, PASSAGE_LENGTH), order)
+        in_basis = (n_spaced_before < N_BASIS) & (n_distinct > 0)
         fullness = n_passages / FULL_IMAGES if passages.are_images else n_observations / FULL_TOKENS
         return cls(
             passages=passages,
@@ -62,7 +69,9 @@ class Selection:
             first_numbers=_sums_before(passages.sizes(), order),
             n_strong=int(min(top_k, max(round(n_wanted), n_least))),
             is_sampled=_sums_before(n_distinct, order) < n_observations * top_k / n_wanted,
-            in_basis=(n_basis_before < N_BASIS) & (n_distinct > 0),
+            in_basis=in_basis,
+            is_leading=in_basis,
+            is_ranged=(n_spaced_before < N_RANGE) & (n_distinct > 0),
             fullness=min(1.0, float(fullness)),
         )
 
@@ -93,6 +102,27 @@ class Selection:
     def is_basis(self, observations: np.ndarray) -> np.ndarray:
         """Return whether the embedding is fitted on each of ``observations``."""
         return self.in_basis[self.passages.of(observations)] & self.is_spaced(observations)
+
+    def in_range(self, observations: np.ndarray) -> np.ndarray:
+        """Return whether the range is read on each of ``observations``."""
+        return self.is_ranged[self.passages.of(observations)] & self.is_spaced(observations)
+
+    @cached_property
+    def leading_numbers(self) -> np.ndarray:
+        """The ascending numbers of the range's observations that come before the embedding."""
+        return np.sort(self.numbers(self._spaced_in(self.is_leading & self.is_ranged)))
+
+    @cached_property
+    def n_range(self) -> int:
+        """The number of observations that the range is read on."""
+        return len(self._spaced_in(self.is_ranged))
+
+    def _spaced_in(self, is_chosen: np.ndarray) -> np.ndarray:
+        """Return the ascending spaced observations of the passages that a mask has chosen."""
+        sizes = self.passages.sizes()[is_chosen]
+        shifts = self.passages.starts[:-1][is_chosen] - (sizes.cumsum() - sizes)
+        observations = np.arange(sizes.sum()) + shifts.repeat(sizes)
+        return observations[self.is_spaced(observations)]
 
 
 def _sums_before(counts: np.ndarray, order: np.ndarray) -> np.ndarray:

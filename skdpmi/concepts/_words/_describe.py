@@ -30,12 +30,15 @@ def background_of(n_observations: int) -> np.ndarray:
     return np.unique(np.linspace(0, n_observations - 1, N_BACKGROUND).astype(np.int64))
 
 
-def descriptions_of(members: np.ndarray, inputs: Surroundings, background: np.ndarray) -> list[str]:
+def descriptions_of(
+    members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
+) -> list[str]:
     """Return a description of each concept, which is empty where nothing can be said.
 
     ``members`` has a row for each concept, with -1 for none. It and ``background`` point into
     ``inputs``.
     """
+    members = members.reshape(len(members), 2 * members.shape[2])
     settings = _settings(members, inputs, background)
     if not (inputs.texts and len(members)):
         return settings

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..._utils import Columns, concatenate
-from ...concepts import ConceptTable, LayerConcepts, Whitener, background_of, descriptions_of
+from ...concepts import (
+    ConceptTable,
+    LayerConcepts,
+    Listed,
+    Whitener,
+    background_of,
+    descriptions_of,
+)
 from ...extraction import Tap
 from ...results import ConceptExamples, rows_of
 from ._base import Findings, Setup
@@ -20,23 +27,24 @@ class SiteConcepts:
     """All that is kept of one site's judgements."""
 
     columns: Columns  # of the scores
-    concepts: ConceptTable
-    members: np.ndarray  # (n_concepts, n_inputs): each one's observations; -1 is none
-    examples: ConceptExamples
+    listed: Listed
+    peak_examples: ConceptExamples
     directions: Columns  # of the layer's random directions
     whitener: Whitener
+    cell_centres: np.ndarray
 
     @classmethod
     def of(cls, layer: LayerConcepts, site: int, n_ends: int) -> Self:
         """Return what is kept of one ``site``, with room for as many ends as any site has."""
-        ends = layer.sites[site]
+        ends, listed = layer.sites[site], layer.listed[site]
+        columns = ends.columns(layer.by_chance, with_other_end=n_ends > 1)
         return cls(
-            columns=ends.columns(layer.by_chance, with_other_end=n_ends > 1),
-            concepts=ConceptTable.of([ends]),
-            members=ends.members(),
-            examples=ConceptExamples.of(ends, n_ends),
+            columns=columns | listed.columns(with_other_end=n_ends > 1),
+            listed=listed,
+            peak_examples=ConceptExamples.of(ends, listed.of_peak_inputs, n_ends),
             directions=layer.by_chance.verdict_columns(),
             whitener=layer.embedding.whitener,
+            cell_centres=layer.cell_centres,
         )
 
 
@@ -44,26 +52,45 @@ def concept_findings(sites: list[SiteConcepts], setup: Setup) -> Findings:
     """Return what the concepts of all ``sites``, in the profile's order, add to a profile."""
     findings = Findings(columns=concatenate(site.columns for site in sites))
     descriptions: dict[int, list[str]] = {}
-    shown: dict[int, np.ndarray] = {}
+    peak_shown: dict[int, np.ndarray] = {}
+    range_shown: dict[int, np.ndarray] = {}
     for tap, numbers in _sites_by_grid(setup):
         on_grid = [sites[number] for number in numbers]
         descriptions.update(zip(numbers, _descriptions(on_grid, tap, setup)))
-        shown.update(zip(numbers, _show_examples(on_grid, tap, setup, findings)))
+        examples = [site.peak_examples.observations for site in on_grid]
+        examples += [site.listed.examples for site in on_grid]
+        shown = _show_examples(examples, tap, setup, findings)
+        peak_shown.update(zip(numbers, shown[: len(numbers)]))
+        range_shown.update(zip(numbers, shown[len(numbers) :]))
 
-    concepts, directions, examples = [], [], []
+    concepts, directions, example_arrays = [], [], []
     for number, site in enumerate(sites):
-        table = site.concepts.to_frame(setup.layout.labels[rows_of(setup.layout.sites, number)])
+        labels = setup.layout.labels[rows_of(setup.layout.sites, number)]
+        table = site.listed.table.to_frame(labels)
         concepts.append(table.assign(description=pd.array(descriptions[number], "str")))
         directions.append(pd.DataFrame({"site": number} | site.directions))
-        examples.append(site.examples._replace(observations=shown[number])._asdict())
-        findings.arrays[f"site{number}_centres"] = site.concepts.centres
-        for name, array in site.whitener.to_arrays().items():
-            findings.arrays[f"site{number}_{name}"] = array
-    for name, array in concatenate(examples).items():
-        findings.arrays[f"concept_{name}"] = array
+        example_arrays.append(_example_arrays(site, peak_shown[number], range_shown[number]))
+        findings.arrays |= _site_arrays(site, number)
+    findings.arrays |= concatenate(example_arrays)
     findings.tables["concepts"] = pd.concat(concepts)
     findings.tables["random_directions"] = pd.concat(directions, ignore_index=True)
     return findings
+
+
+def _example_arrays(site: SiteConcepts, of_peak: np.ndarray, of_range: np.ndarray) -> Columns:
+    """Return one site's part of the stored examples, which have these numbers in the profile."""
+    arrays = {"range_observations": of_range, "range_values": site.listed.example_values}
+    for name, array in site.peak_examples._replace(observations=of_peak)._asdict().items():
+        arrays[f"concept_{name}"] = array
+    return arrays
+
+
+def _site_arrays(site: SiteConcepts, number: int) -> Columns:
+    """Return the stored arrays by which the concepts of the site ``number`` are found in inputs."""
+    table = site.listed.table
+    arrays = {"centres": table.centres, "cells": table.cells, "cell_centres": site.cell_centres}
+    arrays |= site.whitener.to_arrays()
+    return {f"site{number}_{name}": array for name, array in arrays.items()}
 
 
 def _sites_by_grid(setup: Setup) -> list[tuple[Tap, list[int]]]:
@@ -77,22 +104,23 @@ def _sites_by_grid(setup: Setup) -> list[tuple[Tap, list[int]]]:
 
 def _descriptions(sites: list[SiteConcepts], tap: Tap, setup: Setup) -> list[list[str]]:
     """Return, for each of some ``sites`` on the grid of ``tap``, its concepts' descriptions."""
-    members = np.concatenate([site.members for site in sites])
+    tables = [site.listed.table for site in sites]
+    neurons = ConceptTable.join(tables, [len(site.listed.spread) for site in sites]).neuron
+    members = np.concatenate([site.listed.members for site in sites])
     background = background_of(setup.places.n_numbers(tap))
     needed = np.union1d(members[members >= 0], background)
     surroundings = setup.places.surroundings(setup.places.locate(tap, needed))
     descriptions = descriptions_of(
-        _places_among(members, needed), surroundings, needed.searchsorted(background)
+        _places_among(members, needed), neurons, surroundings, needed.searchsorted(background)
     )
     remaining = iter(descriptions)
-    return [list(islice(remaining, len(site.members))) for site in sites]
+    return [list(islice(remaining, len(site.listed.members))) for site in sites]
 
 
 def _show_examples(
-    sites: list[SiteConcepts], tap: Tap, setup: Setup, findings: Findings
+    examples: list[np.ndarray], tap: Tap, setup: Setup, findings: Findings
 ) -> list[np.ndarray]:
-    """Tell ``findings`` to show each site's examples, and return their numbers in the profile."""
-    examples = [site.examples.observations for site in sites]
+    """Tell ``findings`` to show arrays of ``examples``, and return their numbers in the profile."""
     if not setup.reader.reads_everywhere:
         findings.shown += examples
         return [observations.astype(np.int32) for observations in examples]

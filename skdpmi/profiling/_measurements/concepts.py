@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
+import numpy as np
 from joblib import delayed
 from threadpoolctl import threadpool_limits
 
 from ..._utils import Json, recorded_parameters, threads
-from ...concepts import ConceptBatch, ConceptFitter, Embedding, Gathered, SiteValues
+from ...concepts import ConceptBatch, ConceptFitter, Gathered, Passages, SiteValues
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
 from ._concept_findings import SiteConcepts, concept_findings
@@ -40,7 +41,7 @@ class ConceptMeasurement(Measurement[LayerPart]):
             self.has_two_ends = [setup.concept_scorer.ends == "both"] * len(self.has_two_ends)
 
         self.fitters: dict[int, ConceptFitter] = {}
-        self.embeddings: dict[int, Embedding] = {}
+        self.blanks: dict[int, LayerPart] = {}  # what a worker starts from, once they are settled
         self.leading: set[int] = set()
         fitter_of_grid: dict[tuple[int, ...], ConceptFitter] = {}
         for number in self.sites_of_tap:
@@ -51,7 +52,11 @@ class ConceptMeasurement(Measurement[LayerPart]):
                 basis = setup.places.locate(tap, passages.starts[:-1][fitter.selection.in_basis])
                 self.leading |= {located.piece.observation for located in basis}
                 fitter_of_grid[tap.grid] = fitter
-            self.fitters[number] = fitter_of_grid[tap.grid]
+        for grid, fitter in fitter_of_grid.items():
+            is_leading = np.isin(_pieces_of(fitter.selection.passages, setup), list(self.leading))
+            fitter_of_grid[grid] = fitter.with_leading(is_leading)
+        for number in self.sites_of_tap:
+            self.fitters[number] = fitter_of_grid[setup.reader.taps[number].grid]
 
     def settings(self) -> dict[str, Json]:
         """Return the options that the parts depend on, under the names that a message gives."""
@@ -72,16 +77,16 @@ class ConceptMeasurement(Measurement[LayerPart]):
         sites = {}
         for site, values in zip(self.sites_of_tap[batch.tap], batch.values):
             sites[site] = SiteValues(values, self.has_two_ends[site])
-        part = earlier or LayerPart(embedding=self.embeddings.get(batch.tap))
+        part = earlier or self.blanks.get(batch.tap, LayerPart())
         fed = ConceptBatch(batch.numbers, batch.units, sites)
         return self.fitters[batch.tap].update(part, fed)
 
     def settle(self, parts: dict[int, LayerPart], n_jobs: int | None) -> dict[int, LayerPart]:
-        """Return the parts with their embeddings, which are kept for workers that start anew."""
-        tasks = [delayed(self.fitters[tap].embed)(part) for tap, part in parts.items()]
+        """Return the parts with their embeddings and thresholds, which workers then start from."""
+        tasks = [delayed(self.fitters[tap].settle)(part) for tap, part in parts.items()]
         with threadpool_limits(1, "blas"):  # so that the rounding does not depend on n_jobs
             settled = dict(zip(parts, threads(n_jobs)(tasks)))
-        self.embeddings = {tap: part.embedding for tap, part in settled.items()}
+        self.blanks = {tap: part.blank() for tap, part in settled.items()}
         return settled
 
     def finish(self, run: Finished) -> Findings:
@@ -108,3 +113,11 @@ class ConceptMeasurement(Measurement[LayerPart]):
         layer = self.fitters[tap].finish(run.part(ConceptMeasurement, tap))
         n_ends = 2 if any(self.has_two_ends) else 1
         return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}
+
+
+def _pieces_of(passages: Passages, setup: Setup) -> np.ndarray:
+    """Return, for each passage, the first observation of the piece that it lies in."""
+    starts = setup.plan.starts
+    if setup.reader.reads_everywhere:  # each image is one passage
+        return starts
+    return starts[starts.searchsorted(passages.starts[:-1], "right") - 1]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._stored._contents import Manifest
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 MANIFEST = "manifest.json"
 SCORES = "scores.csv"

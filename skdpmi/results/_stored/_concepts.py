@@ -29,10 +29,10 @@ class ConceptExamples(NamedTuple):
     concepts: np.ndarray  # the concept's number within its neuron
 
     @classmethod
-    def of(cls, ends: Ends, n_ends: int) -> "ConceptExamples":
+    def of(cls, ends: Ends, concepts: np.ndarray, n_ends: int) -> "ConceptExamples":
         """Return the examples to store of some judged ends, with room for ``n_ends`` a neuron.
 
-        Of more strong inputs than fit, those that are kept are spread evenly over the ranks.
+        ``concepts`` has that of each input of their peaks. Of more strong inputs than fit, those that are kept are spread evenly over the ranks.
         """
         n_neurons, n_judged_ends, n_ranks = ends.observations.shape
         n_kept = min(EXAMPLES_PER_END, n_ranks)
@@ -52,7 +52,7 @@ class ConceptExamples(NamedTuple):
             observations=thinned(ends.observations, np.int64),
             values=thinned(ends.values, np.float32),
             signs=thinned(signs, np.int8),
-            concepts=thinned(ends.concepts(), np.int8),
+            concepts=thinned(concepts, np.int8),
         )
 
     def members(self, row: int, concept: int) -> np.ndarray:
@@ -66,6 +66,9 @@ class StoredConcepts:
 
     table: pd.DataFrame  # a row for each concept, in the order of the neurons
     examples: ConceptExamples
+    # (n_concepts, n_examples): examples from all over each concept, strongest first; -1 is none.
+    range_observations: np.ndarray
+    range_values: np.ndarray
     directions: pd.DataFrame  # a row for each random direction, with the index of its site
     scorer: dict[str, Json]  # the parameters of the ConceptScorer
     fitted: dict[str, Json]  # what gave the verdicts; only those of equal fits can be compared
@@ -87,6 +90,8 @@ class StoredConcepts:
         return cls(
             table=contents.tables["concepts"],
             examples=ConceptExamples(**examples),
+            range_observations=contents.arrays["range_observations"],
+            range_values=contents.arrays["range_values"],
             directions=contents.tables["random_directions"],
             scorer=recorded["scorer"],
             fitted=recorded["fitted"],
@@ -118,8 +123,12 @@ class StoredConcepts:
         return Whitener(**{part.name: self._array(site, part.name) for part in fields(Whitener)})
 
     def centres(self, site: int) -> np.ndarray:
-        """Return the centres of a site's concepts, of any length: (n_concepts, n_dimensions)."""
+        """Return the centres of a site's peak concepts, of any length: (n_peak, n_dimensions)."""
         return self._array(site, "centres")
+
+    def cell_centres(self, site: int) -> np.ndarray:
+        """Return the centres of the cells of a site's inputs: (n_cells, n_dimensions)."""
+        return self._array(site, "cell_centres")
 
     def at_site(self, site: int, rows: slice) -> ConceptTable:
         """Return the concepts of a site, with their centres. ``rows`` are those of its neurons."""
@@ -127,7 +136,8 @@ class StoredConcepts:
         if concepts is None:
             table = self.table.iloc[self.starts[rows.start] : self.starts[rows.stop]]
             labels = self._contents.scores.index[rows]
-            concepts = ConceptTable.from_frame(table, labels, self.centres(site))
+            cells = self._array(site, "cells")
+            concepts = ConceptTable.from_frame(table, labels, self.centres(site), cells)
             self._latest.clear()
             self._latest[site] = concepts
         return concepts

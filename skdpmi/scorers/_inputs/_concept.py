@@ -27,15 +27,9 @@ from ...concepts import (
     Ends,
     LayerConcepts,
     Recipe,
-    Surroundings,
-    background_of,
-    descriptions_of,
-    end_names,
     unit_rows,
 )
 from .._base import count_unusual
-from ._comparing import ComparingScorer
-from ._context import MAX_TOP_K
 from .._frames import (
     brings_layers,
     check_is_whole,
@@ -45,6 +39,9 @@ from .._frames import (
     layers_of_sites,
     site_of_label,
 )
+from ._comparing import ComparingScorer
+from ._concept_inputs import inputs_table
+from ._context import MAX_TOP_K
 from ._layer import EmbeddedLayer, runs_of
 from ._observations import Arranged, arranged
 
@@ -220,8 +217,8 @@ class ConceptScorer(ComparingScorer):
         -------
         ndarray of shape (n_neurons,)
         """
-        scores = self.describe(X)["polysemanticity"].to_numpy(copy=True)
         neurons = self._check_observations(X)
+        scores = self._peak_columns(X, neurons)["polysemanticity"]
         for row in np.flatnonzero(np.isnan(scores)):
             is_constant = count_unusual(neurons.take(slice(row, row + 1)))[0] == 0
             scores[row] = 0 if is_constant else RARE_SCORE
@@ -246,26 +243,30 @@ class ConceptScorer(ComparingScorer):
               inputs, ``diffuse`` if none do, and ``rare`` if it fires too seldom to say.
             - ``confidence``: the chance that a reading gives the same verdict, at this sample's
               size; NaN if it is rare.
-            - ``n_concepts``, which is 0 for a diffuse or a rare neuron.
+            - ``n_concepts``: those of its peak, which is 0 for a diffuse or a rare neuron.
             - ``end``: whether these describe its ``positive`` or its ``negative`` values. Of two
               ends, it is the one that reaches further.
             - ``coverage``: the share of its strong inputs that lie in a concept or, if it is
               diffuse, in any small group.
             - ``random_quantile``: the share of random directions that score lower.
+            - ``explained``: of all inputs on which it is strong, which are its top 3%, the share
+              that lies in one of its concepts, on documents that did not define those.
+            - ``spread``: how unlike one another all those inputs are, from 0 to 1.
             - Where two ends are judged, ``other_polysemanticity``, ``other_confidence``,
-              ``other_verdict`` and ``other_n_concepts``.
+              ``other_verdict``, ``other_n_concepts``, ``other_explained`` and ``other_spread``.
         """
         neurons = self._check_observations(X)
-        layers = self._judge(X, neurons)
+        layers = self._judge(X, neurons, has_range=True)
         has_other_end = any(ends.n_ends > 1 for ends in _blocks_of(layers))
         by_block = []
         for layer in layers:
-            for ends in layer.sites.values():
-                by_block.append(ends.columns(layer.by_chance, with_other_end=has_other_end))
+            for site, ends in layer.sites.items():
+                columns = ends.columns(layer.by_chance, with_other_end=has_other_end)
+                by_block.append(columns | layer.listed[site].columns(with_other_end=has_other_end))
         return pd.DataFrame(concatenate(by_block), neurons.labels)
 
     def concepts(self, X: Matrix) -> pd.DataFrame:
-        """List each neuron's strong inputs, by concept.
+        """List the inputs of each neuron's peak, and examples of its other concepts.
 
         Parameters
         ----------
@@ -275,27 +276,33 @@ class ConceptScorer(ComparingScorer):
         Returns
         -------
         DataFrame
-            One row per neuron and input, strongest first at each ``end``: the ``input`` (a column
-            of ``X``), its ``activation``, its ``weight`` in the score, and its ``concept``.
-            Concepts count from 0, largest first, and then through the other end; -1 is none.
-            After a fit on an extractor's frame, there is also the concept's ``description``.
+            One row per neuron and input: the ``input`` (a column of ``X``), its ``activation``,
+            its ``weight`` in the score, its ``end`` and its ``concept``, or -1 for none. The peak's
+            inputs come first, strongest first at each end. Examples from all over each concept
+            follow, with a weight of 0. A row also has its concept's ``peak``, ``range_share`` and
+            ``precision``, as :meth:`Profile.concepts` documents them, and after a fit on an
+            extractor's frame its ``description``.
         """
         neurons = self._check_observations(X)
-        blocks = _blocks_of(self._judge(X, neurons))
-        table = _strong_inputs(blocks)
+        layers = self._judge(X, neurons, has_range=True)
+        listed = [of_site for layer in layers for of_site in layer.listed.values()]
+        table = inputs_table(_blocks_of(layers), listed, self._surroundings)
         rows = table.pop("row")
         columns = self._order[table[INPUT]]
         table[INPUT] = X.columns[columns] if isinstance(X, pd.DataFrame) else columns
         table["activation"] = neurons.at(rows, columns)  # the engine rounds them to float32
-        if self._surroundings is not None:
-            table["description"] = _descriptions(blocks, self._surroundings, rows, table["concept"])
         return pd.DataFrame(table, neurons.labels[rows])
+
+    def _peak_columns(self, X: Matrix, neurons: Neurons) -> Columns:
+        """Return the ``neurons``' scores and verdicts, without the work of reading their range."""
+        blocks = _blocks_of(self._judge(X, neurons, has_range=False))
+        return concatenate(ends.verdict_columns() for ends in blocks)
 
     def _is_rare(self, X: Matrix) -> np.ndarray:
         """Return a mask of the neurons of ``X`` whose verdict is ``rare``."""
-        return (self.describe(X)["verdict"] == RARE).to_numpy()
+        return self._peak_columns(X, self._check_observations(X))["verdict"] == RARE
 
-    def _judge(self, X: Matrix, neurons: Neurons) -> list[LayerConcepts]:
+    def _judge(self, X: Matrix, neurons: Neurons, *, has_range: bool) -> list[LayerConcepts]:
         """Return the concepts of each run of neighbouring ``neurons`` that share a layer."""
         layer_of_row = self._layers_of(X, neurons.labels)
         two_ends = has_two_ends(self.ends, X, neurons.labels, self._two_ends)
@@ -304,7 +311,13 @@ class ConceptScorer(ComparingScorer):
         for rows in runs_of(layer_of_row):
             layer = self._layers[layer_of_row[rows.start]]
             concepts = layer.judge(
-                neurons, two_ends, rows=rows, order=self._order, n_jobs=self.n_jobs, title=title
+                neurons,
+                two_ends,
+                rows=rows,
+                order=self._order,
+                n_jobs=self.n_jobs,
+                has_range=has_range,
+                title=title,
             )
             found.append(concepts)
         return found
@@ -330,38 +343,6 @@ class ConceptScorer(ComparingScorer):
 def _blocks_of(layers: list[LayerConcepts]) -> list[Ends]:
     """Return the judged blocks of neurons of all ``layers``, in the order of their rows."""
     return [ends for layer in layers for ends in layer.sites.values()]
-
-
-def _strong_inputs(blocks: list[Ends]) -> Columns:
-    """Return the columns of ``ConceptScorer.concepts``, with each neuron's ``row``."""
-    by_block = []
-    first_row = 0
-    for ends in blocks:
-        is_strong = ends.observations >= 0
-        rows, sides, _ = np.nonzero(is_strong)
-        columns = {
-            "row": first_row + rows,
-            INPUT: ends.observations[is_strong],
-            "activation": ends.values[is_strong],
-            "weight": 1 / is_strong.sum(axis=2)[rows, sides],
-            "end": end_names(ends.signs[rows, sides]),
-            "concept": ends.concepts()[is_strong],
-        }
-        by_block.append(columns)
-        first_row += ends.n_neurons
-    return concatenate(by_block)
-
-
-def _descriptions(
-    blocks: list[Ends], surroundings: Surroundings, rows: np.ndarray, concepts: np.ndarray
-) -> np.ndarray:
-    """Return the description of each of ``concepts`` of the neurons at ``rows``; "" for -1."""
-    members = np.concatenate([ends.members() for ends in blocks])
-    descriptions = descriptions_of(members, surroundings, background_of(len(surroundings.owners)))
-    n_concepts = np.concatenate([ends.n_concepts().sum(axis=1) for ends in blocks])
-    firsts = n_concepts.cumsum() - n_concepts
-    positions = np.where(concepts < 0, -1, firsts[rows] + concepts)
-    return np.array([*descriptions, ""], object)[positions]
 
 
 def recipe_of(scorer: ConceptScorer) -> Recipe:

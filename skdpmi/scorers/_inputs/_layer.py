@@ -1,7 +1,7 @@
 """Feed matrices in memory to the concept fitter, which a profile feeds with a stream."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,11 +41,17 @@ class EmbeddedLayer:
         for observations in _batches(fitter, in_basis):
             batch = ConceptBatch(observations, units=rows[order[observations]], sites={})
             gathered = fitter.update(gathered, batch)
-        gathered = fitter.embed(gathered)
+        gathered = fitter.settle(gathered)
         for observations in _batches(fitter, ~in_basis):
             batch = ConceptBatch(observations, units=rows[order[observations]], sites={})
             gathered = fitter.update(gathered, batch)
         return cls(fitter, gathered)
+
+    @cached_property
+    def with_cells(self) -> Gathered:
+        """The state with its inputs cut into cells, which a score alone does not need."""
+        range_inputs = self.fitter.range_inputs(self.fitter.judge(self.gathered))
+        return replace(self.gathered, range_inputs=range_inputs)
 
     def judge(
         self,
@@ -55,12 +61,14 @@ class EmbeddedLayer:
         rows: slice,
         order: np.ndarray,
         n_jobs: int | None,
+        has_range: bool,
         title: str | None = None,
     ) -> LayerConcepts:
         """Return the concepts of the ``neurons`` at ``rows``, in blocks that go by their first row.
 
         ``two_ends`` marks all neurons that have two. ``order`` gives their column for each of the
-        fitter's observations, and ``title`` is that of a progress bar.
+        fitter's observations, and ``title`` is that of a progress bar. Without ``has_range``, only
+        the peaks are judged.
         """
 
         def take(block: slice) -> Block:
@@ -70,8 +78,8 @@ class EmbeddedLayer:
             return Block(first, values, bool(two_ends[first]))
 
         blocks = _blocks(two_ends[rows], len(order), n_jobs)
-        gather = partial(_gathered, self.fitter, order)
-        gathered = self.gathered
+        gather = partial(_gathered, self.fitter, order, has_range)
+        gathered = self.with_cells if has_range else self.gathered
         with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
             for of_block in map_blocks(gather, take, blocks, n_jobs, title):
                 gathered = self.fitter.merge(gathered, of_block)
@@ -103,8 +111,15 @@ def _blocks(two_ends: np.ndarray, n_observations: int, n_jobs: int | None) -> li
     return blocks
 
 
-def _gathered(fitter: ConceptFitter, order: np.ndarray, block: Block) -> Gathered:
+def _gathered(fitter: ConceptFitter, order: np.ndarray, has_range: bool, block: Block) -> Gathered:
     """Return the fitter's state for one block of neurons alone, on all observations."""
-    values = np.ascontiguousarray(dense(block.values).T[order], np.float32)
-    sites = {block.first_row: SiteValues(values, block.has_two_ends)}
-    return fitter.update(Gathered(), ConceptBatch(np.arange(len(order)), units=None, sites=sites))
+    by_column = dense(block.values).T
+    selection, gathered = fitter.selection, Gathered()
+    for in_stage in (selection.is_leading, ~selection.is_leading):
+        observations = np.flatnonzero(in_stage.repeat(selection.passages.sizes()))
+        if len(observations):
+            values = np.ascontiguousarray(by_column[order[observations]], np.float32)
+            sites = {block.first_row: SiteValues(values, block.has_two_ends, has_range)}
+            gathered = fitter.update(gathered, ConceptBatch(observations, units=None, sites=sites))
+        gathered = fitter.settle(gathered)
+    return gathered

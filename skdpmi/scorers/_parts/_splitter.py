@@ -24,20 +24,20 @@ from ..._utils import (
     to_numpy,
 )
 from ...concepts import ConceptFitter, ConceptTable, Split, note_of
-from . import _splitter_file
-from ._columns import ColumnChoice, choose_columns
-from .._inputs._concept import ConceptScorer, recipe_of
 from .._frames import as_pandas, has_two_ends
+from .._inputs._concept import ConceptScorer, recipe_of
 from .._inputs._layer import EmbeddedLayer
 from .._inputs._observations import arranged
+from . import _splitter_file
+from ._columns import ColumnChoice, choose_columns
 from ._splitting import ROWS_AT_ONCE, Splitting, column_labels, part_names, parts_of
 
 
 class NeuronSplitter(TransformerMixin, BaseEstimator):
     """Split each neuron into parts that add up to it: one for each concept, and one for the rest.
 
-    On each input, a neuron's whole activation goes to the concept that the input is nearest to.
-    If the input fits none, or does not fire the neuron, it goes to the rest. Parts are named
+    On each input, a neuron's whole activation goes to the concept that the input belongs to. If it
+    belongs to none, or does not fire the neuron, it goes to the rest. Parts are named
     ``<neuron>/0``, ``<neuron>/1`` and so on, and ``<neuron>/rest``. Rows are inputs.
 
     Parameters
@@ -59,7 +59,8 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         For each part, its neuron's column position in ``X``.
     parts_ : DataFrame
         One row per part: its ``neuron``, and its ``concept``, which is -1 for the rest. A concept
-        also has its ``end``, its ``share`` of that end's strong inputs, and ``n_documents``.
+        also has ``end``, ``peak``, ``share``, ``range_share``, ``precision`` and ``n_documents``, as
+        :meth:`Profile.concepts` documents them.
 
     Examples
     --------
@@ -126,12 +127,16 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
             rows=slice(0, len(neurons)),
             order=observations.order,
             n_jobs=self.n_jobs,
+            has_range=True,
         )
+        tables = [listed.table for listed in found.listed.values()]
+        n_neurons = [ends.n_neurons for ends in found.sites.values()]
         split = Split(
             context=context,
             neurons=neurons,
             whitener=found.embedding.whitener,
-            concepts=ConceptTable.of(list(found.sites.values())),
+            cell_centres=found.cell_centres,
+            concepts=ConceptTable.join(tables, n_neurons),
             activity_threshold=recipe.activity_threshold,
         )
 

@@ -11,7 +11,7 @@ from ...concepts import Split
 from ._splitting import Splitting
 
 FORMAT = "skdpmi splitter"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write(splitting: Splitting, parameters: dict[str, Json], path: Path) -> None:
@@ -42,15 +42,15 @@ def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
             kind, version = header["format"], header["format_version"]
         except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged, or is not a saved NeuronSplitter.") from error
-    if (kind, version) != (FORMAT, FORMAT_VERSION):
+    if kind != FORMAT or version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"{path} is a {kind} of format version {version!r}, and this skdpmi reads version "
-            f"{FORMAT_VERSION}. Upgrade skdpmi to open it."
+            f"{path} is a {kind} of format version {version!r}, and this skdpmi reads versions "
+            f"up to {FORMAT_VERSION}. Upgrade skdpmi to open it."
         )
     splits = []
     for number in range(header["n_splits"]):
         of_split = {name.removeprefix(f"{number}/"): array for name, array in arrays.items()}
-        splits.append(Split.from_arrays(of_split))
+        splits.append(Split.from_arrays(_migrated(of_split)))
     splitting = Splitting(
         splits=splits,
         columns=header["columns"],
@@ -59,3 +59,18 @@ def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
         weights=header.get("weights"),
     )
     return splitting, header["parameters"]
+
+
+def _migrated(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return one split's arrays as today's. In format 1, all concepts are of the peak."""
+    if "cells" in arrays:
+        return arrays
+    n_concepts, n_dimensions = arrays["centres"].shape
+    return arrays | {
+        "peak": np.ones(n_concepts, bool),
+        "range_share": np.full(n_concepts, np.nan),
+        "precision": np.full(n_concepts, np.nan),
+        "n_cells": np.zeros(n_concepts, int),
+        "cells": np.empty(0, np.uint16),
+        "cell_centres": np.empty((0, n_dimensions), np.int8),
+    }

@@ -66,10 +66,12 @@ def parts_of(splitting: Splitting, values: np.ndarray | Sparse) -> Sparse:
 def _parts_table(split: Split) -> pd.DataFrame:
     """Return a row for each concept of each neuron and then its rest, with its ``parent``."""
     neurons = pd.RangeIndex(len(split.neurons))
-    concepts = split.concepts.to_frame(neurons)[["concept", "end", "share", "n_documents"]]
+    concepts = split.concepts.to_frame(neurons).drop(columns=["cohesion", "floor", "n_cells"])
     rests = pd.DataFrame({"concept": -1}, neurons)
     parts = pd.concat([concepts, rests]).sort_index(kind="stable")
-    return parts.assign(parent=split.neurons[parts.index]).astype({"n_documents": "Int64"})
+    return parts.assign(parent=split.neurons[parts.index]).astype(
+        {"peak": "boolean", "n_documents": "Int64"}
+    )
 
 
 def _split_block(split: Split, block: np.ndarray) -> Sparse:

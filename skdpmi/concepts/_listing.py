@@ -1,0 +1,180 @@
+"""One list of concepts for each neuron: those of its peak first, and then those of its range."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils import Columns, concatenate
+from ._concept_table import ConceptTable
+from ._embedding._whitener import unit_rows
+from ._peak._ends import Ends
+from ._peak._judge import Judge
+from ._peak._verdict import RARE
+from ._range._cells import nearest_cells
+from ._range._end import N_MEMBERS, EndRange, Peak, end_range
+from ._range._firings import Firings, NeuronFirings
+from ._range._inputs import RangeInputs
+
+# What a rare end counts as having: too little to group.
+_SILENT = NeuronFirings(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The concepts of some neurons, with their evidence. An observation of -1 is none."""
+
+    table: ConceptTable
+    # (n_concepts, 2, N_MEMBERS): strong inputs from two halves of the documents, for descriptions.
+    members: np.ndarray
+    examples: np.ndarray  # (n_concepts, N_EXAMPLES): drawn from all over each, strongest first
+    example_values: np.ndarray  # the activations there
+    of_peak_inputs: np.ndarray  # in the shape of ``Ends.observations``: each one's concept, or -1
+    explained: np.ndarray  # (n_neurons, n_ends), the main end first; NaN at a rare end
+    spread: np.ndarray  # likewise
+
+    def columns(self, *, with_other_end: bool) -> Columns:
+        """Return the columns about the range that ``ConceptScorer.describe`` documents."""
+        columns = {"explained": self.explained[:, 0], "spread": self.spread[:, 0]}
+        if with_other_end:
+            has_other = self.spread.shape[1] > 1
+            blank = np.full(len(self.spread), np.nan)
+            columns["other_explained"] = self.explained[:, 1] if has_other else blank
+            columns["other_spread"] = self.spread[:, 1] if has_other else blank
+        return columns
+
+
+class _Ranges(NamedTuple):
+    """Every end's range, joined: neuron by neuron, and the main end first."""
+
+    by_concept: Columns  # the fields of ``EndRange`` that run over concepts, and its ``cells``
+    n_concepts: np.ndarray  # (n_neurons, n_ends)
+    explained: np.ndarray  # likewise
+    spread: np.ndarray  # likewise
+    of_peak_inputs: np.ndarray  # each peak input's concept within its end, or -1
+
+
+def list_concepts(
+    ends: Ends, firings_by_sign: Mapping[int, Firings], inputs: RangeInputs, judge: Judge
+) -> Listed:
+    """Return all concepts of the neurons whose peaks are ``ends``, and that have these firings."""
+    ranges = _ranges(ends, firings_by_sign, inputs, judge)
+    found, judged = ranges.by_concept, ends.judged
+
+    # Where each concept stands in ``found``: its neuron, its end, and its number within that end.
+    counts = ranges.n_concepts.ravel()
+    firsts = counts.cumsum() - counts
+    neurons, sides = np.divmod(np.arange(len(counts)).repeat(counts), ends.n_ends)
+    within_end = np.arange(counts.sum()) - firsts.repeat(counts)
+    is_peak = within_end < ends.n_concepts()[neurons, sides]
+    in_judged = neurons[is_peak], sides[is_peak], within_end[is_peak]
+
+    def with_peak(values: np.ndarray, of_peak: np.ndarray) -> np.ndarray:
+        """Return each concept's entry of ``values``, but for the peak that of a judged array."""
+        mixed = values.copy()
+        mixed[is_peak] = of_peak[in_judged]
+        return mixed
+
+    of_inputs = ranges.of_peak_inputs
+    positions = np.where(of_inputs < 0, -1, firsts.reshape(-1, ends.n_ends, 1) + of_inputs)
+    n_peak_inputs = np.count_nonzero(ends.observations >= 0, axis=2)[neurons, sides]
+    shares = np.bincount(positions[positions >= 0], minlength=len(neurons)) / n_peak_inputs
+    signs = ends.signs[neurons, sides]
+    table = ConceptTable(
+        neuron=neurons,
+        sign=signs,
+        peak=is_peak,
+        share=with_peak(shares, judged.share),
+        range_share=found["range_share"],
+        precision=found["precision"],
+        cohesion=with_peak(found["cohesion"], judged.cohesion),
+        n_documents=with_peak(found["n_documents"], judged.n_documents),
+        floor=with_peak(np.full(len(neurons), np.nan, judged.floor.dtype), judged.floor),
+        n_cells=found["n_cells"],
+        centres=judged.centres[in_judged],
+        cells=found["cells"],
+    )
+    members = found["members"]
+    members[is_peak] = _with_peak_members(members[is_peak], ends.members(), inputs)
+
+    order = np.lexsort((~is_peak, neurons))
+    table = table.take(order)
+    numbers = np.append(table.numbers()[np.argsort(order)], -1)  # -1, for none, stays
+    return Listed(
+        table=table,
+        members=members[order],
+        examples=found["examples"][order],
+        example_values=(signs[:, None] * found["example_values"]).astype(np.float32)[order],
+        of_peak_inputs=numbers[positions],
+        explained=ranges.explained,
+        spread=ranges.spread,
+    )
+
+
+def _ranges(
+    ends: Ends, firings_by_sign: Mapping[int, Firings], inputs: RangeInputs, judge: Judge
+) -> _Ranges:
+    """Return the range of every end of every neuron."""
+    judged, n_peak = ends.judged, ends.n_concepts()
+    is_rare = judged.verdict == RARE
+    cells_of_peak_inputs = _cells_of(ends.observations, inputs, judge)
+    of_peak_inputs = judged.members.astype(int)
+    streams = {sign: firings.by_neuron() for sign, firings in firings_by_sign.items()}
+
+    found: list[EndRange] = []
+    for end in np.ndindex(ends.n_neurons, ends.n_ends):
+        firings = next(streams[ends.signs[end]])
+        centres = judged.centres[end][: n_peak[end]].astype(np.float32)
+        peak = Peak(unit_rows(centres), judged.floor[end][: n_peak[end]])
+        of_end = end_range(inputs, _SILENT if is_rare[end] else firings, peak, judge.min_documents)
+        found.append(of_end)
+
+        # An input of the peak that is in none of its concepts may lie in a cell of another.
+        owner_of_cell = np.full(len(inputs.centres) + 1, -1)
+        owner_of_cell[of_end.cells] = np.arange(len(of_end.n_cells)).repeat(of_end.n_cells)
+        by_cell = owner_of_cell[cells_of_peak_inputs[end]]
+        of_peak_inputs[end] = np.where(of_peak_inputs[end] < 0, by_cell, of_peak_inputs[end])
+
+    def by_end(values: list[float]) -> np.ndarray:
+        """Return one value for each end in the shape (n_neurons, n_ends)."""
+        return np.reshape(values, is_rare.shape)
+
+    array_fields = [name for name in EndRange._fields if name not in ("explained", "spread")]
+    return _Ranges(
+        by_concept=concatenate(
+            {name: getattr(end, name) for name in array_fields} for end in found
+        ),
+        n_concepts=by_end([len(end.n_cells) for end in found]),
+        explained=np.where(is_rare, np.nan, by_end([end.explained for end in found])),
+        spread=np.where(is_rare, np.nan, by_end([end.spread for end in found])),
+        of_peak_inputs=of_peak_inputs,
+    )
+
+
+def _cells_of(observations: np.ndarray, inputs: RangeInputs, judge: Judge) -> np.ndarray:
+    """Return the cell of each of ``observations``, which the ``judge`` knows; -1 stays -1."""
+    needed = np.unique(observations[observations >= 0])
+    places = inputs.places_of(needed)
+    cells = inputs.cells[places]
+    outside = judge.observations.searchsorted(needed[places < 0])
+    if len(outside):
+        cells[places < 0] = nearest_cells(judge.codes[outside, 0], inputs.centres)
+    return np.where(observations < 0, -1, np.append(cells, -1)[needed.searchsorted(observations)])
+
+
+def _with_peak_members(members: np.ndarray, of_peak: np.ndarray, inputs: RangeInputs) -> np.ndarray:
+    """Return the ``members`` of the peak's concepts, or their peak inputs where those are more.
+
+    That is so where the range is read on only a part of the corpus. ``of_peak`` has a row of
+    observations for each concept, and ``members`` the shape (n_concepts, 2, N_MEMBERS).
+    """
+    has_more = np.count_nonzero(of_peak >= 0, axis=1) > np.count_nonzero(members >= 0, axis=(1, 2))
+    for concept in np.flatnonzero(has_more):
+        observations = of_peak[concept][of_peak[concept] >= 0]
+        halves = inputs.halves_of(observations)
+        members[concept] = -1
+        for half in (0, 1):
+            in_half = observations[halves == half][:N_MEMBERS]
+            members[concept, half, : len(in_half)] = in_half
+    return members

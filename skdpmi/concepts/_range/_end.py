@@ -1,0 +1,169 @@
+"""All that is kept of the range of one end of one neuron."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._utils import kernel
+from ._firings import NeuronFirings
+from ._grouping import group_cells
+from ._inputs import RangeInputs
+
+# A concept's examples, which come from different documents as far as there are enough.
+N_EXAMPLES = 6
+# A description is proposed on this many of a concept's inputs, and tested on as many others.
+N_MEMBERS = 20
+
+
+class Peak(NamedTuple):
+    """The concepts of one end's peak."""
+
+    directions: np.ndarray  # (n_peak, n_dimensions): their centres, at unit length
+    floors: np.ndarray  # (n_peak,): the least cosine of a member
+
+
+class EndRange(NamedTuple):
+    """All arrays but the last run over the end's concepts, of which those of the peak come first."""
+
+    range_share: np.ndarray
+    precision: np.ndarray  # NaN where no unseen input lay in its cells
+    cohesion: np.ndarray
+    n_documents: np.ndarray
+    n_cells: np.ndarray
+    # (n_concepts, 2, N_MEMBERS): strong inputs from two halves of the documents; -1 is none.
+    members: np.ndarray
+    examples: np.ndarray  # (n_concepts, N_EXAMPLES): observations, strongest first; -1 is none
+    example_values: np.ndarray
+    cells: np.ndarray  # those of the first concept, then those of the second, and so on
+    explained: float
+    spread: float
+
+
+def end_range(
+    inputs: RangeInputs, firings: NeuronFirings, peak: Peak, min_documents: int
+) -> EndRange:
+    """Return the concepts of a neuron with these ``firings``, those of its ``peak`` first."""
+    places = firings.places
+    grouped = group_cells(inputs, places, peak.directions, min_documents)
+    n_concepts = len(grouped.n_tested)
+    owner_of_cell = np.full(len(inputs.centres), -1, np.int8)
+    owner_of_cell[grouped.cells] = grouped.owners
+
+    # The last row of the sums is for the strong inputs that are in no concept.
+    concepts = owner_of_cell[inputs.cells[places]]
+    sums = np.zeros((n_concepts + 1, inputs.codes.shape[1]), np.float32)
+    _assign(inputs.codes, places, peak.directions, peak.floors, concepts, sums)
+    sizes = np.bincount(concepts[concepts >= 0], minlength=n_concepts)
+
+    valued_concepts = concepts[places.searchsorted(firings.valued_places)]
+    examples, values = _examples(inputs, firings, valued_concepts, n_concepts)
+
+    n_strong = max(len(places), 1)
+    is_explained = grouped.is_tested[inputs.cells[places], inputs.folds[places]]
+    was_tested = grouped.n_tested > 0
+    return EndRange(
+        range_share=sizes / n_strong,
+        precision=np.where(was_tested, grouped.n_hits / grouped.n_tested.clip(min=1), np.nan),
+        cohesion=_mean_cosine(sums[:-1], sizes),
+        n_documents=_n_documents(concepts, inputs.documents[places], n_concepts),
+        n_cells=np.bincount(grouped.owners, minlength=n_concepts),
+        members=_members(inputs, places, concepts, n_concepts),
+        examples=examples,
+        example_values=values,
+        cells=grouped.cells[np.argsort(grouped.owners, kind="stable")].astype(np.uint16),
+        explained=np.count_nonzero(is_explained) / n_strong,
+        spread=float(np.clip(1 - _mean_cosine(sums.sum(axis=0), len(places)), 0, 1)),
+    )
+
+
+def _mean_cosine(sums: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
+    """Return the mean cosine of two unit vectors, from the ``sums`` of ``sizes`` of them."""
+    # The squared length of a sum is 1 for each vector, plus the cosine of every pair.
+    return ((sums.astype(float) ** 2).sum(axis=-1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
+
+
+def _n_documents(concepts: np.ndarray, documents: np.ndarray, n_concepts: int) -> np.ndarray:
+    """Return each concept's number of documents, from the ``concepts`` and documents of inputs."""
+    has_document = np.zeros((n_concepts + 1, documents.max(initial=0) + 1), bool)
+    has_document[concepts, documents] = True  # -1, for no concept, lands on the extra row
+    return np.count_nonzero(has_document[:-1], axis=1)
+
+
+def _members(
+    inputs: RangeInputs, places: np.ndarray, concepts: np.ndarray, n_concepts: int
+) -> np.ndarray:
+    """Return observations of shape (n_concepts, 2, N_MEMBERS), spread over each concept and half.
+
+    ``concepts`` are those of the strong inputs at ``places``. -1 is none.
+    """
+    keys = np.where(concepts < 0, 2 * n_concepts, 2 * concepts + inputs.folds[places] % 2)
+    order = np.argsort(keys.astype(np.uint8), kind="stable")
+    counts = np.bincount(keys, minlength=2 * n_concepts + 1)[:-1, None]
+    starts = counts.cumsum(axis=0) - counts
+    steps = np.arange(N_MEMBERS)
+    ranks = steps * np.maximum(counts, N_MEMBERS) // N_MEMBERS
+    is_member = steps < counts
+    members = np.full(is_member.shape, -1)
+    members[is_member] = inputs.observations[places[order[(starts + ranks)[is_member]]]]
+    return members.reshape(n_concepts, 2, N_MEMBERS)
+
+
+def _examples(
+    inputs: RangeInputs, firings: NeuronFirings, concepts: np.ndarray, n_concepts: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each concept's examples and their values, of shape (n_concepts, N_EXAMPLES).
+
+    ``concepts`` are those of the firings' valued places. The passages come in a random order, so
+    a concept's first examples are a random draw from all over it.
+    """
+    documents = inputs.documents[firings.valued_places]
+    is_repeat = np.ones(len(concepts), bool)
+    is_repeat[np.unique(documents * (n_concepts + 1) + concepts, return_index=True)[1]] = False
+    order = np.lexsort((is_repeat, concepts))
+    order = order[concepts[order] >= 0]
+    ranks = np.arange(len(order)) - concepts[order].searchsorted(concepts[order])
+    drawn = order[ranks < N_EXAMPLES]
+    slots = concepts[drawn], ranks[ranks < N_EXAMPLES]
+
+    examples = np.full((n_concepts, N_EXAMPLES), -1)
+    values = np.zeros((n_concepts, N_EXAMPLES), np.float32)
+    examples[slots] = inputs.observations[firings.valued_places[drawn]]
+    values[slots] = firings.values[drawn]
+    strongest_first = np.argsort(np.where(examples < 0, np.inf, -values), axis=1, kind="stable")
+    rows = np.arange(n_concepts)[:, None]
+    return examples[rows, strongest_first], values[rows, strongest_first]
+
+
+@kernel
+def _assign(
+    codes: np.ndarray,
+    places: np.ndarray,
+    directions: np.ndarray,
+    floors: np.ndarray,
+    concepts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Give each of ``places`` to the nearest concept of the peak that it fits, as ``Split`` does.
+
+    Any other keeps its entry of ``concepts``, which is its cell's. Its unit vector is then added to
+    its concept's row of ``sums``.
+    """
+    for number in range(len(places)):
+        code = codes[places[number]]
+        squared_length = np.float32(0)
+        for dimension in range(len(code)):
+            squared_length += np.float32(code[dimension]) ** 2
+        scale = np.float32(1) / np.sqrt(max(squared_length, np.float32(1)))
+
+        nearest = np.float32(0)
+        for concept in range(len(directions)):
+            product = np.float32(0)
+            for dimension in range(len(code)):
+                product += np.float32(code[dimension]) * directions[concept, dimension]
+            if product * scale >= max(nearest, floors[concept]):
+                nearest = product * scale
+                concepts[number] = concept
+
+        total = sums[concepts[number]]
+        for dimension in range(len(code)):
+            total[dimension] += scale * np.float32(code[dimension])
