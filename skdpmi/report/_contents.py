@@ -12,16 +12,21 @@ import pandas as pd
 
 from .._utils import rounded
 from ..results import Catalogue, Evidence, Found
-from ._examples import UNSORTED, firings_of, level_examples
+from ._examples import UNSORTED, concept_rows, firings_of, level_examples
 from ._packing import Content, joined_ranges, narrow, run_starts
 
 # A neuron's histogram has this many bars.
 N_BINS = 48
 # An example's activation is rounded to one of this many steps between 0 and its neuron's peak.
 N_STEPS = 4096
+# One that was drawn from a concept's range is rounded to one of this many, which fit in a byte.
+N_RANGE_STEPS = 255
+# In place of a whole percentage, in one byte: the figure is not known.
+UNKNOWN_PERCENT = 255
 # Other figures keep this many bits of their mantissa: more than a page shows, and quick to load.
 SHOWN_BITS = 15
-# An example's concept and its end share one byte. This is added to it at the negative end.
+# An example's concept and its end share one byte. This is added to it at the negative end, and
+# lies above the code of a neuron's last concept, of which there are 52 at most.
 NEGATIVE_END = 64
 # JavaScript counts each of these characters, such as an emoji, as two. Python counts it as one.
 _WIDE_CHARACTER = re.compile("[\U00010000-\U0010ffff]")
@@ -111,7 +116,7 @@ def images_content(evidence: Evidence, blobs: np.ndarray) -> Content:
 
 
 def examples_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:
-    """Return the examples and the concepts of the neurons in ``rows``, one neuron after another."""
+    """Return the strongest inputs and the concepts of the neurons in ``rows``, in that order."""
     firings = firings_of(evidence, rows)
     is_example = firings.observations >= 0
     values = np.where(is_example, firings.values, 0)
@@ -131,33 +136,85 @@ def examples_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) ->
         "code": codes[is_example].astype(np.uint8),
     }
     if evidence.concepts is not None:
-        starts = evidence.concepts.starts[rows]
-        stops = evidence.concepts.starts[rows + 1]
-        table = evidence.concepts.table.iloc[joined_ranges(starts, stops)]
-        content["conceptStarts"] = run_starts(stops - starts)
-        content["share"] = table["share"].to_numpy(np.float32)
-        content["descriptions"] = list(table["description"])
-        content["nDocuments"] = narrow(table["n_documents"].to_numpy())
+        content |= _concepts_content(evidence, rows)
     return content
 
 
-def centres_content(evidence: Evidence, rows: np.ndarray) -> Content:
-    """Return the centres of the concepts of the neurons in ``rows``: (n_concepts, width).
+def _concepts_content(evidence: Evidence, rows: np.ndarray) -> Content:
+    """Return the figures and the description of each concept of the neurons in ``rows``."""
+    stored = evidence.stored_concepts()
+    table = stored.table.iloc[concept_rows(evidence, rows)]
+    return {
+        "conceptStarts": run_starts(stored.starts[rows + 1] - stored.starts[rows]),
+        "isPeak": table["peak"].to_numpy(np.uint8),
+        "isNegative": (table["end"] == "negative").to_numpy(np.uint8),
+        "share": _percentages(table["share"].to_numpy()),
+        "rangeShare": table["range_share"].to_numpy(
+            np.float32
+        ),  # in full, since search ranks by it
+        "precision": _percentages(table["precision"].to_numpy()),
+        "descriptions": table["description"].tolist(),
+        "nDocuments": narrow(table["n_documents"].to_numpy()),
+    }
 
-    Sites may differ in width, so the narrower centres are filled up with zeros.
+
+def _percentages(shares: np.ndarray) -> np.ndarray:
+    """Return shares from 0 to 1 as whole percentages in bytes, with UNKNOWN_PERCENT for NaN."""
+    return np.where(np.isnan(shares), UNKNOWN_PERCENT, np.rint(100 * shares)).astype(np.uint8)
+
+
+def ranges_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:
+    """Return the examples that were drawn from all over each concept of the neurons in ``rows``.
+
+    The concepts are in the order of ``examples_content``, and each one's strongest comes first.
     """
-    concepts = evidence.stored_concepts()
+    stored = evidence.stored_concepts()
+    concepts = concept_rows(evidence, rows)
+    observations = stored.range_observations[concepts]
+    is_example = observations >= 0
+    values = np.where(is_example, stored.range_values[concepts], 0)
+
+    # Each neuron has a scale of its own, from the lowest of these values to the highest.
+    neuron_of_concept = np.repeat(np.arange(len(rows)), np.diff(stored.starts)[rows])
+    neuron_of_example = neuron_of_concept.repeat(is_example.sum(axis=1))
+    by_neuron = pd.Series(values[is_example]).groupby(neuron_of_example)
+    lows = by_neuron.min().reindex(range(len(rows)), fill_value=0).to_numpy(np.float32)
+    highs = by_neuron.max().reindex(range(len(rows)), fill_value=0).to_numpy(np.float32)
+    steps = ((highs - lows) / N_RANGE_STEPS).clip(min=1e-30)  # never 0, since it divides
+    heights = (values[is_example] - lows[neuron_of_example]) / steps[neuron_of_example]
+    return {
+        "sizes": is_example.sum(axis=1).astype(np.uint8),
+        "place": narrow(shown.searchsorted(observations[is_example])),
+        "low": lows,
+        "step": steps,
+        "height": np.rint(heights).astype(np.uint8),
+    }
+
+
+def centres_content(evidence: Evidence, rows: np.ndarray) -> Content:
+    """Return the centres of the peak's concepts of the neurons in ``rows``: (n_centres, width).
+
+    ``starts`` says where each neuron's begin. Sites may differ in width, so the narrower centres
+    are filled up with zeros.
+    """
+    stored = evidence.stored_concepts()
+    # For each neuron, and then for the end, how many concepts of a peak come before.
+    centre_starts = run_starts(stored.table["peak"].to_numpy()).astype(int)[stored.starts]
     sites = evidence.site_of_rows()[rows]
     blocks = []
     for site in np.unique(sites):
         rows_here = rows[sites == site]
-        in_profile = joined_ranges(concepts.starts[rows_here], concepts.starts[rows_here + 1])
-        first_of_site = concepts.starts[evidence.rows_of(site).start]
-        blocks.append(concepts.centres(site)[in_profile - first_of_site])
+        in_profile = joined_ranges(centre_starts[rows_here], centre_starts[rows_here + 1])
+        first_of_site = centre_starts[evidence.rows_of(site).start]
+        blocks.append(stored.centres(site)[in_profile - first_of_site])
 
     width = max(block.shape[1] for block in blocks)
     filled = [np.pad(block, ((0, 0), (0, width - block.shape[1]))) for block in blocks]
-    return {"values": np.concatenate(filled), "width": width}
+    return {
+        "starts": run_starts(np.diff(centre_starts)[rows]),
+        "values": np.concatenate(filled),
+        "width": width,
+    }
 
 
 def mixtures_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:

@@ -8,7 +8,7 @@ import pandas as pd
 from ..results import Evidence
 from ._packing import joined_ranges
 
-# In place of a concept's number, which counts from 0: a strong input that fits no concept.
+# In place of a concept's number, which counts from 0: an input of the peak that fits no concept.
 STRAY = -1
 # Likewise: an input that was not sorted into concepts at all.
 UNSORTED = -2
@@ -79,7 +79,7 @@ def _strongest_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
 
 
 def _concept_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
-    """Return the strong inputs that were sorted into concepts, of the neurons in ``rows``."""
+    """Return the peak's inputs, which were sorted into concepts, of the neurons in ``rows``."""
     examples = evidence.stored_concepts().examples
     return Firings(
         observations=examples.observations[rows],
@@ -87,6 +87,12 @@ def _concept_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
         is_negative=examples.signs[rows] < 0,
         concepts=examples.concepts[rows],
     )
+
+
+def concept_rows(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
+    """Return the rows in the table of concepts that belong to the neurons in ``rows``."""
+    starts = evidence.stored_concepts().starts
+    return joined_ranges(starts[rows], starts[rows + 1])
 
 
 class LevelExamples(NamedTuple):

@@ -18,8 +18,9 @@ from ._contents import (
     mixtures_content,
     neurons_content,
     places_content,
+    ranges_content,
 )
-from ._examples import firings_of, level_examples
+from ._examples import concept_rows, firings_of, level_examples
 from ._packing import Content, narrow, pack
 
 # Neurons are packed in chunks of at least this many, since smaller packs compress badly.
@@ -48,6 +49,7 @@ class Packs:
         n_chunks = math.ceil(len(self.rows) / self.chunk_size)
         n_packs = {"examples": n_chunks, "details": n_chunks}
         if self.evidence.concepts is not None:
+            n_packs["ranges"] = n_chunks
             n_packs["centres"] = n_chunks
         if self.evidence.run.kind == "image":
             n_packs["images"] = math.ceil(len(self._blobs) / IMAGES_PER_PACK)
@@ -87,6 +89,8 @@ class Packs:
         rows = _chunk(self.rows, int(number), size=self.chunk_size)
         if kind == "examples":
             return examples_content(self.evidence, rows, self._shown)
+        if kind == "ranges":
+            return ranges_content(self.evidence, rows, self._shown)
         if kind == "centres":
             return centres_content(self.evidence, rows)
         return self._details(rows)
@@ -105,9 +109,14 @@ class Packs:
         stored = self.evidence.excerpts.places.index.to_numpy()
         if len(self.rows) > MIN_CHUNK_SIZE:  # so many neurons show most of them anyway
             return stored
-        of_firings = firings_of(self.evidence, self.rows).observations
-        of_levels = level_examples(self.evidence, self.rows).observations
-        return np.intersect1d(stored, np.concatenate([of_firings.ravel(), of_levels.ravel()]))
+        wanted = [
+            firings_of(self.evidence, self.rows).observations,
+            level_examples(self.evidence, self.rows).observations,
+        ]
+        if self.evidence.concepts is not None:
+            concepts = concept_rows(self.evidence, self.rows)
+            wanted.append(self.evidence.concepts.range_observations[concepts])
+        return np.intersect1d(stored, np.concatenate(wanted, axis=None))
 
     @cached_property
     def _blobs(self) -> np.ndarray:

@@ -21,7 +21,7 @@ from ..results import (
     notes_of,
     summary_of,
 )
-from ._contents import NEGATIVE_END
+from ._contents import NEGATIVE_END, UNKNOWN_PERCENT
 from ._examples import STRAY, UNSORTED
 from ._live import MAX_IMAGE_BYTES
 from ._packs import IMAGES_PER_PACK, Packs
@@ -48,7 +48,7 @@ SCRIPTS = (
     "main",
 )
 # The first screen needs no packs of these kinds, so a file holds them after its script.
-LATER_PACKS = ("details", "centres", "images")
+LATER_PACKS = ("details", "ranges", "centres", "images")
 # The overview has a card for this many of the neurons that most surely have several concepts.
 N_CLEAREST = 12
 # The scale of ``crop_share``. With it, a cell of a 7 by 7 map is shown with 72% of the side.
@@ -130,6 +130,7 @@ def _constants() -> dict[str, object]:
         "negativeEnd": NEGATIVE_END,
         "restColour": REST_COLOUR,
         "stray": STRAY,
+        "unknownPercent": UNKNOWN_PERCENT,
         "unsorted": UNSORTED,
     }
 

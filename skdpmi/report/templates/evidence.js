@@ -13,8 +13,12 @@
  * @typedef {object} Concept
  * @property {number} number - within its neuron, from 0
  * @property {"positive" | "negative"} end
- * @property {Example[]} examples - strongest first
- * @property {number} share - of the strong inputs at its end
+ * @property {boolean} isPeak - whether it counts for the verdict; those come first
+ * @property {Example[]} examples - strongest first: its inputs of the peak, and those `drawn`
+ * @property {Example[]} drawn - a random draw from all over it, strongest first
+ * @property {number} share - of the inputs of its end's peak
+ * @property {number} rangeShare - of the inputs on which its end is strong; NaN if not known
+ * @property {number} precision - the chance that its end is strong on an unseen input in it, or NaN
  * @property {string} description - it may be empty if the inputs are not tokens
  * @property {number} nDocuments
  */
@@ -79,20 +83,28 @@ function examplesIn(pack, slot) {
   return examples;
 }
 
-/** Return the Concepts of the neuron in one slot of a pack, which has these `examples`. */
+/** Return a whole percentage from a pack as a share from 0 to 1, or NaN if it is not known. */
+function shareFrom(percentage) {
+  if (percentage === settings.unknownPercent) return NaN;
+  return percentage / 100;
+}
+
+/** Return the Concepts of the neuron in one slot of a pack, with only these `examples`. */
 function conceptsIn(pack, slot, examples) {
   if (!settings.hasConcepts) return [];
   const concepts = [];
   const first = pack.conceptStarts[slot];
   for (let i = first; i < pack.conceptStarts[slot + 1]; i++) {
     const number = i - first;
-    const members = examples.filter((example) => example.concept === number);
-    if (members.length === 0) continue;
     concepts.push({
       number,
-      end: members[0].end,
-      examples: members,
-      share: pack.share[i],
+      end: pack.isNegative[i] ? "negative" : "positive",
+      isPeak: pack.isPeak[i] === 1,
+      examples: examples.filter((example) => example.concept === number),
+      drawn: [],
+      share: shareFrom(pack.share[i]),
+      rangeShare: pack.rangeShare[i],
+      precision: shareFrom(pack.precision[i]),
       description: pack.descriptions[i],
       nDocuments: pack.nDocuments[i],
     });
@@ -101,13 +113,65 @@ function conceptsIn(pack, slot, examples) {
 }
 
 /**
- * Return the examples and the concepts of the neuron in a row.
+ * Return where each concept's examples begin in a pack of ranges, and where the last ends.
+ * Its concepts are those of the chunk's pack of examples, as `conceptStarts` counts them.
+ */
+function rangeStartsOf(pack) {
+  if (!pack.starts) {
+    pack.starts = new Uint32Array(pack.sizes.length + 1);
+    pack.sizes.forEach((size, i) => {
+      pack.starts[i + 1] = pack.starts[i] + size;
+    });
+  }
+  return pack.starts;
+}
+
+/**
+ * Return a Concept of the neuron in one slot, with the examples that a pack of ranges adds to it.
+ * `position` is the concept's among all those of the chunk.
+ */
+function withRange(concept, pack, { slot, position }) {
+  const starts = rangeStartsOf(pack);
+  const byPlace = new Map(concept.examples.map((example) => [example.place, example]));
+  const drawn = [];
+  for (let i = starts[position]; i < starts[position + 1]; i++) {
+    const place = pack.place[i];
+    if (!byPlace.has(place)) {
+      const value = pack.low[slot] + pack.height[i] * pack.step[slot];
+      byPlace.set(place, { place, value, end: concept.end, concept: concept.number });
+    }
+    drawn.push(byPlace.get(place));
+  }
+  const sign = concept.end === "negative" ? -1 : 1;
+  const examples = [...byPlace.values()].sort((one, other) => sign * (other.value - one.value));
+  return { ...concept, examples, drawn };
+}
+
+/**
+ * Return the strongest inputs and the concepts of the neuron in a row. No examples are `drawn`, so
+ * this does not wait for the end of the file.
  * @returns {Promise<{examples: Example[], concepts: Concept[]}>}
  */
-async function evidenceOf(row) {
+async function peakEvidenceOf(row) {
   const pack = await loadPack(`examples-${chunkOf(row)}`);
   const examples = examplesIn(pack, slotOf(row));
   return { examples, concepts: conceptsIn(pack, slotOf(row), examples) };
+}
+
+/**
+ * Return the strongest inputs of the neuron in a row, and its concepts with all their examples.
+ * @returns {Promise<{examples: Example[], concepts: Concept[]}>}
+ */
+async function evidenceOf(row) {
+  const evidence = await peakEvidenceOf(row);
+  if (evidence.concepts.length === 0) return evidence;
+  const slot = slotOf(row);
+  const { conceptStarts } = await loadPack(`examples-${chunkOf(row)}`);
+  const ranges = await loadPack(`ranges-${chunkOf(row)}`);
+  const concepts = evidence.concepts.map((concept) => {
+    return withRange(concept, ranges, { slot, position: conceptStarts[slot] + concept.number });
+  });
+  return { examples: evidence.examples, concepts };
 }
 
 /** Return the Levels of the neuron in one slot of a pack of details, from the lowest. */
