@@ -12,8 +12,8 @@ from ..results import CLEARLY_SEVERAL, Profile, evidence_of
 N_CLEAREST = 8
 # A comparison lists this many of its largest changes.
 N_CHANGES = 10
-# From this match on, most of a concept's examples answer the query.
-MOSTLY = 0.5
+# From this match on, a concept is about as much the query as it is not.
+GOOD_MATCH = 0.5
 # Programs read what `show --json` prints, so its layout has a version.
 JSON_VERSION = 1
 
@@ -44,7 +44,7 @@ def _percent(share: float) -> str:
 
 
 def _print_clearest(result: Profile) -> None:
-    """Print the neurons that most surely have several concepts, each with those concepts."""
+    """Print the neurons that most surely have several concepts, with those of their peaks."""
     evidence = evidence_of(result)
     rows = evidence.clearest()[:N_CLEAREST]
     if not len(rows):
@@ -55,7 +55,7 @@ def _print_clearest(result: Profile) -> None:
         concepts = evidence.concepts_of(row)
         judged_end = evidence.neurons["end"].iloc[row]
         descriptions = []
-        for concept in concepts[concepts["end"] == judged_end].itertuples():
+        for concept in concepts[concepts["peak"] & (concepts["end"] == judged_end)].itertuples():
             descriptions.append(concept.description or _percent(concept.share))
         print(printable(f"  {name:<8} {'  |  '.join(descriptions)}"))
     print()
@@ -67,10 +67,10 @@ def print_found(found: pd.DataFrame, limit: int | None) -> None:
         return
     for concept in found.iloc[:limit].itertuples():
         print(printable(f"{concept.match:.2f}  {concept.part:<12} {concept.description}"))
-    good_matches = found[found["match"] >= MOSTLY]
+    good_matches = found[found["match"] >= GOOD_MATCH]
     n_neurons_by_layer = good_matches.groupby("layer")["neuron"].nunique()
     print(f"\n{len(found):,} concepts match.")
-    print(f"Neurons with a match of {MOSTLY} or more: {n_neurons_by_layer.sum():,}")
+    print(f"Neurons with a match of {GOOD_MATCH} or more: {n_neurons_by_layer.sum():,}")
     for layer, n_neurons in n_neurons_by_layer.items():
         print(f"  layer {layer}: {n_neurons:,}")
 

@@ -26,6 +26,7 @@ from ._peak._judge import Judge
 from ._peak._selection import USUAL_INPUTS
 from ._peak._top import Ranked, Top
 from ._peak._verdict import CONFIDENT, RARE, SEVERAL, VERDICTS
+from ._range._firings import RANGE_SHARE
 from ._records._copies import repeats
 from ._records._frames import FrameInputs, FrameNote, note_of
 from ._records._passages import PASSAGE_LENGTH, Passages, Surroundings, among

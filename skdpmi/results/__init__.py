@@ -3,7 +3,7 @@
 ``Profile``, ``load_profile`` and ``ProfileNote`` are public. The other names serve skdpmi itself.
 """
 
-from ._catalogue import Catalogue
+from ._catalogue import Catalogue, n_strong_inputs
 from ._colours import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS
 from ._evidence import Evidence
 from ._finding import DOUBT, LEAST_LIKENESS, Found, by_likeness, find
@@ -15,7 +15,7 @@ from ._folder._reading import check_is_profile
 from ._folder._writing import check_space
 from ._notes import FLAG_MEANINGS, ProfileNote, notes_of
 from ._profile import Profile, catalogue_of, evidence_of, is_saved_in, load_profile, write_contents
-from ._stored._concepts import ConceptExamples
+from ._stored._concepts import ConceptExamples, Members
 from ._stored._contents import Contents, Manifest
 from ._stored._encoders import Signature, same_encoder
 from ._stored._excerpts import MARK, of_one_type

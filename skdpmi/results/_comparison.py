@@ -43,7 +43,7 @@ def changes_by_layer(table: pd.DataFrame, concepts: StoredConcepts | None) -> pd
     The measures are mean scores and the verdicts' shares. ``concepts`` are the first profile's.
     """
     pairs = {}
-    for name in ("polysemanticity", "dpmi"):
+    for name in ("polysemanticity", "explained", "spread", "dpmi"):
         if name in table:
             pairs[name] = table[[name, f"{name}_other"]]
     if "verdict" in table:
@@ -102,7 +102,7 @@ def _changes(first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> pd.
 
 def _concept_changes(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """Return how the verdict and its score differ between two tables of the same neurons."""
-    table = _changes(first, second, ["polysemanticity", "n_concepts"])
+    table = _changes(first, second, ["polysemanticity", "n_concepts", "explained", "spread"])
     table["verdict"] = first["verdict"]
     table["verdict_other"] = second["verdict"]
     error = np.hypot(first["polysemanticity_error"], second["polysemanticity_error"])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._utils import Columns, nearest_names
 from ..concepts import RARE, SEVERAL
-from ._stored._concepts import StoredConcepts
+from ._stored._concepts import INTERNAL_COLUMNS, StoredConcepts
 from ._stored._contents import Contents
 from ._stored._examples import LabelledExamples, StoredExamples
 from ._stored._excerpts import StoredExcerpts
@@ -104,22 +104,27 @@ class Evidence:
         indices = labels.str.replace("^.*:", "", regex=True)
         return prefixes.array + indices
 
+    def has_measured(self, column: str) -> bool:
+        """Return whether ``neurons`` has such a column, and not because the user added it."""
+        return column in self.neurons and column not in self.added
+
     def has_flag(self, flag: str) -> pd.Series:
         """Return whether each neuron has a flag such as ``"dead"``, by its label."""
         return self.neurons["flags"].str.contains(flag)
 
     def scores_with_evidence(self) -> pd.DataFrame:
-        """Return ``neurons``, with NaN for a dead neuron's levels and a rare neuron's score.
+        """Return ``neurons``, with NaN for a dead neuron's levels and a rare neuron's scores.
 
         Those say nothing, so they belong in no mean. A neuron that the user has called rare still
-        has its number in ``neurons``.
+        has its numbers in ``neurons``.
         """
         scores = self.neurons.copy()
         is_dead = self.has_flag("dead")
         for name in scores.columns.intersection(["dpmi", "n_components"]):
             scores[name] = scores[name].mask(is_dead)
         if self.concepts is not None:
-            scores["polysemanticity"] = scores["polysemanticity"].mask(scores["verdict"] == RARE)
+            for name in ("polysemanticity", "explained", "spread"):
+                scores[name] = scores[name].mask(scores["verdict"] == RARE)
         return scores
 
     def clearest(self) -> np.ndarray:
@@ -142,8 +147,10 @@ class Evidence:
     def concepts_of(self, row: int) -> pd.DataFrame:
         """Return a row for each of one neuron's concepts, as ``Profile.concepts`` documents it."""
         concepts = self.stored_concepts()
-        table = concepts.of(row).drop(columns="floor").set_index("concept")
-        members = [concepts.examples.members(row, concept) for concept in table.index]
+        table = concepts.of(row).drop(columns=INTERNAL_COLUMNS).set_index("concept")
+        of_neuron = concepts.members(slice(row, row + 1))
+        numbers = of_neuron.owners - concepts.starts[row]
+        members = [of_neuron.observations[numbers == number] for number in table.index]
         if self.run.has_tokens:
             table["tokens"] = [self.excerpts.commonest_tokens(examples) for examples in members]
         for name in self.excerpts.groupings():
@@ -152,14 +159,9 @@ class Evidence:
 
     def examples_of(self, row: int) -> Columns:
         """Return one neuron's examples: the ``observation``, and ``Profile.examples``' columns."""
-        labelled = dict(self.examples.labelled)
+        labelled = {name: examples.of(row) for name, examples in self.examples.labelled.items()}
         if self.concepts is not None:
-            of_concepts = self.concepts.examples
-            labelled["concept"] = LabelledExamples(
-                observations=of_concepts.observations,
-                values=of_concepts.values,
-                labels=of_concepts.concepts,
-            )
+            labelled["concept"] = self._concept_examples(row)
         observations, activations = self._ranked_examples(row, list(labelled.values()))
         columns = {
             "observation": observations,
@@ -169,26 +171,39 @@ class Evidence:
         }
         columns |= self.excerpts.describe(observations)
         for name, examples in labelled.items():
-            columns[name] = examples.labels_of(row, observations)
+            columns[name] = examples.labels_of(observations)
         if self.traces is not None:
             columns |= self.traces.of(row, observations)
         return columns
+
+    def _concept_examples(self, row: int) -> LabelledExamples:
+        """Return a neuron's concepts' examples, and the other inputs of its peak, labelled -1."""
+        concepts = self.stored_concepts()
+        members = concepts.members(slice(row, row + 1))
+        peak = concepts.examples
+        is_stray = peak.concepts[row] < 0
+        numbers = members.owners - concepts.starts[row]
+        return LabelledExamples(
+            observations=np.concatenate([members.observations, peak.observations[row, is_stray]]),
+            values=np.concatenate([members.values, peak.values[row, is_stray]]),
+            labels=np.concatenate([numbers, peak.concepts[row, is_stray]]),
+        )
 
     def _ranked_examples(
         self, row: int, labelled: list[LabelledExamples]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return a neuron's distinct examples, strongest first: observations and activations.
 
-        They are its strongest inputs, the random sample, and its row of each of ``labelled``.
+        They are its strongest inputs, the random sample, and those of each of ``labelled``.
         """
         stored = self.examples
         observations = np.concatenate(
             [stored.strongest.observations[row], stored.sampled]
-            + [examples.observations[row] for examples in labelled]
+            + [examples.observations for examples in labelled]
         )
         activations = np.concatenate(
             [stored.strongest.values[row], stored.sampled_values[row]]
-            + [examples.values[row] for examples in labelled]
+            + [examples.values for examples in labelled]
         )
         _, chosen = np.unique(observations, return_index=True)
         chosen = chosen[observations[chosen] >= 0]  # -1 stands for none

@@ -15,6 +15,9 @@ from ._stored._matching import on_words, quoted, with_values
 LEAST_LIKENESS = 0.2
 # A layer that knows few of a concept's examples counts as if it knew this many unlike ones too.
 DOUBT = 2
+# Matches are rounded, here and in the page, so that both give the same order.
+MATCH_DECIMALS = 6
+LIKENESS_DECIMALS = 3
 
 
 class Found(NamedTuple):
@@ -40,7 +43,8 @@ def find(
     if like is not None and not asks_for_examples:
         return by_likeness(evidence, catalogue, _concept_named(evidence, _only_part(like)))
     if like is None and asks_for_examples:
-        return _by_examples(catalogue, _hits(evidence.excerpts, words, where))
+        is_hit = _hits(evidence.excerpts, words, where)
+        return by_examples(catalogue, is_hit, evidence.run.n_observations)
     raise ValueError("Give words, where, or both; or else give like alone.")
 
 
@@ -74,21 +78,51 @@ def _hits(
     return is_hit
 
 
-def _by_examples(catalogue: Catalogue, is_hit: np.ndarray) -> Found:
-    """Return the concepts with an example among the hits, of (n_places,), by the share of those.
+def by_examples(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -> Found:
+    """Return the concepts with an example among the hits, of (n_places,), best first.
 
-    Of equal shares, that of more examples leads.
+    The match is the F1 of a concept's purity, and of the share of all matching observations that it
+    holds. Where its size is not known, it is the purity. Of equal matches, more examples lead.
     """
     memberships = np.flatnonzero(is_hit[catalogue.places])
-    concepts, first_hits, counts = np.unique(
-        catalogue.owners[memberships], return_index=True, return_counts=True
+    concepts, first_hits, positions, counts = np.unique(
+        catalogue.owners[memberships], return_index=True, return_inverse=True, return_counts=True
     )
-    matches = counts / catalogue.sizes[concepts].clip(min=catalogue.least_size)
+    sizes = catalogue.sizes[concepts]
+    n_inputs = np.maximum(catalogue.n_inputs[concepts], sizes)
+    n_drawn = catalogue.n_drawn[concepts]
+    drawn_hits = np.bincount(positions, catalogue.is_drawn[memberships])
+
+    # An input of the peak stands for itself, and the draws stand for all of the concept's others.
+    # A few draws can match by luck, so one more is counted, which does not.
+    n_others = n_inputs - (sizes - n_drawn)
+    n_held = (counts - drawn_hits) + drawn_hits * n_others / (n_drawn + 1)
+    n_matching = np.maximum(_n_matching(catalogue, is_hit, n_observations), n_held)
+    f1_scores = 2 * n_held / (n_inputs + n_matching)
+    purities = counts / sizes.clip(min=catalogue.least_size)
+    matches = np.where(np.isnan(n_inputs), purities, f1_scores)
+    # Halves go up, as in JavaScript.
+    matches = np.floor(matches * 10**MATCH_DECIMALS + 0.5) / 10**MATCH_DECIMALS
+
     places = catalogue.places[memberships[first_hits]]
     order = np.lexsort((-counts, -matches))
     return Found(
         concepts=concepts[order], matches=matches[order], places=places[order], counts=counts[order]
     )
+
+
+def _n_matching(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -> float:
+    """Return about how many of all observations are hits, which are given for (n_places,).
+
+    The draws of all concepts together are close to a random sample. It can miss a rare word, so
+    the result is at least the number of examples that are hits.
+    """
+    is_example = np.zeros(len(is_hit), bool)
+    is_example[catalogue.places] = True
+    is_drawn = np.zeros(len(is_hit), bool)
+    is_drawn[catalogue.places[catalogue.is_drawn]] = True
+    share = np.count_nonzero(is_hit & is_drawn) / max(np.count_nonzero(is_drawn), 1)
+    return max(share * n_observations, np.count_nonzero(is_hit & is_example))
 
 
 def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found:
@@ -102,23 +136,30 @@ def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found
     if evidence.run.kind == "image":  # layers have grids of their own, so the image must do
         examples = evidence.excerpts.places["blob"].to_numpy()[examples]
     is_of_concept = catalogue.owners == concept
-    # The memberships of this concept's examples in other concepts.
+    # The memberships of this concept's examples in other concepts. Only those of a peak count,
+    # since the page has no other centres.
     is_shared = np.isin(examples, examples[is_of_concept], kind="table") & ~is_of_concept
+    is_shared &= catalogue.table["peak"].to_numpy()[catalogue.owners]
     shared_examples = examples[is_shared]
     shared_owners = catalogue.owners[is_shared]
 
     stored = evidence.stored_concepts()
+    is_peak = catalogue.table["peak"].to_numpy()
     matches = np.zeros(len(catalogue.table))
     for site in range(len(evidence.sites)):
         rows = evidence.rows_of(site)
         first, stop = stored.starts[[rows.start, rows.stop]]
         is_at_site = (shared_owners >= first) & (shared_owners < stop)
-        if is_at_site.any():
-            matches[first:stop] = _mean_cosines(
-                stored.centres(site), shared_examples[is_at_site], shared_owners[is_at_site] - first
-            )
+        if not is_at_site.any():
+            continue
+        of_peaks = first + np.flatnonzero(is_peak[first:stop])
+        directions = unit_rows(stored.centres(site).astype(np.float32))
+        owners = of_peaks.searchsorted(shared_owners[is_at_site])
+        query = _mean_direction(directions[owners], shared_examples[is_at_site])
+        matches[first:stop] = stored.products_with_cells(site, rows, query)
+        matches[of_peaks] = directions @ query
     matches[concept] = 0
-    matches = matches.round(3)  # as the page does, so that both give the same order
+    matches = matches.round(LIKENESS_DECIMALS)
     n_found = np.count_nonzero(matches >= LEAST_LIKENESS)
     found = np.argsort(-matches, kind="stable")[:n_found]
     return Found(
@@ -129,17 +170,16 @@ def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found
     )
 
 
-def _mean_cosines(centres: np.ndarray, examples: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """Return the mean cosine of some examples with each of a site's centres: (n_concepts,).
+def _mean_direction(directions: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """Return the mean of some examples' unit vectors, shortened by doubt: (n_dimensions,).
 
-    ``centres`` is (n_concepts, n_dimensions). ``examples[i]`` belongs to the concept ``owners[i]``,
-    and an example's direction is the sum of those of its concepts.
+    ``examples[i]`` belongs to a concept with the unit centre ``directions[i]``, and an example's
+    direction is the sum of those of its concepts.
     """
-    directions = unit_rows(centres.astype(np.float32))
     distinct, positions = np.unique(examples, return_inverse=True)
     sums = np.zeros((len(distinct), directions.shape[1]), np.float32)
-    np.add.at(sums, positions, directions[owners])
-    return directions @ unit_rows(sums).sum(axis=0) / (len(distinct) + DOUBT)
+    np.add.at(sums, positions, directions)
+    return unit_rows(sums).sum(axis=0) / (len(distinct) + DOUBT)
 
 
 def _only_part(like: object) -> str:

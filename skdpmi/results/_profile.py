@@ -98,9 +98,10 @@ class Profile:
             neurons, and ``clearly_several`` is the share with several concepts at a confidence of
             0.8 or more. ``_random`` is the same share among random directions of the layer. Each
             has a 95% interval in ``_low`` and ``_high``, which includes the choice of documents.
-            ``dpmi`` and ``n_components`` are means over the neurons that are not dead. ``sparse``
-            and ``dead`` are the shares with those flags, and ``significant``, if it was measured,
-            is the share that is not Gaussian.
+            ``explained`` and ``spread`` are means over the neurons that are not rare, and ``dpmi``
+            and ``n_components`` over those that are not dead. ``sparse`` and ``dead`` are the
+            shares with those flags, and ``significant``, if it was measured, is the share that is
+            not Gaussian.
         """
         return summary_of(evidence_of(self))
 
@@ -115,13 +116,23 @@ class Profile:
         Returns
         -------
         DataFrame
-            One row per concept: the ``end`` of the neuron at which it lies, its ``share`` of that
-            end's strong inputs, their ``cohesion`` (the mean cosine of two of them),
-            ``n_documents`` and a ``description``. For a list or for all, the table begins with
-            ``part`` (as in ``"6:120/1"``), ``neuron``, ``layer`` and the ``concept``'s number.
-            For one neuron, that number is the index; text adds the commonest ``tokens``; and each
-            column of the corpus that was kept, and a chat's ``role``, gives its commonest values
-            among the concept's examples, with their shares.
+            One row per concept. A neuron's list begins with those of its peak, which is its few
+            dozen strongest inputs. The others follow, largest first.
+
+            - ``end``: the end of the neuron at which it lies. An end is *strong* on its top 3% of
+              inputs, or on fewer if it fires on fewer.
+            - ``peak``: whether it is one of the peak's concepts, and so counts for the verdict.
+            - ``share``: its part of the peak's inputs, which is often 0 for the other concepts.
+            - ``range_share``: its part of all inputs on which that end is strong.
+            - ``precision``: on documents that did not define it, the chance that the end is strong
+              on an input in it. It is NaN if that could not be tested.
+            - ``cohesion`` (the mean cosine of two of its inputs), ``n_documents`` and
+              ``description``.
+
+            For a list or for all, the table begins with ``part`` (as in ``"6:120/1"``), ``neuron``,
+            ``layer`` and the ``concept``'s number. For one neuron, that number is the index; text
+            adds the commonest ``tokens``; and each column of the corpus that was kept, and a chat's
+            ``role``, gives its commonest values among the concept's examples, with their shares.
         """
         evidence = self._evidence
         if isinstance(neuron, str):
@@ -158,20 +169,26 @@ class Profile:
         -------
         DataFrame
             One row per concept: ``part``, ``neuron``, ``layer``, ``match`` and ``description``,
-            with the concept's ``share`` of its neuron and ``n_documents``. ``match`` is the share
-            of its examples that match. A few can all match by luck, so a small concept counts as
-            if it had a third of a neuron's strong examples. With ``like``, ``match`` is the mean
-            cosine of the given concept's examples with its centre, and those from 0.2 are listed.
+            and then ``peak``, ``share``, ``range_share``, ``precision`` and ``n_documents``, as in
+            :meth:`concepts`. ``match`` runs from 0 to 1. It is the F1 of two shares, which are
+            estimated from the examples: that of the concept's inputs that match, and that of the
+            corpus's matching inputs that the concept holds. Where ``range_share`` is NaN, it is the
+            first alone. With ``like``, ``match`` is the mean cosine of the given concept's examples
+            with this one's centre, and those from 0.2 are listed.
         """
         found = find(self._evidence, self._catalogue, words, where, like)
         if not len(found.concepts):
             warnings.warn(why_none(self._evidence, words, where), stacklevel=2)
         table = self._catalogue.table.iloc[found.concepts].assign(match=found.matches)
-        columns = ["part", "neuron", "layer", "match", "description", "share", "n_documents"]
+        columns = ["part", "neuron", "layer", "match", "description"]
+        columns += ["peak", "share", "range_share", "precision", "n_documents"]
         return table[columns].reset_index(drop=True)
 
     def examples(self, neuron: str) -> pd.DataFrame:
         """Return the inputs that were kept for a neuron, strongest first.
+
+        A concept's examples are its inputs in the neuron's peak, and up to six more that were drawn
+        at random from all inputs of the concept on which the neuron is strong.
 
         Parameters
         ----------
@@ -254,10 +271,11 @@ class Profile:
         -------
         DataFrame
             One row for each neuron in both: ``layer``; each of ``polysemanticity``,
-            ``n_concepts``, ``dpmi`` and ``n_components`` with its ``_other`` and its ``_change``
-            from here to there; ``verdict`` and ``verdict_other``; and ``shared_strongest``, the
-            share of its 16 strongest inputs that stayed. A rare neuron's ``polysemanticity`` is
-            NaN, and so are a dead neuron's ``dpmi`` and ``n_components``.
+            ``n_concepts``, ``explained``, ``spread``, ``dpmi`` and ``n_components`` with its
+            ``_other`` and its ``_change`` from here to there; ``verdict`` and ``verdict_other``;
+            and ``shared_strongest``, the share of its 16 strongest inputs that stayed. A rare
+            neuron's ``polysemanticity``, ``explained`` and ``spread`` are NaN, and so are a dead
+            neuron's ``dpmi`` and ``n_components``.
             ``beyond_noise`` says that ``polysemanticity`` changed by over 1.96 times its
             ``polysemanticity_change_error``. That error takes the two samples as independent,
             which is cautious, since they are of the same documents.

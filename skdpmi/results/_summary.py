@@ -11,14 +11,14 @@ CLEARLY_SEVERAL = "clearly_several"
 # A 95% interval reaches this many standard errors to either side.
 DEVIATIONS = 1.96
 # The columns of the scores, and the flags, of which each site gets the mean.
-AVERAGED_SCORES = ("dpmi", "n_components", "significant")
+AVERAGED_SCORES = ("explained", "spread", "dpmi", "n_components", "significant")
 AVERAGED_FLAGS = ("sparse", "dead")
 
 
 def summary_of(evidence: Evidence) -> pd.DataFrame:
     """Return a row for each site, with the columns that ``Profile.summary`` documents."""
     scores = evidence.scores_with_evidence()
-    averaged = {name: scores[name] for name in AVERAGED_SCORES if name in scores}
+    averaged = {name: scores[name] for name in AVERAGED_SCORES if evidence.has_measured(name)}
     for flag in AVERAGED_FLAGS:
         averaged[flag] = evidence.has_flag(flag)
     means = pd.DataFrame(averaged).groupby(evidence.site_of_rows()).mean()

@@ -6,19 +6,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import gen_batches
 
 from ..._utils import Json, SiteRecord
-from ...concepts import ConceptTable, Ends, Whitener
+from ...concepts import ConceptTable, Ends, Whitener, unit_rows
 from ._contents import Contents
 
 # Enough to read a neuron's concepts by. Their passages take much of a profile's room.
 EXAMPLES_PER_END = 48
-# In a search, a concept counts as if it had at least one in this many of an end's examples.
+# Where a search has only purity, a concept counts as having one in this many of an end's examples.
 LEAST_SIZE_DIVISOR = 3
+# The sums of the cells of this many concepts are held at once.
+CONCEPTS_AT_ONCE = 2048
+# These columns of the table serve to find a concept in new inputs, and tell a reader nothing.
+INTERNAL_COLUMNS = ["floor", "n_cells"]
 
 
 class ConceptExamples(NamedTuple):
-    """Holds some of each neuron's strong inputs, strongest first at each end, with -1 for none.
+    """Holds some inputs of each neuron's peak, strongest first at each end, with -1 for none.
 
     Each array has the shape (n_neurons, n_ends * examples per end).
     """
@@ -32,7 +37,8 @@ class ConceptExamples(NamedTuple):
     def of(cls, ends: Ends, concepts: np.ndarray, n_ends: int) -> "ConceptExamples":
         """Return the examples to store of some judged ends, with room for ``n_ends`` a neuron.
 
-        ``concepts`` has that of each input of their peaks. Of more strong inputs than fit, those that are kept are spread evenly over the ranks.
+        ``concepts`` has that of each input of their peaks. Of more inputs than fit, those that
+        are kept are spread evenly over the ranks.
         """
         n_neurons, n_judged_ends, n_ranks = ends.observations.shape
         n_kept = min(EXAMPLES_PER_END, n_ranks)
@@ -55,9 +61,18 @@ class ConceptExamples(NamedTuple):
             concepts=thinned(concepts, np.int8),
         )
 
-    def members(self, row: int, concept: int) -> np.ndarray:
-        """Return the observations that are examples of one concept of one neuron: (n_members,)."""
-        return self.observations[row, self.concepts[row] == concept]
+
+class Members(NamedTuple):
+    """Holds the examples of some concepts, each once, in arrays of (n_examples,).
+
+    The inputs of the peaks come first, and then the draws from the rest of each concept. Within
+    both, a concept's strongest example is its first.
+    """
+
+    owners: np.ndarray  # the concept's row in ``StoredConcepts.table``
+    observations: np.ndarray
+    values: np.ndarray
+    is_drawn: np.ndarray  # whether it was drawn at random, and is no input of the peak
 
 
 @dataclass(frozen=True)
@@ -79,6 +94,8 @@ class StoredConcepts:
     _contents: Contents
     # The table of the site that was last asked for, since a report asks again and again.
     _latest: dict[int, ConceptTable] = field(default_factory=dict)
+    # By site, the length of each concept's sum of cells, which takes long and little room.
+    _lengths: dict[int, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
@@ -118,6 +135,30 @@ class StoredConcepts:
         """Return the part of ``table`` that holds one neuron's concepts."""
         return self.table.iloc[self.starts[row] : self.starts[row + 1]]
 
+    def members(self, rows: slice) -> Members:
+        """Return the examples of all concepts of the neurons in ``rows``.
+
+        A draw that is also an input of the neuron's peak counts only as that.
+        """
+        starts = self.starts[rows.start : rows.stop + 1].astype(np.int32)  # to halve the memory
+        peak = ConceptExamples(*(array[rows] for array in self.examples))
+        is_member = peak.concepts >= 0
+        peak_owners = (starts[:-1, None] + peak.concepts)[is_member]
+
+        concepts = slice(starts[0], starts[-1])
+        draws = self.range_observations[concepts]
+        neurons = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        is_new = (draws >= 0) & ~_are_in_rows(draws, peak.observations, neurons)
+        draw_owners = np.repeat(
+            np.arange(starts[0], starts[-1], dtype=np.int32), is_new.sum(axis=1)
+        )
+        return Members(
+            owners=np.concatenate([peak_owners, draw_owners]),
+            observations=np.concatenate([peak.observations[is_member], draws[is_new]]),
+            values=np.concatenate([peak.values[is_member], self.range_values[concepts][is_new]]),
+            is_drawn=np.repeat([False, True], [len(peak_owners), len(draw_owners)]),
+        )
+
     def whitener(self, site: int) -> Whitener:
         """Return the map from the units that describe a site's inputs to their embeddings."""
         return Whitener(**{part.name: self._array(site, part.name) for part in fields(Whitener)})
@@ -142,6 +183,29 @@ class StoredConcepts:
             self._latest[site] = concepts
         return concepts
 
+    def products_with_cells(self, site: int, rows: slice, vector: np.ndarray) -> np.ndarray:
+        """Return a vector's product with the mean direction of each concept's cells, at a site.
+
+        ``rows`` are those of its neurons. The result is (n_concepts,), and 0 without cells.
+        """
+        directions = unit_rows(self.cell_centres(site).astype(np.float32))
+        has_cell = self.at_site(site, rows).cell_matrix(len(directions))
+        if site not in self._lengths:
+            lengths = np.zeros(has_cell.shape[0], np.float32)
+            for concepts in gen_batches(len(lengths), CONCEPTS_AT_ONCE):
+                lengths[concepts] = np.linalg.norm(has_cell[concepts] @ directions, axis=1)
+            self._lengths[site] = np.where(lengths > 0, lengths, 1)
+        return has_cell @ (directions @ vector) / self._lengths[site]
+
     def _array(self, site: int, name: str) -> np.ndarray:
         """Return the stored array of this name that belongs to a site."""
         return self._contents.arrays[f"site{site}_{name}"]
+
+
+def _are_in_rows(sought: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return whether each observation in ``sought[i]`` is in ``table[rows[i]]``, in that shape."""
+    # With the row in the high bits, one search serves all rows.
+    offsets = np.arange(len(table), dtype=np.int64)[:, None] << 33
+    known = (np.sort(table, axis=1) + offsets).ravel()
+    keys = sought + offsets[rows]
+    return known.take(known.searchsorted(keys), mode="clip") == keys

@@ -10,15 +10,22 @@ from ._contents import Contents
 
 
 class LabelledExamples(NamedTuple):
-    """Holds examples with a number each, in arrays of (n_neurons, n_examples). -1 is none."""
+    """Holds examples with a number each. -1 is none.
+
+    The arrays have the shape (n_neurons, n_examples), or (n_examples,) for one neuron.
+    """
 
     observations: np.ndarray
     values: np.ndarray
     labels: np.ndarray
 
-    def labels_of(self, row: int, observations: np.ndarray) -> np.ndarray:
-        """Return the label that each observation has for one neuron, or -1: (n_observations,)."""
-        label_of = dict(zip(self.observations[row], self.labels[row]))
+    def of(self, row: int) -> "LabelledExamples":
+        """Return the examples of one neuron."""
+        return LabelledExamples(self.observations[row], self.values[row], self.labels[row])
+
+    def labels_of(self, observations: np.ndarray) -> np.ndarray:
+        """Return each observation's label among one neuron's examples, or -1: (n_observations,)."""
+        label_of = dict(zip(self.observations, self.labels))
         return np.array([label_of.get(observation, -1) for observation in observations], np.int64)
 
 
