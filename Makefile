@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 BENCHMARKS := coverage.models \
 	$(addprefix paper.,calibration toy circuit architectures ablation sae robustness) \
-	$(addprefix validity.,context readings labels splitting stability finding) \
+	$(addprefix validity.,context readings labels splitting stability finding ranges descriptions) \
 	$(addprefix speed.,accuracy corpora scorers whole_model)
 
 .PHONY: demo test lint lint-scripts tables outputs docs quick-benchmarks oldest-transformers

@@ -103,7 +103,7 @@ def _write_lines(named, corpus, path):
     for name, unit in named:
         lines.append(f"\n## {name}")
         for number, example in enumerate(unit["examples"]):
-            lines.append(f"{number} {_shown(texts[example['passage']], *example['span'])}")
+            lines.append(f"{number} {shown_example(texts[example['passage']], *example['span'])}")
     path.with_suffix(".txt").write_text("\n".join(lines) + "\n", "utf-8")
 
 
@@ -151,7 +151,7 @@ def crop_of(model, corpus, example, *, ringed=False):
     return crop
 
 
-def _shown(text, start, stop):
+def shown_example(text, start, stop):
     line = f"{text[max(0, start - BEFORE) : start]}⟦{text[start:stop]}⟧{text[stop:][:AFTER]}"
     return line.replace("\n", "↵")
 
