@@ -51,7 +51,11 @@ class Split:
     def _assign_by_cell(
         self, embeddings: np.ndarray, values: np.ndarray, assigned: np.ndarray
     ) -> None:
-        """Write the concepts that have the inputs' cells into ``assigned``: (n_neurons, n_inputs)."""
+        """Write the concept that has each input's cell into ``assigned``, where the neuron fires.
+
+        ``embeddings`` has a row for each input. ``values`` and ``assigned`` have the shape
+        (n_neurons, n_inputs).
+        """
         # In bytes, as when the cells were counted.
         cells = nearest_cells(in_bytes(embeddings), self.cell_centres)
         concepts, inputs = self._concepts_of_cells[:, cells].tocoo().coords
@@ -62,7 +66,11 @@ class Split:
     def _assign_to_peak(
         self, embeddings: np.ndarray, values: np.ndarray, assigned: np.ndarray
     ) -> None:
-        """Write the nearest concepts of the peak that inputs fit into ``assigned``, likewise."""
+        """Write the nearest concept of the peak that each input fits into ``assigned``.
+
+        ``embeddings`` has a row for each input. ``values`` and ``assigned`` have the shape
+        (n_neurons, n_inputs).
+        """
         is_peak = self.concepts.peak
         owners, numbers = self.concepts.neuron[is_peak], self._numbers[is_peak]
         floors = self.concepts.floor[is_peak].astype(np.float32)[:, None]

@@ -35,7 +35,11 @@ def test_batches_in_any_order_merged_or_stored_give_what_one_batch_does(seed, mo
             pieced = Gathered.from_arrays(fitter.merge(pieced, of_worker).to_arrays())
         pieced = fitter.settle(pieced)
 
-    expected, found = fitter.finish(whole).sites[0], fitter.finish(pieced).sites[0]
+    whole, pieced = fitter.finish(whole), fitter.finish(pieced)
+    expected, found = whole.sites[0], pieced.sites[0]
+    assert len(whole.listed[0].table.cells)
+    assert np.array_equal(pieced.listed[0].table.cells, whole.listed[0].table.cells)
+    assert np.array_equal(pieced.listed[0].examples, whole.listed[0].examples)
     assert set(expected.judged.verdict.ravel()) == {"one", "several"}
     assert np.array_equal(found.observations, expected.observations)
     assert np.array_equal(found.judged.members, expected.judged.members)

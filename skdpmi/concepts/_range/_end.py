@@ -23,7 +23,7 @@ class Peak(NamedTuple):
 
 
 class EndRange(NamedTuple):
-    """All arrays but the last run over the end's concepts, of which those of the peak come first."""
+    """All arrays but the last run over the end's concepts, those of its peak first."""
 
     range_share: np.ndarray
     precision: np.ndarray  # NaN where no unseen input lay in its cells

@@ -54,14 +54,17 @@ class ConceptScorer(ComparingScorer):
 
     A *concept* is something that a reader can name, and that a neuron's strong inputs from several
     documents share. Each passage or image gives a neuron one input, and the strongest 3% of those
-    are its *strong inputs*. The score, ``polysemanticity``, is the chance that a reader does not
-    put two of them in one concept. A neuron with no concept at all scores high too, so read the
+    are its *peak*. The score, ``polysemanticity``, is the chance that a reader does not put two
+    inputs of the peak in one concept. A neuron with no concept there scores high too, so read the
     ``verdict`` with it. Both were fitted to model-labelled readings of neurons.
+
+    The peak is little of what a neuron does. Its *range* is the top 3% of all inputs, and has
+    concepts too, which are tested on documents that did not define them.
 
     Parameters
     ----------
     top_k : int, default=100
-        The most strong inputs to compare, up to 2,000. Beyond that they are a random sample.
+        The most inputs of a peak to compare, up to 2,000. Beyond that they are a random sample.
     n_components : int, default=256
         Dimensions of the embedding: at most 1,024, and a tenth of the observations.
     min_documents : int, default=3
@@ -239,14 +242,14 @@ class ConceptScorer(ComparingScorer):
 
             - ``polysemanticity``, and ``polysemanticity_error``: its standard error, from leaving
               out one document at a time. Both are NaN for a rare neuron, which has no score.
-            - ``verdict``: ``one`` or ``several`` if that many concepts hold most of its strong
-              inputs, ``diffuse`` if none do, and ``rare`` if it fires too seldom to say.
+            - ``verdict``: ``one`` or ``several`` if that many concepts hold most of its
+              peak, ``diffuse`` if none do, and ``rare`` if it fires too seldom to say.
             - ``confidence``: the chance that a reading gives the same verdict, at this sample's
               size; NaN if it is rare.
             - ``n_concepts``: those of its peak, which is 0 for a diffuse or a rare neuron.
             - ``end``: whether these describe its ``positive`` or its ``negative`` values. Of two
               ends, it is the one that reaches further.
-            - ``coverage``: the share of its strong inputs that lie in a concept or, if it is
+            - ``coverage``: the share of its peak that lies in a concept of the peak or, if it is
               diffuse, in any small group.
             - ``random_quantile``: the share of random directions that score lower.
             - ``explained``: of all inputs on which it is strong, which are its top 3%, the share

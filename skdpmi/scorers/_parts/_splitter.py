@@ -59,8 +59,8 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         For each part, its neuron's column position in ``X``.
     parts_ : DataFrame
         One row per part: its ``neuron``, and its ``concept``, which is -1 for the rest. A concept
-        also has ``end``, ``peak``, ``share``, ``range_share``, ``precision`` and ``n_documents``, as
-        :meth:`Profile.concepts` documents them.
+        also has ``end``, ``peak``, ``share``, ``range_share``, ``precision`` and ``n_documents``,
+        as :meth:`Profile.concepts` documents them.
 
     Examples
     --------

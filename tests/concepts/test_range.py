@@ -1,0 +1,155 @@
+"""The concepts of a neuron's whole strong range, against planted topics and plain arithmetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.spatial.distance import pdist
+from sklearn.metrics import adjusted_rand_score
+
+from skdpmi import ConceptScorer, NeuronSplitter
+from skdpmi.concepts import ConceptBatch, ConceptFitter, Gathered, Passages, Recipe, SiteValues
+from skdpmi.concepts._gathered import End
+from skdpmi.concepts._peak import _selection
+from skdpmi.concepts._range._cells import fit_cells, nearest_cells
+
+N, N_TOPICS, WIDTH = 24_000, 100, 120
+DOCUMENTS = np.arange(N) // 40
+PLANTED, NOISE, IN_ONE_DOCUMENT = range(3)
+
+
+def world(seed):
+    """Return each input's topic, the layer's inputs, and three neurons, with inputs as rows."""
+    rng = np.random.default_rng([seed, 7])
+    topics = rng.integers(1, N_TOPICS, size=N)
+    topics[DOCUMENTS == 5] = 0
+    centres = np.random.default_rng(0).normal(size=(N_TOPICS, WIDTH))
+    units = centres[topics] + 0.7 * rng.normal(size=(N, WIDTH))
+    # The peak is topic 1. Topic 2 always fires it less, and topic 3 does so half of the time.
+    levels = np.select([topics == 1, topics == 2, (topics == 3) & (rng.random(N) < 0.5)], [4, 2, 2])
+    planted = levels * rng.uniform(1, 1.3, N)
+    with_stray = planted + 2 * (topics == 0)
+    return topics, units, np.column_stack([planted, rng.normal(size=N), with_stray])
+
+
+@pytest.fixture(scope="module")
+def seen():
+    return world(0)
+
+
+@pytest.fixture(scope="module")
+def scorer(seen):
+    return ConceptScorer().fit(seen[1].T, documents=DOCUMENTS)
+
+
+@pytest.fixture(scope="module")
+def splitter(seen):
+    splitter = NeuronSplitter(context=slice(WIDTH), neurons=slice(WIDTH, None))
+    return splitter.fit(np.hstack(seen[1:]), documents=DOCUMENTS)
+
+
+def parts_of(splitter, neuron, units, values):
+    """Return the concept that the splitter gives each input of one neuron, or -1."""
+    is_its = splitter.parents_ == WIDTH + neuron
+    parts = splitter.transform(np.hstack([units, values]))[:, is_its]
+    concepts = splitter.parts_["concept"].to_numpy()[is_its]
+    return np.where(parts.any(axis=1), concepts[abs(parts).argmax(axis=1)], -1)
+
+
+def test_what_fires_a_neuron_below_its_peak_has_concepts_too(seen, scorer, splitter):
+    described = scorer.describe(seen[2].T).iloc[PLANTED]
+    assert (described["verdict"], described["n_concepts"]) == ("one", 1)
+    concepts = splitter.parts_[splitter.parents_ == WIDTH + PLANTED].query("concept >= 0")
+    assert concepts["peak"].tolist() == [True, False, False]
+    assert concepts["range_share"].to_numpy() == pytest.approx([0.4, 0.4, 0.2], abs=0.05)
+
+    topics, units, values = world(1)
+    found = parts_of(splitter, PLANTED, units, np.ones_like(values))
+    assert adjusted_rand_score(np.where(np.isin(topics, [1, 2, 3]), topics, 0), found) > 0.9
+
+
+def test_precision_and_explained_hold_on_new_documents(seen, scorer, splitter):
+    _, units, values = world(1)
+    found = parts_of(splitter, PLANTED, units, np.ones_like(values))
+    is_strong = values[:, PLANTED] > 0
+    measured = [is_strong[found == concept].mean() for concept in range(3)]
+    stored = splitter.parts_["precision"][splitter.parents_ == WIDTH + PLANTED][:3]
+    assert measured[2] < 0.6 < measured[1]
+    assert stored.to_numpy() == pytest.approx(measured, abs=0.08)
+    explained = scorer.describe(seen[2].T)["explained"]
+    assert explained[PLANTED] == pytest.approx(np.mean(found[is_strong] >= 0), abs=0.05)
+
+
+def test_neither_noise_nor_a_single_document_is_a_concept(seen, scorer, splitter):
+    assert scorer.describe(seen[2].T)["explained"][NOISE] < 0.02
+    assert (splitter.parents_ == WIDTH + NOISE).sum() == 1
+    topics, units, values = seen
+    assert (parts_of(splitter, IN_ONE_DOCUMENT, units, values)[topics == 0] == -1).all()
+
+
+def test_spread_is_one_minus_the_mean_cosine_of_all_strong_inputs(seen, scorer):
+    strong = scorer.embeddings_[seen[2][:, PLANTED] > 0]
+    spread = scorer.describe(seen[2].T)["spread"]
+    assert spread[PLANTED] == pytest.approx(pdist(strong, "cosine").mean(), abs=1e-3)
+    assert spread[NOISE] > 0.98
+
+
+def test_every_concept_has_examples_that_the_splitter_puts_in_it(seen, scorer, splitter):
+    _, units, values = seen
+    examples = scorer.concepts(values.T).loc[PLANTED]
+    assert examples["concept"].tolist() == list(
+        parts_of(splitter, PLANTED, units, values)[examples["input"]]
+    )
+    of_range = examples.query("not peak")
+    n_documents = pd.Series(DOCUMENTS[of_range["input"]]).groupby(of_range["concept"].to_numpy())
+    assert n_documents.nunique().to_dict() == {1: 6, 2: 6}
+    assert np.array_equal(examples["activation"], values[examples["input"], PLANTED])
+
+
+def test_the_negative_end_has_a_range_of_its_own(seen):
+    _, units, values = seen
+    scorer = ConceptScorer(ends="both").fit(units.T, documents=DOCUMENTS)
+    upright, negated = (scorer.concepts(sign * values.T[:1]) for sign in (1, -1))
+    assert (negated["end"] == "negative").all()
+    assert (negated["activation"] < 0).all()
+    same = ["input", "concept", "peak", "range_share", "precision"]
+    pd.testing.assert_frame_equal(negated[same], upright[same])
+
+
+def test_the_order_of_the_documents_changes_nothing(seen, scorer):
+    _, units, values = seen
+    rows = np.argsort(np.random.default_rng(0).permutation(N // 40)[DOCUMENTS], kind="stable")
+    shuffled = ConceptScorer().fit(units[rows].T, documents=DOCUMENTS)
+    expected, found = scorer.concepts(values.T), shuffled.concepts(values[rows].T)
+    pd.testing.assert_frame_equal(found.assign(input=rows[found["input"]]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_neuron_is_strong_above_the_top_3_percent_of_the_leading_passages(
+    convert, sign, monkeypatch
+):
+    monkeypatch.setattr(_selection, "N_BASIS", 1000)
+    monkeypatch.setattr(_selection, "N_RANGE", 2500)
+    values = np.random.default_rng(0).normal(size=(3000, 11)).astype(np.float32)
+    each = np.arange(60)
+    passages = Passages.of_sizes(np.full(60, 50), each, each, each[:0])
+    fitter, gathered = ConceptFitter.of(passages, Recipe(100, 8, 3, 0.0, 0)), Gathered()
+    for stage in np.split(np.arange(3000), [1000]):
+        for rows in np.split(stage, 2)[::-1]:
+            sites = {0: SiteValues(convert(values[rows]), has_two_ends=True)}
+            gathered = fitter.update(gathered, ConceptBatch(rows, None, sites))
+        gathered = fitter.settle(gathered)
+    for column, firings in zip(sign * values.T, gathered.firings[End(0, sign)].by_neuron()):
+        threshold = np.sort(column[:1000])[-31]
+        assert firings.places.tolist() == np.flatnonzero(column[:2500] > threshold).tolist()
+        assert np.array_equal(firings.values, column[firings.valued_places])
+
+
+def test_cells_hold_alike_inputs_and_equal_ones_share_a_cell():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(5, size=600)
+    codes = rng.integers(-127, 128, (5, 16)).astype(np.int8)[kinds]
+    centres = fit_cells(codes)
+    assert len(centres) == 5
+    assert adjusted_rand_score(kinds, nearest_cells(codes, centres)) == 1
