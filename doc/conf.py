@@ -30,9 +30,9 @@ def add_navigation(app, name, source):
         return
     for section in source[0].split("\n## ")[1:]:
         caption = section.partition("\n")[0]
-        pages = re.findall(r"\]\(([\w/]+)\.md\)", section) + ["auto_examples/index"] * (
-            caption == "Guide"
-        )
+        pages = re.findall(r"\]\(([\w/]+)\.md\)", section)
+        if caption == "Guide":
+            pages.append("auto_examples/index")
         source[0] += "\n".join(
             ["", "```{toctree}", ":hidden:", f":caption: {caption}", *pages, "```", ""]
         )

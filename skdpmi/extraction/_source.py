@@ -127,7 +127,7 @@ def _parameters(
     unknown = sorted(set(options) - accepted)
     if unknown:
         raise TypeError(
-            f"profile takes no option {unknown[0]!r} for the inputs of {extractor_type.__name__}."
+            f"There is no option {unknown[0]!r} for the inputs of {extractor_type.__name__}."
         )
     named_column = None if column == DEFAULT_COLUMN else column
     extractor = extractor_type(model, column=named_column, **options)  # type: ignore[call-arg]

@@ -73,7 +73,8 @@ def profile(
         A configured :class:`ConceptScorer`; or the mixture's parameters, as in
         ``DPMIScorer(observations="active")``; or a list with one of each. See
         :meth:`Profile.rescore` for the mixtures that a profile supports. With an autoencoder or
-        ``site="experts"``, whose neurons are mostly 0, the active values are fitted by default.
+        ``site="experts"``, and with any ``encode`` whose latents turn out to be mostly 0, the
+        active values are fitted by default.
     measurements : str or list of str, default=None
         Any of ``"concepts"``, ``"mixtures"``, ``"significance"`` and ``"promoted"``. By default
         all but significance. Histograms and examples are always kept.

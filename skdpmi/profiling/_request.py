@@ -15,6 +15,7 @@ class Scorers(NamedTuple):
 
     mixture: DirichletScorer
     concept: ConceptScorer
+    mixture_was_given: bool
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,12 @@ def chosen_scorers(given: Scorer | Sequence[Scorer] | None, *, is_sparse: bool) 
 
     if not concept_scorers:
         concept_scorers.append(ConceptScorer())
-    if not mixture_scorers:
+    mixture_was_given = bool(mixture_scorers)
+    if not mixture_was_given:
         mixture_scorers.append(DPMIScorer(observations="active" if is_sparse else "all"))
     recipe_of(concept_scorers[0])  # refuses bad parameters
-    return Scorers(mixture=check_sketch_support(mixture_scorers[0]), concept=concept_scorers[0])
+    return Scorers(
+        mixture=check_sketch_support(mixture_scorers[0]),
+        concept=concept_scorers[0],
+        mixture_was_given=mixture_was_given,
+    )

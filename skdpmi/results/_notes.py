@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..scorers import FEW_DOCUMENTS, FEW_OBSERVATIONS
+from ..scorers import FEW_DOCUMENTS, FEW_OBSERVATIONS, RECTIFIED
 from ._evidence import Evidence
 
 FLAG_MEANINGS = {
@@ -21,9 +21,7 @@ MANY_DEAD = 0.05
 MANY_WITH_FEW_OBSERVATIONS = 0.05
 MANY_NOT_CONVERGED = 0.01
 
-# No common rectifier goes below this; SiLU comes closest.
-RECTIFIER_FLOOR = -0.28
-# Small values of both signs stay above that floor too, but do not reach this many times as far up.
+# Small values of both signs stay above ``RECTIFIED`` too, but do not reach this many times as far up.
 RECTIFIER_SKEW = 2
 # A kind of document with fewer than this in the sample can hardly have a concept of its own.
 FEW_OF_A_KIND = 8
@@ -39,7 +37,7 @@ class ProfileNote(UserWarning):
     Examples
     --------
     >>> import warnings
-    >>> from skdpmi.results import ProfileNote
+    >>> from skdpmi import ProfileNote
     >>> with warnings.catch_warnings():
     ...     warnings.simplefilter("ignore", ProfileNote)
     """
@@ -84,7 +82,7 @@ def _looks_rectified(points: np.ndarray) -> bool:
     """Return whether most neurons have a floor near 0, from (n_neurons, n_points) ascending."""
     lowest = points[:, 0]
     highest = points[:, -1]
-    has_floor = (lowest >= RECTIFIER_FLOOR) & (lowest <= 0)
+    has_floor = (lowest >= RECTIFIED) & (lowest <= 0)
     is_one_sided = highest > -lowest * RECTIFIER_SKEW
     never_fires = highest == 0
     return bool(np.mean((has_floor & is_one_sided) | never_fires) > 0.5)

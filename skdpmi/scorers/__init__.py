@@ -1,10 +1,9 @@
 """The scikit-learn estimators. Import them from ``skdpmi``; the other names are internal."""
 
 from ..concepts import VERDICTS, Split
+from ._base import RECTIFIED
+from ._fused import FusedScorer
 from ._histogram._classical import BICGMMScorer, KMeansScorer
-from ._inputs._comparing import MonoScoreScorer
-from ._inputs._concept import ConceptScorer, recipe_of
-from ._inputs._context import ContextScorer
 from ._histogram._dirichlet import (
     ComponentCountScorer,
     CPEScorer,
@@ -13,19 +12,22 @@ from ._histogram._dirichlet import (
     VarianceRatioScorer,
 )
 from ._histogram._dirichlet_base import DirichletScorer
-from ._fused import FusedScorer
 from ._histogram._mixture_base import FEW_OBSERVATIONS
-from ._inputs._observations import FEW_DOCUMENTS
-from ._selector import NeuronSelector, score_columns
 from ._histogram._shape import DipScorer, KurtosisScorer, TwoNNScorer, W1Scorer
 from ._histogram._sketched import check_sketch_support, describe_sketch
+from ._histogram._statistics import dithered_dips, gaussian_gains, split_gains
+from ._inputs._comparing import MonoScoreScorer
+from ._inputs._concept import ConceptScorer, recipe_of
+from ._inputs._context import ContextScorer
+from ._inputs._observations import FEW_DOCUMENTS
 from ._parts._splitter import NeuronSplitter, splitter_from, splitting_of
 from ._parts._splitting import REST, Splitting, parts_of
-from ._histogram._statistics import dithered_dips, gaussian_gains, split_gains
+from ._selector import NeuronSelector, score_columns
 
 __all__ = [
     "FEW_DOCUMENTS",
     "FEW_OBSERVATIONS",
+    "RECTIFIED",
     "REST",
     "VERDICTS",
     "BICGMMScorer",

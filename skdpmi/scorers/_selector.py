@@ -22,8 +22,8 @@ from .._utils import (
     to_numpy,
 )
 from ._base import are_rare, fitted_clone
-from ._histogram._dirichlet import DPMIScorer
 from ._frames import as_pandas
+from ._histogram._dirichlet import DPMIScorer
 
 
 class ScoredColumns(NamedTuple):

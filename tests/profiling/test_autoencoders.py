@@ -11,7 +11,7 @@ from sae_lens.training.activation_scaler import ActivationScaler
 from tiny_models import assert_close, hooked
 from transformer_lens.model_bridge import TransformerBridge
 
-from skdpmi import TextActivationExtractor, load_profile, profile
+from skdpmi import DPMIScorer, TextActivationExtractor, load_profile, profile
 from skdpmi.cli import main
 
 TEXTS = ["The river bank was steep.", "A bank lends money to the town."]
@@ -215,3 +215,21 @@ def test_one_of_several_seeds_and_a_temporal_autoencoder(gpt2_folder, tmp_path):
     )
     with pytest.raises(ValueError, match="whole sequences"):
         profile(IDENTITY, INPUTS, site="0", sae=temporal)
+
+
+@pytest.mark.parametrize(("shift", "observations"), [(1.5, "active"), (-1.5, "all")])
+def test_any_functions_sparse_latents_are_fitted_on_their_active_values(shift, observations):
+    inputs = torch.randn(3000, 4, generator=torch.Generator().manual_seed(0))
+    options = {
+        "site": "0",
+        "encode": lambda rows: (rows - shift).relu(),
+        "measurements": "mixtures",
+    }
+    model = torch.nn.Sequential(torch.nn.Identity())
+    result = profile(model, inputs, **options)
+    expected = DPMIScorer(observations=observations).score_samples((inputs - shift).relu().T)
+    assert result.manifest["scorer"]["observations"] == observations
+    assert result.scores["dpmi"].to_numpy() == pytest.approx(expected, abs=0.02)
+    assert profile(model, inputs, scorer=DPMIScorer(), **options).manifest["scorer"] == (
+        result.manifest["scorer"] | {"observations": "all"}
+    )

@@ -34,6 +34,7 @@ class Setup:
     takes_both_signs: list[bool]  # for each site
     seed: int
     scorer: DirichletScorer
+    scorer_was_given: bool  # or else it is the default
     concept_scorer: ConceptScorer
     halves: bool  # whether each half of the documents gets histograms too
     wanted: Collection[str]  # the names of the optional measurements to take

@@ -6,15 +6,19 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from ..._utils import Array, Json, concatenate, like, recorded_parameters, to_numpy
 from ...concepts import among
 from ...mixture import Sketch
 from ...results import HALVES, WHOLE, fit_mixtures, stored_sketches
+from ...scorers import DirichletScorer
 from ._base import Batch, Findings, Finished, Measurement, Setup
 from ._parts import Part
 
 # The columns of the table of components, which a profile has even if no mixtures were fitted.
+# Latents are sparse above this share of zeros. A plain ReLU alone gives about a half.
+MOSTLY_ZERO = 0.75
 COMPONENT_COLUMNS = ("weight", "mean", "deviation", "active")
 # The random stream that divides the documents into halves.
 HALVES_STREAM = 3
@@ -108,7 +112,7 @@ class Histograms(Measurement[Sketches]):
         return Findings(
             arrays=arrays,
             tables={"components": components},
-            manifest={"scorer": recorded_parameters(run.setup.scorer)},
+            manifest={"scorer": recorded_parameters(_scorer_for(run.setup, arrays))},
         )
 
 
@@ -121,7 +125,8 @@ class MixtureFits(Measurement[Part]):
     def finish(self, run: Finished) -> Findings:
         """Return the scorer's columns, and the table of all neurons' components."""
         setup = run.setup
-        scores, components = fit_mixtures(setup.scorer, run.findings.arrays, setup.layout.labels)
+        scorer = _scorer_for(setup, run.findings.arrays)
+        scores, components = fit_mixtures(scorer, run.findings.arrays, setup.layout.labels)
         return Findings(
             columns={name: scores[name].to_numpy() for name in scores},
             tables={"components": components},
@@ -131,6 +136,20 @@ class MixtureFits(Measurement[Part]):
 def whole_sketch(run: Finished) -> Sketch:
     """Return all neurons' sketch of the whole corpus, to a measurement after ``Histograms``."""
     return stored_sketches(run.findings.arrays, run.setup.scorer.activity_threshold)[WHOLE]
+
+
+def _scorer_for(setup: Setup, arrays: Mapping[str, np.ndarray]) -> DirichletScorer:
+    """Return the scorer of the mixtures, for a profile whose sketches are among ``arrays``.
+
+    By default, latents that have turned out to be mostly 0 are fitted on their active values.
+    """
+    if setup.scorer_was_given or not setup.is_encoded:
+        return setup.scorer
+    sketch = stored_sketches(arrays, setup.scorer.activity_threshold)[WHOLE]
+    share_of_zeros = sketch.weights[sketch.points == 0].sum() / sketch.weights.sum()
+    if share_of_zeros > MOSTLY_ZERO:
+        return clone(setup.scorer).set_params(observations="active")
+    return setup.scorer
 
 
 def _second_half(setup: Setup) -> np.ndarray:

@@ -106,6 +106,7 @@ def _setup_of(request: Request, reader: Reader, plan: Plan, layout: Layout) -> S
         takes_both_signs=takes_both_signs,
         seed=reader.runner.options.random_state,
         scorer=scorer,
+        scorer_was_given=request.scorers.mixture_was_given,
         concept_scorer=clone(request.scorers.concept),
         halves=request.halves,
         wanted=request.measurements,

@@ -34,8 +34,6 @@ from ...concepts import (
     unit_rows,
 )
 from .._base import count_unusual
-from ._comparing import ComparingScorer
-from ._context import MAX_TOP_K
 from .._frames import (
     brings_layers,
     check_is_whole,
@@ -45,6 +43,8 @@ from .._frames import (
     layers_of_sites,
     site_of_label,
 )
+from ._comparing import ComparingScorer
+from ._context import MAX_TOP_K
 from ._layer import EmbeddedLayer, runs_of
 from ._observations import Arranged, arranged
 

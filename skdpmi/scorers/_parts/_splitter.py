@@ -24,12 +24,12 @@ from ..._utils import (
     to_numpy,
 )
 from ...concepts import ConceptFitter, ConceptTable, Split, note_of
-from . import _splitter_file
-from ._columns import ColumnChoice, choose_columns
-from .._inputs._concept import ConceptScorer, recipe_of
 from .._frames import as_pandas, has_two_ends
+from .._inputs._concept import ConceptScorer, recipe_of
 from .._inputs._layer import EmbeddedLayer
 from .._inputs._observations import arranged
+from . import _splitter_file
+from ._columns import ColumnChoice, choose_columns
 from ._splitting import ROWS_AT_ONCE, Splitting, column_labels, part_names, parts_of
 
 
