@@ -21,7 +21,7 @@ MANY_DEAD = 0.05
 MANY_WITH_FEW_OBSERVATIONS = 0.05
 MANY_NOT_CONVERGED = 0.01
 
-# Small values of both signs stay above ``RECTIFIED`` too, but do not reach this many times as far up.
+# Small values of both signs stay above RECTIFIED too, but do not reach this many times as far up.
 RECTIFIER_SKEW = 2
 # A kind of document with fewer than this in the sample can hardly have a concept of its own.
 FEW_OF_A_KIND = 8

@@ -68,7 +68,6 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
         Examples
         --------
         >>> import numpy as np
-    import pandas as pd
         >>> from skdpmi import DPMIScorer, NeuronSelector
         >>> A = np.random.default_rng(0).normal(size=(400, 3))
         >>> A[:200, 1] += 10
