@@ -44,35 +44,35 @@ def score_columns(scorer: Scorer | None, A: Matrix, **fit_parameters: object) ->
 class NeuronSelector(SelectorMixin, BaseEstimator):
     """Keep the neurons with the lowest or the highest scores. Its rows are inputs.
 
-        Parameters
-        ----------
-        scorer : scorer, default=None
-            Any neuron scorer; by default :class:`DPMIScorer`.
-        k : int or "all", default=10
+    Parameters
+    ----------
+    scorer : scorer, default=None
+        Any neuron scorer; by default :class:`DPMIScorer`.
+    k : int or "all", default=10
         How many neurons to keep. Among equal scores, earlier neurons are kept. Neurons without a
         score are kept last, and constant ones last of all.
     keep : {"lowest", "highest"}, default="lowest"
-            Which end to keep.
+        Which end to keep.
 
-        Attributes
-        ----------
-        scorer_ : scorer
-            The fitted clone.
-        scores_ : ndarray of shape (n_neurons,)
-            Each neuron's score. It is NaN for one with too little evidence: a neuron that a
+    Attributes
+    ----------
+    scorer_ : scorer
+        The fitted clone.
+    scores_ : ndarray of shape (n_neurons,)
+        Each neuron's score. It is NaN for one with too little evidence: a neuron that a
         :class:`ConceptScorer` calls rare or, for another scorer, one that fires fewer than ten
         times.
     support_ : ndarray of shape (n_neurons,)
-            Which neurons are kept.
+        Which neurons are kept.
 
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from skdpmi import DPMIScorer, NeuronSelector
-        >>> A = np.random.default_rng(0).normal(size=(400, 3))
-        >>> A[:200, 1] += 10
-        >>> NeuronSelector(DPMIScorer(), k=1, keep="highest").fit(A).get_support()
-        array([False,  True, False])
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdpmi import DPMIScorer, NeuronSelector
+    >>> A = np.random.default_rng(0).normal(size=(400, 3))
+    >>> A[:200, 1] += 10
+    >>> NeuronSelector(DPMIScorer(), k=1, keep="highest").fit(A).get_support()
+    array([False,  True, False])
     """
 
     def __init__(
