@@ -20,7 +20,7 @@ MAX_VALUES = 2**33
 
 
 def bytes_per_observation(choice: Choice) -> int:
-    """Return the room that one observation takes in a frame and in the inputs that it carries."""
+    """Return the bytes that one observation takes in a frame and in the inputs that it carries."""
     n_carried = sum(choice.taps[site].width for site in _carried_sites(choice))
     return (len(choice.labels()) + n_carried) * np.dtype(np.float32).itemsize
 
@@ -71,7 +71,9 @@ def activation_frame(
 ) -> pd.DataFrame:
     """Return the frame of (n_neurons, n_observations), with its ``attrs``.
 
-    ``arrays`` are those of ``read_arrays``, and ``digest`` is that of the observations.
+    ``arrays`` holds the activations under ``VALUES``, and the layers' inputs, as ``read_arrays``
+    gives them. ``digest`` is that of the observations. The ``attrs`` hold a note with that digest,
+    the sites, and the layers' inputs and passages from which a scorer finds concepts.
     """
     choice = reader.choice
     columns = origins_frame(reader, plan).index
@@ -97,7 +99,11 @@ def activation_frame(
 
 
 def with_input_rows(frame: pd.DataFrame, *, as_polars: bool) -> pd.DataFrame:
-    """Return the transpose of what ``activation_frame`` gave, with its note, also for polars."""
+    """Return the transpose of what ``activation_frame`` gave, with its note, also for polars.
+
+    ``frame`` is (n_neurons, n_observations). The result has a column for each neuron, and is a
+    frame of polars if ``as_polars``, and else of pandas.
+    """
     note = cast(FrameNote, note_of(frame))
     if not as_polars:
         return _extracted(frame.T, dict(note), note.inputs)
@@ -124,14 +130,22 @@ class ExtractedFrame(pd.DataFrame):
 def _extracted(
     frame: pd.DataFrame, facts: Mapping[str, object], inputs: FrameInputs | None
 ) -> ExtractedFrame:
-    """Return ``frame`` as an ``ExtractedFrame``, whose note has these ``facts`` and ``inputs``."""
+    """Return ``frame`` as an ``ExtractedFrame``, whose note has these ``facts`` and ``inputs``.
+
+    ``facts`` are the note's small entries, such as the digest and the sites. ``inputs`` holds the
+    layers' inputs and the passages of the observations, or is None if they are gone.
+    """
     extracted = ExtractedFrame(frame, copy=False)
     FrameNote(facts, inputs).attach_to(extracted)
     return extracted
 
 
 def origins_frame(reader: Reader, plan: Plan) -> pd.DataFrame:
-    """Return a row for each observation, under its label, which says where it comes from."""
+    """Return a row for each observation, under its label, which says where it comes from.
+
+    ``source`` is the index of its input. Where observations are positions, ``position`` follows,
+    with any ``token``, ``role`` or ``file``. The corpus's kept columns come last.
+    """
     origins = pd.DataFrame({"source": plan.inputs})
     if plan.pooled or not reader.taps[0].grid:
         labels = _input_labels(plan)
@@ -157,7 +171,11 @@ def _input_labels(plan: Plan) -> pd.Index:
 
 
 def _units_at(site: int, choice: Choice, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Return the units of a site that describes inputs, of shape (width, n_observations)."""
+    """Return the units of a site that describes inputs, of shape (width, n_observations).
+
+    ``site`` is its index in ``choice``, and ``arrays`` are those of ``read_arrays``. The units are
+    the activations of all of that site's neurons.
+    """
     if site in _carried_sites(choice):
         return arrays[_units_name(site)].T
     return arrays[VALUES][_site_rows(choice)[site]]
@@ -185,5 +203,5 @@ def _carried_sites(choice: Choice) -> list[int]:
 
 
 def _units_name(site: int) -> str:
-    """Return the name of a describing site's array."""
+    """Return the name of the array of the describing site that has this index in a choice."""
     return f"units{site}"

@@ -26,6 +26,9 @@ def plan_reading(
     The plan has at most ``limit`` observations, and keeps ``index``, the user's labels of the
     inputs. With ``aligned`` it skips no input, not even an empty one. With ``whole_inputs`` the
     limit goes to every position of fewer images or arrays.
+
+    ``choice`` holds the model with the sites to read. The plan lists the pieces of input to run,
+    each with its positions to observe, and a ``limit`` of None takes them all.
     """
     runner = choice.runner
     pooled = runner.options.pooling is not None

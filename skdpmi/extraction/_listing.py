@@ -37,14 +37,22 @@ def list_sites(model: Model, *, site: str | None = None, **options: object) -> p
 
 
 def locate_neurons(model: Model, neurons: list[str], **options: object) -> Choice:
-    """Return the choice of just these neurons, given by label or as ``<layer>:<index>``."""
+    """Return the choice of just these neurons, given by label or as ``<layer>:<index>``.
+
+    The result holds the loaded model's ``runner``, the ``sites`` of the neurons, and in ``named``
+    their ascending indices at each site. ``options`` are an extractor's parameters.
+    """
     choice = _choice_of_any_kind(model, options).with_neurons(neurons)
     choice.labels()  # refuses an index that is too large
     return choice
 
 
 def _choice_of_any_kind(model: Model, options: dict[str, object]) -> Choice:
-    """Return the choice that ``options`` make, for the first kind of input that the model takes."""
+    """Return the choice that ``options`` make, for the first kind of input that the model takes.
+
+    ``options`` are an extractor's parameters. Texts are tried before images. The result holds the
+    loaded model's ``runner`` and the ``sites`` to read.
+    """
     refusals = []
     for runner_type in _RUNNER_TYPES:
         try:

@@ -19,7 +19,10 @@ FRAME_BYTES = 2**31
 
 
 def profile_limit(kind: str, pooling: str | None) -> int:
-    """Return the most observations that a profile takes by default, of one kind of input."""
+    """Return the most observations that a profile takes by default, of one kind of input.
+
+    ``kind`` is "text", "image" or "array". ``pooling`` is None unless whole inputs are observed.
+    """
     if kind == "text" and pooling is None:
         return PROFILE_TOKENS
     return PROFILE_OTHERS

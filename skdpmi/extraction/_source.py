@@ -45,7 +45,11 @@ class Source:
         return replace(self, choice=choice)
 
     def plan(self, limit: int | None) -> tuple[Reader, Plan]:
-        """Use up the corpus, and return the reader and a plan of at most ``limit`` observations."""
+        """Use up the corpus, and return the reader and a plan of at most ``limit`` observations.
+
+        The reader runs the model, and the plan lists the pieces of input with their positions to
+        observe. A ``limit`` of None takes them all.
+        """
         return plan_reading(self.choice, self.items, limit=limit, index=self.corpus.index)
 
 
@@ -63,6 +67,9 @@ def open_source(
     Without ``inputs`` the model is to write its corpus. ``column`` holds the documents in a table,
     and ``options`` are parameters of the extractor for that kind of input. ``training`` lays texts
     out as an autoencoder knows them.
+
+    The result holds the model and its sites as ``choice``, the ``corpus`` with its ``items``, all
+    of the extractor's ``parameters``, and the settings of any ``generation``.
     """
     given = {"model": model, **options, "training": training or Training()}
     read_options = ReadOptions.among(given)
@@ -88,7 +95,12 @@ def open_source(
 def _written_source(
     read_options: ReadOptions, column: str, options: Mapping[str, object], *, verbose: bool
 ) -> Source:
-    """Return the source whose corpus the model writes itself, or refuse a model that cannot."""
+    """Return the source whose corpus the model writes itself, or refuse a model that cannot.
+
+    ``read_options`` hold the model and how to read it. ``options`` and ``column`` are the
+    extractor's parameters as the user gave them. The result's ``items`` are texts that are written
+    only when they are asked for, with the settings in its ``generation``.
+    """
     if options.get("keep"):
         raise ValueError(
             "A corpus that the model writes has no columns to keep. Pass a corpus as inputs=, or "
@@ -104,7 +116,11 @@ def _written_source(
 
 
 def _kind_of(corpus: Corpus, model: Model, options: Mapping[str, object]) -> str:
-    """Return "text", "image" or "array": how the model is to take the corpus's documents."""
+    """Return "text", "image" or "array": how the model is to take the corpus's documents.
+
+    ``options`` are the extractor's parameters. With ``model``, they decide whether token ids count
+    as texts or as arrays.
+    """
     if corpus.kind is None:
         raise ValueError("The corpus is empty.")
     if corpus.kind != TOKENS:
@@ -120,7 +136,9 @@ def _parameters(
 ) -> dict[str, object]:
     """Check ``options``, and return all parameters of the extractor for a kind of input.
 
-    In place of ``max_observations="auto"`` stands the number that a profile takes.
+    ``kind`` is "text", "image" or "array", ``column`` names a table's column of documents, and
+    ``options`` are the parameters that the user gave. In place of ``max_observations="auto"``
+    stands the number that a profile takes.
     """
     extractor_type = _EXTRACTORS[kind]
     accepted = set(inspect.signature(extractor_type).parameters) - _FRAME_PARAMETERS

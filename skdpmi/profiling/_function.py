@@ -182,7 +182,11 @@ def _open(
     options: Mapping[str, object],
     verbose: bool,
 ) -> Source:
-    """Return the target's loaded model with the opened corpus; ``options`` are an extractor's."""
+    """Return the target's loaded model with the opened corpus; ``options`` are an extractor's.
+
+    ``column`` names a table's column of documents. Without ``inputs`` the model is to write its
+    corpus.
+    """
     options = {**options, "site": target.site}
     if target.capture:
         options["capture"] = target.capture

@@ -40,6 +40,9 @@ class Layout:
 
         ``widths`` has the number of neurons at each of those taps, after any encoding. ``suffix``
         follows each site's path in the labels.
+
+        The result holds the ``sites``, all neurons' ``labels``, and the ``blocks`` of neighbouring
+        neurons that one thread works on.
         """
         kept = [choice.neurons(number, width) for number, width in enumerate(widths)]
         _check_size(sum(len(indices) for indices in kept))
@@ -81,7 +84,10 @@ def _check_size(n_neurons: int) -> None:
 
 
 def _blocks_of(sites: list[Site]) -> list[Block]:
-    """Return the blocks into which the sites' neurons are cut, in order."""
+    """Return the blocks into which the sites' neurons are cut, in order.
+
+    A block holds the index of its ``site``, and as ``columns`` a slice of that site's neurons.
+    """
     blocks = []
     for number, site in enumerate(sites):
         for start in range(0, site.n_neurons, BLOCK_NEURONS):

@@ -49,6 +49,9 @@ def chosen_scorers(given: Scorer | Sequence[Scorer] | None, *, is_sparse: bool) 
 
     ``is_sparse`` says that the neurons are mostly 0, so that by default only their active values
     are fitted.
+
+    The result holds the scorer of the ``mixture``, that of the ``concept``, and whether the first
+    was given.
     """
     scorers = list(given) if isinstance(given, Sequence) else [given]
     concept_scorers = []

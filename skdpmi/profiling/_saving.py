@@ -29,13 +29,20 @@ class SaveError(OSError):
 
 
 def check_folder(folder: Path, *, overwrite: bool) -> None:
-    """Raise an OSError if a run in this folder would harm a file there, or could not write."""
+    """Raise an OSError if a run in this folder would harm a file there, or could not write.
+
+    With ``overwrite``, a result that is already there may be replaced.
+    """
     check_target(folder, overwrite=overwrite)
     check_is_ours(folder / CHECKPOINT)
 
 
 def run_and_save(job: Job, folder: Path, *, overwrite: bool, checkpoint_seconds: float) -> Contents:
-    """Run a job, or resume it from the folder's checkpoint; save its result, and return that."""
+    """Run a job, or resume it from the folder's checkpoint; save its result, and return that.
+
+    With ``overwrite``, an earlier result, or a checkpoint that cannot be resumed, is replaced.
+    ``checkpoint_seconds`` is the time between checkpoints.
+    """
     schedule = job.schedule
     n_neurons = len(schedule.setup.layout.labels)
     n_sketches = 3 if schedule.setup.halves else 1  # the whole corpus, and each half
@@ -55,7 +62,10 @@ def run_and_save(job: Job, folder: Path, *, overwrite: bool, checkpoint_seconds:
 
 
 def _save(contents: Contents, folder: Path, *, overwrite: bool) -> None:
-    """Save a result in a folder, or else raise a ``SaveError`` from which it can still be had."""
+    """Save a result in a folder, or else raise a ``SaveError`` from which it can still be had.
+
+    With ``overwrite``, a result that is already there is replaced.
+    """
     try:
         check_target(folder, overwrite=overwrite)  # the pass may have taken hours
         write_contents(contents, folder)

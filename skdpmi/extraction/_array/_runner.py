@@ -60,7 +60,11 @@ class GridRunner(Runner):
         tower(batch)
 
     def _measure(self, site: Site, seen: Seen) -> Tap:
-        """Return a site's tap, whose grid is every axis but those of the batch and the neurons."""
+        """Return a site's tap, whose grid is every axis but those of the batch and the neurons.
+
+        ``seen`` holds the shape that the probe's batch had at the site. The tap tells the number of
+        neurons, their axis, and the shape of the grid of positions.
+        """
         shape, n_inputs = seen.shape, self.probe_size
         arranged = arrangement(seen, n_inputs)
         if len(shape) < 2 or not (arranged or shape[0] == n_inputs):
@@ -112,7 +116,11 @@ class ArrayRunner(GridRunner):
         (self._example,) = self.pieces([(0, example)], aligned=True)
 
     def pieces(self, numbered: Iterable[tuple[int, object]], *, aligned: bool) -> Iterator[Piece]:
-        """Yield a piece for each pair of an index and a row. Refuse rows of unequal shapes."""
+        """Yield a piece for each pair of an index and a row. Refuse rows of unequal shapes.
+
+        A piece holds the row as an array, and no positions yet. ``aligned`` has no effect, since no
+        row is ever left out.
+        """
         shape = None
         for index, item in numbered:
             content, columns = unpacked(item)
@@ -136,7 +144,11 @@ class ArrayRunner(GridRunner):
         return require("torch").from_numpy(np.stack([piece.data for piece in pieces]))
 
     def _probe(self) -> Probe:
-        """Return a batch that repeats the example."""
+        """Return a batch that repeats the example.
+
+        The result holds that batch of ``probe_size`` rows, None for its axis of channels, and the
+        function that gives it to the model.
+        """
         return Probe(self._batch([self._example] * self.probe_size), None, self._run)
 
 

@@ -27,6 +27,9 @@ def sample_grids(
 
     Each input has ``n_positions``, of which it gives a few or, with ``whole_inputs``, all. With
     ``aligned``, an input that cannot be read is an error.
+
+    A piece is one randomly drawn input, with the ascending flat indices of its ``positions`` to
+    observe. With no ``limit``, every position of every input is taken.
     """
     rng = np.random.default_rng(runner.options.random_state)
     numbered = enumerate(inputs)
@@ -52,7 +55,10 @@ def sample_grids(
 def _first_usable(
     runner: GridRunner, numbered: Iterator[tuple[int, object]], *, aligned: bool
 ) -> tuple[int, object]:
-    """Advance ``numbered`` to the first pair of an index and an input that can be read."""
+    """Advance ``numbered`` to the first pair of an index and an input that can be read.
+
+    That pair is returned. With ``aligned``, an input that cannot be read is an error.
+    """
     for pair in numbered:
         if list(runner.pieces([pair], aligned=aligned)):
             return pair
@@ -62,7 +68,11 @@ def _first_usable(
 def _with_positions(
     pieces: list[Piece], n_positions: int, n_observations: int, rng: np.random.Generator
 ) -> list[Piece]:
-    """Return the pieces with ``n_observations`` random positions in all, shared out evenly."""
+    """Return the pieces with ``n_observations`` random positions in all, shared out evenly.
+
+    Each piece's ``positions`` become distinct ascending indices below ``n_positions``, which is the
+    size of one input's grid.
+    """
     least, remainder = divmod(n_observations, len(pieces))
     gets_one_more = rng.permutation(len(pieces)) < remainder
     counts = np.where(gets_one_more, least + 1, least)

@@ -48,7 +48,10 @@ class Answers:
         return int(answer)
 
     def _id_by_name(self, answer: str, n_answers: int) -> int:
-        """Return the id of the one class of that name. It may have several: "tabby, tabby cat"."""
+        """Return the id of the one class of that name. It may have several: "tabby, tabby cat".
+
+        ``answer`` is the name, and is sought among the ids below ``n_answers``.
+        """
         names = self.names(np.arange(n_answers))
         matches = [number for number, name in enumerate(names) if name == answer]
         if not matches:

@@ -81,7 +81,11 @@ class Choice:
         )
 
     def _find_neuron(self, name: str, labels: list[str]) -> tuple[int, int]:
-        """Return the indices of a neuron's site and of the neuron. ``labels`` are the sites'."""
+        """Return the indices of a neuron's site and of the neuron. ``labels`` are the sites'.
+
+        ``name`` is ``<site's label>:<index>`` or ``<layer>:<index>``. The first index counts among
+        the choice's sites, and the second among that site's neurons.
+        """
         place, _, index = str(name).rpartition(":")
         place = place.removesuffix(".latent")
         matches = []
@@ -97,7 +101,10 @@ class Choice:
         return matches[0], int(index)
 
     def with_sites(self, sites: Iterable[Site]) -> Self:
-        """Return a choice that also reads ``sites`` in support. None is read twice."""
+        """Return a choice that also reads ``sites`` in support. None is read twice.
+
+        The new sites are put after the present ones, and their neurons do not count as chosen.
+        """
         all_sites = list(self.sites)
         known = {_with_call(site) for site in self.sites}
         for site in sites:
@@ -107,13 +114,20 @@ class Choice:
         return replace(self, sites=tuple(all_sites))
 
     def with_describing_sites(self) -> Self:
-        """Return a choice that also reads what describes the inputs of each chosen site."""
+        """Return a choice that also reads what describes the inputs of each chosen site.
+
+        That is the input of the site's MLP, or else the site itself. The result's ``describing``
+        holds its index among the ``sites``, for each chosen site.
+        """
         describing_sites = [self._describing_site(site) for site in range(self.n_chosen)]
         wider = self.with_sites(describing_sites)
         return replace(wider, describing=tuple(wider.index_of(site) for site in describing_sites))
 
     def _describing_site(self, index: int) -> Site:
-        """Return the input of a site's MLP, if it has the same positions, or else the site."""
+        """Return the input of a site's MLP, if it has the same positions, or else the site.
+
+        ``index`` is that of the site among the choice's ``sites``.
+        """
         site, tap = self.sites[index], self.taps[index]
         block = self.runner.anatomy.block_of(site.path)
         if block is None or block.path == site.path:
@@ -130,21 +144,21 @@ class Choice:
         return site
 
     def index_of(self, site: Site) -> int:
-        """Return the index of a site that is read."""
+        """Return the index of ``site`` among the choice's ``sites``, which is also its tap's."""
         return [_with_call(known) for known in self.sites].index(_with_call(site))
 
     @cached_property
     def taps(self) -> tuple[Tap, ...]:
-        """Return every site's measured shape."""
+        """Return each site's tap, which holds its measured width, axis of neurons and grid."""
         return self.runner.taps(self.sites)
 
     @property
     def chosen_taps(self) -> tuple[Tap, ...]:
-        """Return the taps of the chosen sites alone."""
+        """Return the taps of the sites that the user asked for, without those read in support."""
         return self.taps[: self.n_chosen]
 
     def records(self) -> list[SiteRecord]:
-        """Return every tap as plain data."""
+        """Return a dict for each site that is read, with its label, path, layer, width and more."""
         return [self.runner.record(tap) for tap in self.taps]
 
     def site_names(self) -> str | list[str]:
@@ -158,7 +172,9 @@ class Choice:
     def neurons(self, site: int, width: int) -> np.ndarray:
         """Return the ascending indices to keep of the ``width`` neurons or latents of a site.
 
-        A random sample is the same for all sites of one width.
+        ``site`` is its index among the chosen sites. Those kept are the ones that the user named,
+        or a random sample of ``neurons_per_layer``, or else all. A random sample is the same for
+        all sites of one width.
         """
         if self.named:
             largest = self.named[site][-1]
@@ -173,14 +189,18 @@ class Choice:
         return np.sort(rng.permutation(width)[: options.neurons_per_layer])
 
     def keep_neurons(self, site: int, tensor: Tensor) -> Tensor:
-        """Return the columns to keep of a site's ``tensor``, of shape (n_rows, width)."""
+        """Return the columns to keep of a site's ``tensor``, of shape (n_rows, width).
+
+        ``site`` is its index among the chosen sites. The result is (n_rows, n_kept), with the
+        neurons that were named or sampled, or else all.
+        """
         kept = self.neurons(site, tensor.shape[1])
         if len(kept) == tensor.shape[1]:
             return tensor
         return tensor[:, like(kept, tensor)]
 
     def labels(self) -> pd.Index:
-        """Return the labels of all neurons that are kept, site after site."""
+        """Return the labels ``<site>:<index>`` of all neurons that are kept, site after site."""
         labels = []
         for site, tap in enumerate(self.chosen_taps):
             labels += [f"{tap.site.label}:{index}" for index in self.neurons(site, tap.width)]
@@ -198,7 +218,10 @@ def _with_call(site: Site) -> Site:
 
 
 def _with_each_expert(runner: Runner, sites: list[Site]) -> list[Site]:
-    """Return ``sites`` with one site for each expert in place of each mixture of experts."""
+    """Return ``sites`` with one site for each expert in place of each mixture of experts.
+
+    A site stands for a mixture if its ``expert`` is not None. The others stay as they are.
+    """
     mixtures = runner.mixtures_at(sites)
     expanded = []
     for site in sites:

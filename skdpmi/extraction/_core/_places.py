@@ -40,7 +40,12 @@ class Places:
         return len(self.plan)
 
     def locate(self, tap: Tap, numbers: np.ndarray) -> list[Located]:
-        """Return the piece and the position of each of a tap's rows ``numbers``."""
+        """Return the piece and the position of each of a tap's rows ``numbers``.
+
+        ``numbers`` are indices of the plan's observations. If the reader reads everywhere, each is
+        instead a piece's index times the size of the tap's grid, plus a flat position there, and
+        each result also holds that ``grid``.
+        """
         if not self.reader.reads_everywhere:
             return self.plan.locate(numbers)
         piece_numbers, positions = np.divmod(numbers, math.prod(tap.grid))
@@ -63,7 +68,12 @@ class Places:
         return np.concatenate(repeats(digests, anywhere=False))
 
     def passages(self, tap: Tap) -> Passages:
-        """Return the runs into which a tap's rows fall, by their numbers: one for each input."""
+        """Return the runs into which a tap's rows fall, by their numbers: one for each input.
+
+        The result holds each run's first row in ``starts``, its number in ``documents``, which
+        copies share, and a digest in ``keys``. Its ``repeats`` are the numbers of the rows in
+        copies.
+        """
         pieces = self.plan.first_pieces()
         if self.reader.reads_everywhere:
             sizes = np.full(len(pieces), math.prod(tap.grid))
@@ -74,15 +84,23 @@ class Places:
         return Passages.of_sizes(sizes, documents_of(pieces), keys_of(contents), repeated)
 
     def origins(self, located: Sequence[Located]) -> dict[str, Sequence[object]]:
-        """Return columns that say where in its input each observation lies."""
+        """Return one column, ``position``: where in its input each of the observations lies."""
         return {"position": [place.position for place in located]}
 
     def excerpts(self, located: Sequence[Located]) -> Excerpts:
-        """Return what to show of some observations, which for an array is one empty blob."""
+        """Return what to show of some observations, which for an array is one empty blob.
+
+        The result holds the list of blobs, each observation's index into it, and marks of shape
+        (n_observations, 4). The indices and the marks are all 0.
+        """
         return Excerpts([b""], np.zeros(len(located), int), np.zeros((len(located), 4)))
 
     def surroundings(self, located: Sequence[Located]) -> Surroundings:
-        """Return what can be put into words of some observations, which is the kept columns."""
+        """Return what can be put into words of some observations, which is the kept columns.
+
+        The result's ``labels`` hold each observation's value, by the name of the corpus's column.
+        It has no texts, and its ``owners`` and ``spans`` are all 0.
+        """
         return Surroundings(
             texts=[],
             owners=np.zeros(len(located), int),
@@ -108,7 +126,10 @@ def distinct_pieces(located: Sequence[Located]) -> tuple[list[Piece], np.ndarray
 
 
 def documents_of(pieces: Sequence[Piece]) -> np.ndarray:
-    """Return a number for each piece's input, which the copies of that input share."""
+    """Return a number for each piece's input, which the copies of that input share.
+
+    The result is (n_pieces,), and counts from 0 in the order of first appearance.
+    """
     inputs = np.array([piece.content or piece.input for piece in pieces], object)
     numbers, _ = pd.factorize(inputs)
     return numbers

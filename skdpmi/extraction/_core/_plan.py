@@ -57,7 +57,12 @@ class Plan:
 
     @classmethod
     def of(cls, pieces: Sequence[Piece], *, pooled: bool, index: pd.Index | None) -> Self:
-        """Return the plan of ``pieces``, which are in the order of the inputs and get numbers."""
+        """Return the plan of ``pieces``, which are in the order of the inputs and get numbers.
+
+        An observation is one of a piece's ``positions`` or, if ``pooled``, one whole input. Each
+        piece gets its ``number`` in the plan and the index of its first ``observation``. ``index``
+        holds the user's labels of all inputs, observed or not, or is None if there are none.
+        """
         piece_inputs = np.array([piece.input for piece in pieces])
         if pooled:
             inputs, starts = np.unique(piece_inputs, return_inverse=True)
@@ -80,7 +85,10 @@ class Plan:
         return [self.pieces[first] for first in firsts]
 
     def sizes(self) -> np.ndarray:
-        """Return the number of observations that begin in each of the ``first_pieces``."""
+        """Return the number of observations that begin in each of the ``first_pieces``.
+
+        The result has one count for each piece or, with pooling, a 1 for each input.
+        """
         return np.diff(np.unique(self.starts), append=len(self))
 
     def kept_columns(self) -> pd.DataFrame:
@@ -88,6 +96,8 @@ class Plan:
 
         The user's labels are the column ``index``, if there are any. A column whose name skdpmi
         uses for something else gets the prefix ``corpus_``.
+
+        The rows are labelled ``source``, which is the input's index among all that the user gave.
         """
         records = {piece.input: piece.columns or {} for piece in self.pieces}
         table = pd.DataFrame(list(records.values()), pd.Index(records, name="source"))
@@ -97,7 +107,11 @@ class Plan:
         return table
 
     def locate(self, observations: np.ndarray) -> list[Located]:
-        """Return the piece and the position of each of the ``observations``, given by index."""
+        """Return the piece and the position of each of the ``observations``, given by index.
+
+        A position is a token's index within its piece, or a flat index into the grid that the sites
+        share. A pooled observation gets its input's first piece, and that piece's first position.
+        """
         last_pieces = np.searchsorted(self.starts, observations, side="right") - 1
         # The pieces of a pooled input share their start, and the first stands for them all.
         first_pieces = np.searchsorted(self.starts, self.starts[last_pieces])

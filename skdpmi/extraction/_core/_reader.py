@@ -52,11 +52,18 @@ class Reader(ABC):
         return self.choice.taps
 
     def everywhere(self, plan: Plan) -> Self:
-        """Return a reader that also gives the positions of a grid that ``plan`` leaves out."""
+        """Return a reader that also gives the positions of a grid that ``plan`` leaves out.
+
+        This reader has no grid, so it returns itself.
+        """
         return self
 
     def step_size(self, plan: Plan, n_latents: int = 0) -> int:
-        """Return how many observations a step should hold, with room for ``n_latents`` more."""
+        """Return how many observations a step should hold, with room for ``n_latents`` more.
+
+        ``n_latents`` is the number of values that encoders add to each row, beside the sites' own.
+        Only a subclass needs ``plan``.
+        """
         width = sum(tap.width for tap in self.taps) + n_latents
         return int(np.clip(STEP_VALUES // width, MIN_STEP, MAX_STEP))
 
@@ -70,7 +77,12 @@ class Reader(ABC):
             start += size
 
     def observe(self, step: Sequence[Piece]) -> Activations:
-        """Run the pieces of one step, and return its observations' indices and activations."""
+        """Run the pieces of one step, and return its observations' indices and activations.
+
+        The result's ``observations`` are indices in the plan, which need not ascend. Its
+        ``tensors`` hold (n_rows, width) for each tap, with a row for each of those observations or,
+        if the reader reads everywhere, for each position of each piece.
+        """
         step = sorted(step, key=lambda piece: -piece.length)
         tensors = self._read_step(step)
         pooling = self.runner.options.pooling
@@ -87,18 +99,23 @@ class Reader(ABC):
         return Activations(observations, pooled)
 
     def observed_rows(self, tensor: Tensor, tap: Tap, step: Sequence[Piece]) -> Tensor:
-        """Return the rows of the plan's observations, among those that ``observe`` gave a tap."""
+        """Return the rows of the plan's observations, among those that ``observe`` gave a tap.
+
+        ``tensor`` is (n_rows, width), for the pieces of ``step``. Here each row is an observation,
+        so it is returned as it is.
+        """
         return tensor
 
     def numbers(self, tap: Tap, step: Sequence[Piece], observations: np.ndarray) -> np.ndarray:
         """Return a number for each row that ``observe`` gave a tap, unique in the whole pass.
 
-        It is the observation's index, unless the reader reads everywhere.
+        ``observations`` are the indices in the plan that ``observe`` gave for the pieces of
+        ``step``. They are the numbers, unless a subclass reads everywhere.
         """
         return observations
 
     def _read_step(self, step: Sequence[Piece]) -> list[Tensor]:
-        """Run a step batch by batch, and return each tap's rows, joined."""
+        """Run a step batch by batch, and return (n_rows, width) for each tap, piece after piece."""
         torch = require("torch")
         by_batch = [self._read_batch(batch) for batch in self.batches(step)]
         if len(by_batch) == 1:
@@ -111,12 +128,16 @@ class Reader(ABC):
         return tensors
 
     def _read_batch(self, batch: Sequence[Piece]) -> list[Tensor]:
-        """Run one batch, and return each tap's rows, in at least float32 and on one device."""
+        """Run one batch, and return each tap's rows, in at least float32 and on one device.
+
+        Each tensor is (n_rows, width), with a row for each position that is read or each pooled
+        piece.
+        """
         model = self.runner.model
         device = first_weight(model).device  # a model may be spread over several
 
         def select(index: int, tensor: Tensor) -> Tensor:
-            """Return the rows to keep of the tensor at the tap ``index``."""
+            """Return the (n_rows, width) to keep of the model's tensor at the tap ``index``."""
             tap = self.taps[index]
             positions = self.runner.by_position(tensor, tap, batch)
             return _at_least_float32(self._select(positions, tap, batch)).to(device)
@@ -133,7 +154,10 @@ class Reader(ABC):
 
 
 def pool_positions(values: Tensor, pooling: str) -> Tensor:
-    """Reduce ``values`` of shape (..., n_positions, width) to a copy of shape (..., width)."""
+    """Reduce ``values`` of shape (..., n_positions, width) to a copy of shape (..., width).
+
+    ``pooling`` is "first", "last", "max" or "mean", over the positions.
+    """
     if pooling == "first":
         return values[..., 0, :].clone()
     if pooling == "last":
@@ -146,7 +170,8 @@ def pool_positions(values: Tensor, pooling: str) -> Tensor:
 def _pool_pieces(rows: Tensor, owners: np.ndarray, sizes: np.ndarray, pooling: str) -> Tensor:
     """Pool the pooled pieces of each long text, from (n_pieces, width) to (n_texts, width).
 
-    ``owners`` holds each piece's text, and ``sizes`` its number of positions.
+    ``owners`` holds the row of the result that each piece belongs to, and ``sizes`` its number of
+    positions. ``pooling`` is "max", or else the mean is taken, weighted by the sizes.
     """
     index = require("torch").as_tensor(owners, device=rows.device)[:, None].expand_as(rows)
     pooled = rows.new_empty(owners.max() + 1, rows.shape[1])

@@ -76,7 +76,10 @@ class Runner(ABC):
 
     @cached_property
     def root(self) -> str:
-        """Return the tower's path. It is pickled, so that a worker need not probe again."""
+        """Return the path of the module that takes this kind of input; empty for the whole model.
+
+        It is pickled, so that a worker need not probe again.
+        """
         return self.anatomy.root
 
     @property
@@ -119,7 +122,10 @@ class Runner(ABC):
         """Return a site's tap from what the probe saw there, or refuse a shape that has none."""
 
     def mixtures_at(self, sites: Sequence[Site]) -> dict[str, Mixture]:
-        """Return, by its path, the size of each mixture whose experts are among ``sites``."""
+        """Return, by its path, the size of each mixture whose experts are among ``sites``.
+
+        A size holds the mixture's ``n_experts``, and the ``width`` of one expert.
+        """
         paths = list(dict.fromkeys(site.path for site in sites if site.expert is not None))
         if not paths:
             return {}
@@ -128,7 +134,11 @@ class Runner(ABC):
         return {path: Mixture(routed.n_experts, routed.width) for path, routed in found.items()}
 
     def taps(self, sites: Sequence[Site]) -> tuple[Tap, ...]:
-        """Return each site's call, width and positions, as the probe found them."""
+        """Return each site's call, width and positions, as the probe found them.
+
+        A tap holds the ``site`` with its call chosen, its ``width`` in neurons, their
+        ``channel_axis``, and the shape of its ``grid`` of positions.
+        """
         mixtures = self.mixtures_at(sites)
         taps = []
         for site in sites:
@@ -142,7 +152,11 @@ class Runner(ABC):
         return tuple(taps)
 
     def tap(self, site: Site) -> Tap:
-        """Return one site's call, width and positions, as the probe found them."""
+        """Return one site's call, width and positions, as the probe found them.
+
+        The tap holds the ``site`` with its call chosen, its ``width`` in neurons, their
+        ``channel_axis``, and the shape of its ``grid`` of positions.
+        """
         return self.taps([site])[0]
 
     def record(self, tap: Tap) -> SiteRecord:

@@ -76,6 +76,13 @@ class ActivationExtractor(BaseExtractor):
         max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters, which the class describes.
+
+        ``model`` is a torch module, and ``site`` the path, glob or alias of the modules to read, at
+        their ``capture`` side. ``channel_axis`` is the axis of the neurons there. ``rows`` says
+        whether the frame's rows are neurons or inputs, and ``pooling`` reduces each input's
+        positions to one observation.
+        """
         self._store(locals())
 
     def _site_labels(self, example: object) -> list[str]:

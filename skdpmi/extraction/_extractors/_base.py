@@ -58,19 +58,31 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
                 setattr(self, name, value)
 
     def fit(self, X: Inputs, y: ArrayLike | None = None) -> Self:
-        """Check the parameters, load the model and find the sites, with one small probe."""
+        """Check the parameters, load the model and find the sites, with one small probe.
+
+        ``X`` holds the texts, images or rows, of which at most the first is used, and ``y`` is
+        ignored. The extractor is returned, with the sites' labels in ``sites_``.
+        """
         self._example = self._first_input(X)
         self.sites_ = self._site_labels(self._example)
         return self
 
     def transform(self, X: Inputs) -> pd.DataFrame:
-        """Run the model on ``X`` and return the activations, on axes ``neuron`` and ``input``."""
+        """Run the model on ``X`` and return the activations, on axes ``neuron`` and ``input``.
+
+        ``X`` holds texts, images or rows. The frame is (n_neurons, n_observations), or its
+        transpose with ``rows="inputs"``. An observation is a token, a position or a pooled input.
+        """
         return self._extract(X, remember=False)
 
     def fit_transform(
         self, X: Inputs, y: ArrayLike | None = None, **fit_params: object
     ) -> pd.DataFrame:
-        """Fit and transform. The next ``transform`` of the same inputs reuses this pass."""
+        """Fit and transform. The next ``transform`` of the same inputs reuses this pass.
+
+        ``X`` holds texts, images or rows; ``y`` and ``fit_params`` are ignored. The result is the
+        frame of activations, (n_neurons, n_observations), or its transpose with ``rows="inputs"``.
+        """
         return self.fit(X)._extract(X, remember=True)
 
     def origins(self, X: Inputs) -> pd.DataFrame:
@@ -87,7 +99,10 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         return origins_frame(reader, plan)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Return the neurons' labels, which are the columns when ``rows="inputs"``."""
+        """Return the neurons' labels, which are the columns when ``rows="inputs"``.
+
+        Each label is ``<site>:<index>``. ``input_features`` is ignored.
+        """
         if self.rows != "inputs":
             raise ValueError("With rows='neurons' the columns depend on the inputs.")
         example = getattr(self, "_example", None)
@@ -99,6 +114,9 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         """Accept a pipeline's setting. ``"polars"`` applies with ``rows="inputs"``.
 
         Otherwise the output is a pandas frame, since polars has no index for the neurons' labels.
+
+        ``transform`` is "default", "pandas", "polars", or None to change nothing. The extractor is
+        returned.
         """
         check_choice("transform", transform, (None, "default", "pandas", "polars"))
         self._output = transform or self._output
@@ -171,6 +189,8 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         """Return the arrays of a frame: from the last call, from the cache, or from the model.
 
         ``digest`` is that of the observations. With ``remember`` the arrays are kept for one call.
+        The array under ``VALUES`` is (n_neurons, n_observations), and each other one holds a
+        layer's inputs as (n_observations, width).
         """
         remembered = self.__dict__.pop("_remembered", None)
         if not remember and remembered is None and self.cache_dir is None:
@@ -187,7 +207,11 @@ class BaseExtractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
         return arrays
 
     def _cached_or_read(self, reader: Reader, plan: Plan, name: str) -> dict[str, np.ndarray]:
-        """Return the arrays in the cache's file ``name``, or else run the model and cache them."""
+        """Return the arrays in the cache's file ``name``, or else run the model and cache them.
+
+        The array under ``VALUES`` is (n_neurons, n_observations), and each other one holds a
+        layer's inputs as (n_observations, width).
+        """
         if self.cache_dir is None:
             return read_arrays(reader, plan, verbose=self.verbose)
         path = Path(self.cache_dir) / name

@@ -87,4 +87,11 @@ class ImageActivationExtractor(BaseExtractor):
         max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters, which the class describes.
+
+        ``model`` is a vision model or its name, ``site`` the modules to read, and ``layers`` the
+        indices of their blocks. ``preprocess`` turns a PIL image into a tensor. ``rows`` says
+        whether the frame's rows are neurons or inputs. An observation is one position of an image
+        or, with ``pooling``, a whole image.
+        """
         self._store(locals())

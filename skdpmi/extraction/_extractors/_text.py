@@ -97,6 +97,13 @@ class TextActivationExtractor(BaseExtractor):
         max_documents: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters, which the class describes.
+
+        ``model`` is a language model or its name, ``site`` the modules to read, and ``layers`` the
+        indices of their blocks. ``rows`` says whether the frame's rows are neurons or inputs. An
+        observation is one token or, with ``pooling``, a whole text. Texts are cut into passages of
+        ``max_length`` tokens, and ``sampling`` says how those are drawn.
+        """
         self._store(locals())
 
     def __sklearn_tags__(self) -> Tags:

@@ -35,7 +35,11 @@ class Preprocessing:
 
     @classmethod
     def of(cls, model: Module, options: ReadOptions) -> Self:
-        """Return the option ``preprocess`` or else the model's. Refuse a model of other inputs."""
+        """Return the option ``preprocess`` or else the model's. Refuse a model of other inputs.
+
+        The result holds the ``function`` that turns an image into a tensor, and ``gray``, which
+        says that the model takes one channel.
+        """
         tower = model.get_submodule(towers(model, "image")[0])
         gray = _takes_one_channel(tower)
         given = options.preprocess
@@ -60,7 +64,7 @@ class Preprocessing:
         return pixels
 
     def _by_processor(self, image: Image) -> Tensor:
-        """Return what a processor of transformers makes of one image."""
+        """Return the tensor (channels, height, width) that a processor of transformers makes."""
         options = {}
         if self.gray:
             image = image.convert("L")
@@ -99,7 +103,11 @@ def _takes_one_channel(tower: Module) -> bool:
 
 
 def _default_function(model: Module, tower: Module, options: ReadOptions, *, gray: bool) -> object:
-    """Return the preprocessing that comes with a model, or else ImageNet's."""
+    """Return the preprocessing that comes with a model, or else ImageNet's.
+
+    It turns a PIL image into the model's input. ``tower`` is the part of ``model`` that takes
+    images, and ``gray`` says that it takes one channel.
+    """
     name = model_name(options.model)
     torchvision = require("torchvision")
     if name.startswith(TORCHVISION):
@@ -114,7 +122,11 @@ def _default_function(model: Module, tower: Module, options: ReadOptions, *, gra
 
 
 def _imagenet_transform(tower: Module, *, gray: bool) -> object:
-    """Return the usual resize, crop and normalisation, at the size that the tower states."""
+    """Return the usual resize, crop and normalisation, at the size that the tower states.
+
+    ``tower`` is the vision model. The result turns a PIL image into a tensor, which has one channel
+    if ``gray``, and else three.
+    """
     transforms = require("torchvision").transforms
     size = getattr(getattr(tower, "config", tower), "image_size", IMAGENET_CROP)
     larger = np.round(np.multiply(size, IMAGENET_RESIZE / IMAGENET_CROP)).astype(int).tolist()
@@ -126,7 +138,10 @@ def _imagenet_transform(tower: Module, *, gray: bool) -> object:
 
 
 def _timm_transform(model: Module, *, gray: bool) -> object:
-    """Return the transform that a model of timm was trained with, at the size that it takes."""
+    """Return the transform that a model of timm was trained with, at the size that it takes.
+
+    It turns a PIL image into a tensor. ``gray`` says that the model takes one channel.
+    """
     timm_data = require("timm.data")
     settings = timm_data.resolve_model_data_config(model)
     # The configuration keeps the size and channels of training, also for a model built for others.

@@ -28,7 +28,12 @@ class ImagePlaces(Places):
     reader: GridReader
 
     def passages(self, tap: Tap) -> Passages:
-        """Return a run of a tap's rows for each image, and the grid if every cell has a row."""
+        """Return a run of a tap's rows for each image, and the grid if every cell has a row.
+
+        The result holds each run's first row in ``starts``, with its ``documents``, ``keys`` and
+        ``repeats``. Its ``grid`` is (rows, columns), or None unless all cells of a 2-D grid are
+        read.
+        """
         passages = replace(super().passages(tap), are_images=True)
         if self.plan.pooled:
             return passages
@@ -44,7 +49,12 @@ class ImagePlaces(Places):
         return super().origins(located) | {"file": files}
 
     def excerpts(self, located: Sequence[Located]) -> Excerpts:
-        """Return the thumbnails of some observations' images, and each observation's box."""
+        """Return the thumbnails of some observations' images, and each observation's box.
+
+        The result holds a JPEG for each distinct image, each observation's index into those, and
+        (n_observations, 4) boxes: left, top, width and height, as shares of the image. A box is
+        zeros where an observation stands for its whole image.
+        """
         pieces, owners = distinct_pieces(located)
         thumbnails = [self._thumbnail(piece) for piece in pieces]
         return Excerpts(thumbnails, owners, self._boxes(located))

@@ -44,7 +44,11 @@ class ImageRunner(GridRunner):
 
     @classmethod
     def peek(cls, corpus: Corpus) -> Peeked:
-        """Return the first image of ``corpus`` that can be read, and all of its inputs."""
+        """Return the first image of ``corpus`` that can be read, and all of its inputs.
+
+        The result holds that image, decoded, or None if there is none; and an iterator over the
+        inputs from the very first.
+        """
         seen = []
         for item in corpus.items:
             seen.append(item)
@@ -54,13 +58,16 @@ class ImageRunner(GridRunner):
         return Peeked(None, iter(seen))
 
     def pixels(self, source: object) -> Tensor:
-        """Return an image, its bytes or its file as a tensor of (channels, height, width)."""
+        """Return an image, its bytes or its file, preprocessed, as (channels, height, width)."""
         return self.preprocessing(read_image(source))
 
     def pieces(self, numbered: Iterable[tuple[int, object]], *, aligned: bool) -> Iterator[Piece]:
         """Yield a piece for each pair of an index and an image, and warn of those left out.
 
         Each image is decoded once here, so that a bad one cannot end a long run.
+
+        With ``aligned`` a bad one is an error. A piece holds the image as it was given, a digest of
+        it as ``content``, and no positions yet.
         """
         for index, item in numbered:
             source, columns = unpacked(item)
@@ -99,7 +106,11 @@ class ImageRunner(GridRunner):
         return require("torch").stack(images)
 
     def _probe(self) -> Probe:
-        """Return a batch of noise, whose axis 1 holds the colours."""
+        """Return a batch of noise, whose axis 1 holds the colours.
+
+        The result holds that batch, the number of that axis, and the function that gives the batch
+        to the model.
+        """
         noise = np.random.default_rng(0).normal(size=(self.probe_size, *self._input_shape))
         batch = require("torch").from_numpy(noise).to(first_weight(self.model))
         return Probe(batch, 1, self._run)
@@ -121,7 +132,12 @@ class ImageRunner(GridRunner):
             config.mask_ratio = mask_ratio
 
     def _measure(self, site: Site, seen: Seen) -> Tap:
-        """Return a site's tap, whose grid holds only patches or the cells of a map, row by row."""
+        """Return a site's tap, whose grid holds only patches or the cells of a map, row by row.
+
+        ``seen`` holds the shape that the probe's batch had at the site, and where its values lie on
+        the image. The tap's ``skipped`` counts the positions before the grid, such as a class
+        token. Where the cells do not follow in order, its ``order`` holds the position of each.
+        """
         arranged = arrangement(seen, self.probe_size)
         n_long_axes = len([size for size in seen.shape[1:] if size > 1])
         if n_long_axes <= 1 and (arranged is None or len(arranged.cells) == 1):

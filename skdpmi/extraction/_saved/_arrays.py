@@ -62,6 +62,9 @@ def neuron_major(
 
     Scorers read a few neurons at a time, which would go through a large file again and again. So
     such a file is transposed once, into a temporary file in the folder ``scratch``.
+
+    ``matrix`` holds (n_observations, n_neurons). A ``scratch`` of None is the system's temporary
+    folder, and ``verbose`` shows a progress bar.
     """
     n_observations, n_neurons = matrix.stored.shape
     n_bytes = n_neurons * len(kept_rows) * matrix.dtype.itemsize

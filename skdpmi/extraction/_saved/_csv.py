@@ -94,7 +94,11 @@ def read_csv(path: Path, header: bool | None) -> tuple[pd.DataFrame, list[str]]:
 
 
 def _first_rows(path: Path, separator: str) -> list[_Row]:
-    """Return the first rows of a file that hold anything, as ``separator`` splits them."""
+    """Return the first rows of a file that hold anything, as ``separator`` splits them.
+
+    Each row holds the number of the file's lines above it, and its cells without spaces around
+    them.
+    """
     with open_text(path) as file:
         lines = list(islice(file, _N_FIRST_LINES))
     rows = []
@@ -126,7 +130,11 @@ def _is_data(cell: str) -> bool:
 
 
 def _table_rows(path: Path, separator: str) -> list[_Row]:
-    """Return the first rows of a file's table, from its header on: at least one, and no title."""
+    """Return the first rows of a file's table, from its header on: at least one, and no title.
+
+    Each row holds the number of the file's lines above it, and its cells as ``separator`` splits
+    them.
+    """
     rows = _first_rows(path, separator)
     lowest_rows = rows[-_N_LOWEST_ROWS:]
     if not any(_is_data(cell) for row in lowest_rows for cell in row.cells):
@@ -148,7 +156,10 @@ def _table_rows(path: Path, separator: str) -> list[_Row]:
 
 
 def _check_not_one_column(rows: list[_Row], path: Path) -> None:
-    """Refuse pairs of integers under one name, which may be one column with decimal commas."""
+    """Refuse pairs of integers under one name, which may be one column with decimal commas.
+
+    ``rows`` are the file's first rows, split at commas. ``path`` names the file in the error.
+    """
     first_row, *body = rows
     written_rows = [",".join(row.cells) for row in body]
     if len(first_row.cells) == 1 and all(_PLAIN_NUMBER.fullmatch(row) for row in written_rows):
@@ -159,7 +170,10 @@ def _check_not_one_column(rows: list[_Row], path: Path) -> None:
 
 
 def _is_header(first_cells: list[str], body: list[list[str]], path: Path) -> bool:
-    """Tell whether a table's first row holds names, given the cells of the rows below it."""
+    """Tell whether a table's first row holds names, given the cells of the rows below it.
+
+    ``path`` names the file in the error for a row that may be either names or data.
+    """
     lowest_cells = body[-1] if body else first_cells
     for cell, cell_below in zip(first_cells, lowest_cells):
         if _is_data(cell_below) and not _is_data(cell):
@@ -177,7 +191,11 @@ def _is_header(first_cells: list[str], body: list[list[str]], path: Path) -> boo
 
 
 def _number_format(rows: list[list[str]], path: Path) -> _NumberFormat:
-    """Return the decimal mark and any separator of thousands that these rows of cells show."""
+    """Return the decimal mark and any separator of thousands that these rows of cells show.
+
+    The result's ``thousands`` is None if they show none. ``path`` names the file in the error for a
+    comma that may be either.
+    """
     numbers = [cell for cells in rows for cell in cells if is_number(cell)]
     for candidate in (_NumberFormat(".", thousands=","), _NumberFormat(",", thousands=".")):
         # Two marks in one number show which is which, as in 1,234.5 or 1,234,567.

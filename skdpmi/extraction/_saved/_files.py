@@ -35,6 +35,9 @@ def read_activations(
     tensor or the column of vectors to read, ``header`` says whether a CSV has one, and
     ``documents`` names a table's column of documents. A large array may be copied to a temporary
     file in the folder ``scratch``.
+
+    The result holds ``values`` of shape (n_neurons, n_observations), the ``neurons``' labels, each
+    observation's id in ``documents`` or None, and a ``description`` of how the file was read.
     """
     rows = rows or "inputs"
     contents = _read_file(path, key=key, header=header, documents=documents)
@@ -84,7 +87,12 @@ def read_activations(
 def _read_file(
     path: Path, *, key: str | None, header: bool | None, documents: str | None
 ) -> FileContents:
-    """Return what a file holds, read as its suffix says. The options are the user's flags."""
+    """Return what a file holds, read as its suffix says.
+
+    ``key`` names the tensor or the column of vectors to read. ``header`` says whether a CSV has
+    one, or is None to find that out. ``documents`` names a table's column of documents. The result
+    holds the ``values`` in the file's orientation, with any labels, documents and mask.
+    """
     if not path.exists():
         raise ValueError(f"{path} is missing.")
     if not path.is_file():
@@ -111,7 +119,10 @@ def _read_file(
 
 
 def _check_contents(contents: FileContents, rows: str, path: Path) -> None:
-    """Refuse a file that holds no matrix of numbers, or whose rows are not what ``rows`` says."""
+    """Refuse a file that holds no matrix of numbers, or whose rows are not what ``rows`` says.
+
+    ``rows`` is "inputs" or "neurons", and ``path`` names the file in errors.
+    """
     values = contents.values
     if values.dtype.kind not in "biuf" or values.ndim < 2 or not values.size:
         raise ValueError(
@@ -134,7 +145,9 @@ def _find_padding(
 ) -> tuple[np.ndarray, str]:
     """Return which observations are padding, as (n_observations,), and a phrase for what shows it.
 
-    ``positions_shape`` is the saved array's shape without its neurons, such as (texts, tokens).
+    ``matrix`` holds (n_observations, n_neurons), and ``positions_shape`` is the saved array's shape
+    without its neurons, such as (texts, tokens). ``mask`` is an attention mask of that shape, which
+    is 0 at padding. Without one, padding is the blank rows at either end of a text.
     """
     if mask is not None and mask.shape == positions_shape:
         return mask.ravel() == 0, f"by {MASK}"

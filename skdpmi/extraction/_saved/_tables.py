@@ -34,6 +34,9 @@ def contents_of_table(
 
     ``key`` names the column of vectors, and ``documents`` the column of each row's document.
     ``notes`` say how the table was read, and are passed on.
+
+    The result holds the matrix ``values`` with a row for each row or vector of the table, any
+    labels of its axes, each row's id in ``documents`` or None, and the longer ``notes``.
     """
     frame = frame.set_axis([str(name).strip() for name in frame.columns], axis="columns")
     document_ids = None
@@ -69,7 +72,11 @@ def contents_of_table(
 
 
 def _documents_in(frame: pd.DataFrame, name: str, path: Path) -> np.ndarray:
-    """Return the column or the level of the index that is called ``name``, as (n_rows,)."""
+    """Return the column or the level of the index that is called ``name``, as (n_rows,).
+
+    Its values are the ids of the rows' documents, and none may be missing. ``path`` names the file
+    in errors.
+    """
     levels = [level for level in frame.index.names if level is not None]
     names = [*frame.columns, *levels]
     found = matching_names(frame.columns, name) or matching_names(levels, name)
@@ -99,7 +106,10 @@ def _index_columns(frame: pd.DataFrame) -> np.ndarray:
 
 
 def _row_labels(frame: pd.DataFrame, is_scored: np.ndarray) -> pd.Index:
-    """Return the rows' labels: an extractor's axis, an unscored first column, or the index."""
+    """Return the rows' labels: an extractor's axis, an unscored first column, or the index.
+
+    ``is_scored`` is a mask of shape (n_columns,), which is true for the columns of activations.
+    """
     if frame.index.name in _ROWS_BY_AXIS:
         return frame.index
     for position, name in enumerate(frame.columns):
@@ -145,7 +155,8 @@ def _vector_column(
 ) -> str | None:
     """Return the name of the column of vectors to read, or None if the table has none.
 
-    The user's ``key`` must choose it if there are several, or if other columns hold numbers.
+    The user's ``key`` must name it if there are several, or if other columns hold numbers, which
+    ``has_numbers`` says. ``path`` names the file in the error.
     """
     first_row = frame.iloc[:1].to_numpy(object).ravel()
     names = [name for name, cell in zip(frame.columns, first_row) if _is_vector(cell)]
@@ -169,6 +180,10 @@ def _contents_of_vectors(
 
     ``row_labels`` and ``document_ids`` have one item for each cell. Without the latter, a cell with
     one vector for each token is a document.
+
+    The result holds ``values`` of shape (n_vectors, n_neurons), each vector's id in ``documents``
+    or None, and the ``notes`` on how the file ``path`` was read. It keeps ``row_labels`` only if
+    each cell has one vector.
     """
     blocks: list[np.ndarray] = []
     for number, cell in enumerate(column, start=1):

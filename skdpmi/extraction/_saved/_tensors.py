@@ -26,7 +26,7 @@ _LENGTH_BYTES = 8
 
 
 def read_npy(path: Path) -> FileContents:
-    """Return the array in a .npy file, mapped into memory."""
+    """Return a .npy file's array, mapped into memory, as the ``values`` of a bare record."""
     try:
         return FileContents(np.lib.format.open_memmap(path, "r"))
     except (ValueError, EOFError) as error:
@@ -36,7 +36,11 @@ def read_npy(path: Path) -> FileContents:
 
 
 def read_safetensors(path: Path, key: str | None) -> FileContents:
-    """Return the tensor named ``key``, or else the only one, mapped, with any attention mask."""
+    """Return the tensor named ``key``, or else the only one, mapped, with any attention mask.
+
+    The result holds the tensor as ``values``, which are raw bits if ``is_bfloat16``, and the file's
+    attention ``mask`` or None.
+    """
     from safetensors import SafetensorError, safe_open
 
     try:

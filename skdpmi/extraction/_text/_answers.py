@@ -30,7 +30,11 @@ class TokenAnswers(Answers):
         return token_texts(self.runner.tokenizer, ids)
 
     def _id_by_name(self, answer: str, n_answers: int) -> int:
-        """Return the id of the one token that spells ``answer``."""
+        """Return the id of the one token that spells ``answer``.
+
+        ``n_answers`` is the number of the model's logits. If ``answer`` is not encoded as one
+        token, the ids below that number are searched.
+        """
         alone = self._ids(answer)
         # Some tokenizers add a space at the start of a text, so it is first tried after a letter.
         after_letter = self._ids(f"a{answer}")[len(self._ids("a")) :]

@@ -66,7 +66,11 @@ def check_can_write(runner: TextRunner) -> None:
 
 
 def generation_for(runner: TextRunner, n_tokens: int | None) -> Generation:
-    """Return the settings with which the model is to write ``n_tokens``, or refuse the options."""
+    """Return the settings with which the model is to write ``n_tokens``, or refuse the options.
+
+    The result holds ``n_tokens``, the greatest ``length`` of a text, the ``top_k`` likeliest tokens
+    to draw from, and the ``seed``.
+    """
     options = runner.options
     if options.pooling is not None:
         raise ValueError(f"A corpus that the model writes cannot be pooled. {_PASS_TEXTS}")
@@ -81,7 +85,11 @@ def generation_for(runner: TextRunner, n_tokens: int | None) -> Generation:
 
 
 def generated(runner: TextRunner, generation: Generation, *, verbose: bool) -> Iterator[TokenIds]:
-    """Yield texts that run from the start token to before the end token, until there are enough."""
+    """Yield texts that run from the start token to before the end token, until there are enough.
+
+    The runner's model writes them, with the ``n_tokens``, ``length``, ``top_k`` and ``seed`` of
+    ``generation``. Each text is a row of token ids without padding.
+    """
     seeds = np.random.default_rng([generation.seed, SEED_STREAM])
     n_written = 0
     bar = tqdm(desc="generate", total=generation.n_tokens, unit=" tokens", disable=not verbose)
@@ -133,7 +141,8 @@ def _write_batch(runner: TextRunner, generation: Generation, n_texts: int, seed:
     def draw(_: Tensor, scores: Tensor) -> Tensor:
         """Return ``scores`` (n_texts, vocabulary) with one drawn token made the likeliest.
 
-        The sampling of transformers draws from the whole vocabulary, which is slow.
+        They are the logits of each text's next token; the ids so far, which come first, are
+        ignored. The sampling of transformers draws from the whole vocabulary, which is slow.
         """
         best_scores, best_tokens = scores.topk(min(generation.top_k, scores.shape[1]))
         ranks = torch.multinomial(best_scores.softmax(1), 1)

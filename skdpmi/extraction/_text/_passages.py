@@ -41,7 +41,10 @@ class Passage:
     roles: np.ndarray | None = None  # (n_tokens,): in a chat, that of each token's message
 
     def stretches(self) -> list[str]:
-        """Return the text, cut after each token. A character of several goes to the first."""
+        """Return the text, cut into one string for each token.
+
+        A character that several tokens share goes to the first.
+        """
         ends = np.maximum.accumulate(self.spans[:, 1]).tolist()
         return [self.text[start:end] for start, end in pairwise([0, *ends])]
 
@@ -62,7 +65,10 @@ class Splitter:
         self.trained_positions = np.arange(training.length or length)[slice(*training.positions)]
 
     def text_of(self, index: int, document: Document) -> str:
-        """Return a document's words, found without tokenising it."""
+        """Return a document's words, found without tokenising it.
+
+        ``index`` is the document's among the user's inputs, and names it in errors.
+        """
         if isinstance(document, Chat):
             return document.words()
         if isinstance(document, TokenIds):
@@ -72,7 +78,12 @@ class Splitter:
         return document
 
     def pieces(self, index: int, document: Document) -> list[Piece]:
-        """Return a piece for each observed passage of a document. Pooling gives at least one."""
+        """Return a piece for each observed passage of a document. Pooling gives at least one.
+
+        ``index`` is the document's among the user's inputs. A piece holds it as ``input``, the
+        passage as ``data``, and in ``positions`` the indices of the passage's tokens to observe or
+        to pool.
+        """
         pieces = []
         for passage in self._passages(index, document):
             positions = self._positions(passage)
@@ -93,8 +104,9 @@ class Splitter:
     def shuffled_sections(self, index: int, text: str, draw: float) -> Iterator[list[Piece]]:
         """Yield the pieces of a long text section by section, each tokenised only when asked for.
 
-        ``draw``, from 0 to 1, seeds the order of the sections. The pieces' numbers ascend in the
-        order of the text.
+        ``index`` is the text's among the user's inputs. ``draw``, from 0 to 1, seeds the order of
+        the sections. A piece is a passage with its positions to observe, and the pieces' numbers
+        ascend in the order of the text.
         """
         cuts = _section_cuts(text)
         token_starts = None
@@ -115,7 +127,7 @@ class Splitter:
             yield pieces
 
     def _check_ids(self, index: int, ids: np.ndarray) -> None:
-        """Refuse a token id for which the model has no embedding."""
+        """Refuse a token id for which the model has no embedding. ``index`` names the input."""
         lacking = ids[(ids < 0) | (ids >= self.n_embeddings)]
         if len(lacking):
             raise ValueError(
@@ -124,7 +136,11 @@ class Splitter:
             )
 
     def _tokenized(self, index: int, document: Document) -> Tokenized:
-        """Return a whole document's text and tokens."""
+        """Return a whole document's text and tokens.
+
+        The result also holds each token's characters in ``spans`` and, in a chat, its role in
+        ``roles``. ``index`` is the document's among the user's inputs, and names it in errors.
+        """
         if isinstance(document, TokenIds):
             self._check_ids(index, document.ids)
             return detokenized(self.tokenizer, self.special.unpadded(document))
@@ -133,7 +149,11 @@ class Splitter:
         return tokenized(self.tokenizer, document)
 
     def _passages(self, index: int, document: Document) -> Iterator[Passage]:
-        """Yield a document's passages in order. Even an empty document gives one."""
+        """Yield a document's passages in order. Even an empty document gives one.
+
+        A passage holds token ids that fit the model's context, with their text and spans. ``index``
+        is the document's among the user's inputs, and names it in errors.
+        """
         whole = self._tokenized(index, document)
         self._check_ids(index, np.array(whole.tokens))
         inner = self.special.inner(whole.tokens)
@@ -148,7 +168,13 @@ class Splitter:
     def _passage(
         self, whole: Tokenized, stretch: slice, prefix: list[int], suffix: list[int], offset: int
     ) -> Passage:
-        """Return a ``stretch`` of a document's tokens between ``prefix`` and ``suffix``."""
+        """Return a ``stretch`` of a document's tokens between ``prefix`` and ``suffix``.
+
+        ``whole`` is the tokenised document, ``stretch`` a slice of its tokens, and ``prefix`` and
+        ``suffix`` are ids of special tokens. ``offset`` counts the document's tokens in earlier
+        passages. The result's ``spans`` count characters in the passage's own ``text``, and are (0,
+        0) for the added tokens.
+        """
         ids = [*prefix, *whole.tokens[stretch], *suffix]
         if not ids:  # a pooled empty text still needs a row: the response to the end-of-text token
             ids = [self.tokenizer.eos_token_id or 0]
@@ -167,7 +193,7 @@ class Splitter:
         return Passage(tokens, text=whole.text[begin:end], spans=spans, offset=offset, roles=roles)
 
     def _positions(self, passage: Passage) -> np.ndarray:
-        """Return the ascending positions to observe in a passage, which may be none."""
+        """Return the ascending indices of a passage's tokens to observe, which may be none."""
         is_observed = np.ones(len(passage.tokens), bool)
         training = self.options.training
         if training != Training():

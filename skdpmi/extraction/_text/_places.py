@@ -22,13 +22,22 @@ class TextPlaces(Places):
         return self._repeated_tokens(anywhere=False)
 
     def _repeated_tokens(self, *, anywhere: bool) -> np.ndarray:
-        """Return a mask of the observations that passages share at their start, or ``anywhere``."""
+        """Return a mask of the observations that passages share at their start, or ``anywhere``.
+
+        The mask is (n_observations,), and is false for the one occurrence that counts as the
+        original.
+        """
         pieces = self.plan.pieces
         masks = repeats([piece.data.tokens for piece in pieces], anywhere=anywhere)
         return np.concatenate([mask[piece.positions] for mask, piece in zip(masks, pieces)])
 
     def passages(self, tap: Tap) -> Passages:
-        """Return the runs into which the observations fall: long pieces are cut into short ones."""
+        """Return the runs into which the observations fall: long pieces are cut into short ones.
+
+        The result holds each run's first observation in ``starts``, its number in ``documents``,
+        which copies share, and a digest in ``keys``. Its ``repeats`` are the indices of the
+        observations that repeat others. The runs are the same for every ``tap``.
+        """
         if self.plan.pooled:
             return super().passages(tap)
         sizes, owners, contents = [], [], []
@@ -43,7 +52,10 @@ class TextPlaces(Places):
         return Passages.of_sizes(np.array(sizes), documents_of(owners), keys_of(contents), repeated)
 
     def origins(self, located: Sequence[Located]) -> dict[str, Sequence[object]]:
-        """Return each observation's ``position`` in its text, its ``token``, and any ``role``."""
+        """Return each observation's ``position`` in its text, its ``token``, and any ``role``.
+
+        A position counts tokens, and is -1 in a long text whose earlier tokens were not counted.
+        """
         columns: dict[str, Sequence[object]] = {
             "position": [_position_in_text(place) for place in located],
             "token": [_token(place) for place in located],
@@ -53,14 +65,23 @@ class TextPlaces(Places):
         return columns
 
     def excerpts(self, located: Sequence[Located]) -> Excerpts:
-        """Return the passages of some observations in UTF-8, and each token's characters there."""
+        """Return the passages of some observations in UTF-8, and each token's characters there.
+
+        The result holds the distinct passages, each observation's index into those, and marks of
+        shape (n_observations, 4): the token's start and end in its passage, and two zeros.
+        """
         pieces, owners = distinct_pieces(located)
         marks = np.zeros((len(located), 4))
         marks[:, :2] = self._spans(located)
         return Excerpts([piece.data.text.encode() for piece in pieces], owners, marks)
 
     def surroundings(self, located: Sequence[Located]) -> Surroundings:
-        """Return the passages of some observations, with their tokens, roles and kept columns."""
+        """Return the passages of some observations, with their tokens, roles and kept columns.
+
+        The result holds the distinct passages as ``texts``, each observation's index into them as
+        ``owners``, its token's start and end there as ``spans``, and its values by column as
+        ``labels``.
+        """
         pieces, owners = distinct_pieces(located)
         labels = self._labels(located)
         has_chats = any(piece.data.roles is not None for piece in self.plan.pieces)
@@ -70,7 +91,10 @@ class TextPlaces(Places):
         return Surroundings(texts=texts, owners=owners, spans=self._spans(located), labels=labels)
 
     def _spans(self, located: Sequence[Located]) -> np.ndarray:
-        """Return (n_observations, 2): each token's start and end in its passage; 0 if pooled."""
+        """Return (n_observations, 2): each token's start and end in its passage; 0 if pooled.
+
+        They count characters, and the end is exclusive.
+        """
         if self.plan.pooled:
             return np.zeros((len(located), 2), int)
         spans = [place.piece.data.spans[place.position] for place in located]
@@ -78,7 +102,7 @@ class TextPlaces(Places):
 
 
 def _position_in_text(place: Located) -> int:
-    """Return a token's position in its whole text, or ``UNCOUNTED``."""
+    """Return a token's index in its whole text, or -1 if the earlier tokens were not counted."""
     offset = place.piece.data.offset
     return UNCOUNTED if offset is None else offset + place.position
 

@@ -59,7 +59,11 @@ class TextReader(Reader):
             yield from super().batches(step)
 
     def _select(self, values: Tensor, tap: Tap, pieces: Sequence[Piece]) -> Tensor:
-        """Copy the rows (n_rows, width) to keep of ``values`` (n_pieces, n_tokens, width)."""
+        """Copy the rows (n_rows, width) to keep of ``values`` (n_pieces, n_tokens, width).
+
+        There is a row for each of a piece's ``positions``, piece after piece or, with pooling, one
+        row for each piece, pooled over those positions.
+        """
         pooling = self.runner.options.pooling
         if pooling is not None:
             pooled = []
@@ -75,6 +79,8 @@ def _safe_batching(choice: Choice) -> Batching:
     """Return the widest batching that leaves a text's activations as they are when it is alone.
 
     This is tried, because an attention mask does not stop every model from mixing its texts.
+
+    The result says whether any texts may share a batch, or those of equal lengths, or none.
     """
     runner = choice.runner
     longer, other = probe_tokens(runner.model)
@@ -97,7 +103,7 @@ def _last_text_activations(choice: Choice, texts: list[np.ndarray]) -> list[Tens
     runner = choice.runner
 
     def select(index: int, tensor: Tensor) -> Tensor:
-        """Return the last text's vectors in the tensor at the tap ``index``."""
+        """Return the last text's (n_tokens, width) in the model's tensor at the tap ``index``."""
         values = by_token(tensor, choice.taps[index], n_texts=len(texts), length=len(texts[0]))
         return values[-1, : len(texts[-1])].clone()
 

@@ -68,12 +68,21 @@ class TextRunner(Runner):
         return piece.data.tokens.tobytes()
 
     def _probe(self) -> Probe:
-        """Return a batch of made-up token ids."""
+        """Return a batch of made-up token ids.
+
+        The result holds that batch of ``probe_size`` texts, None for its axis of channels, and the
+        function that gives it to the model.
+        """
         tokens = probe_tokens(self.model)[: self.probe_size]
         return Probe(like(tokens, first_weight(self.model)), None, run_tokens)
 
     def _measure(self, site: Site, seen: Seen) -> Tap:
-        """Return a site's tap, or refuse a site that does not give one vector for each token."""
+        """Return a site's tap, or refuse a site that does not give one vector for each token.
+
+        ``seen`` holds the shape that the probe's batch had at the site, and which token each value
+        belongs to. The tap tells the number of neurons, their axis, and in ``skipped`` how many
+        positions of a learned prompt come before the tokens.
+        """
         shape = seen.shape
         n_texts, length = self.anatomy.probe_shape
         if seen.places is None and shape[:-1] in ((n_texts, length), (n_texts * length,)):

@@ -68,6 +68,9 @@ def sample_texts(
     """Return passages, in the order of the inputs, with at most ``limit`` observations in all.
 
     Observations are tokens or, with pooling, texts. With ``aligned`` no empty text is skipped.
+
+    The passages are drawn at random, and a ``limit`` of None takes them all. Each comes as a piece,
+    with the index of its ``input`` and the ``positions`` of its tokens to observe.
     """
     splitter = Splitter(runner)
     sample = _Sample(splitter, limit)
@@ -90,7 +93,10 @@ class _Sample:
     """The passages with the smallest keys so far, which just reach ``limit`` observations."""
 
     def __init__(self, splitter: Splitter, limit: int | None) -> None:
-        """Begin an empty sample."""
+        """Begin an empty sample of the passages that ``splitter`` cuts.
+
+        ``limit`` is the most observations, which are tokens or pooled texts; None takes them all.
+        """
         self.splitter = splitter
         self.limit = limit
         self.is_pooled = splitter.options.pooling is not None
@@ -100,7 +106,11 @@ class _Sample:
         self.threshold = math.inf  # no larger key can enter the sample
 
     def admit(self, waiting: list[_Waiting]) -> None:
-        """Tokenise and add the ``waiting`` texts, best first, for as long as they can enter."""
+        """Tokenise and add the ``waiting`` texts, best first, for as long as they can enter.
+
+        The sample keeps the passages with the smallest random keys, so the best text is the one
+        with the smallest ``least_key``.
+        """
         draws_sections = self.is_diverse and self.limit is not None and not self.is_pooled
         for text in sorted(waiting, key=lambda text: text.least_key):
             if text.least_key > self.threshold:
@@ -153,7 +163,11 @@ class _Sample:
                 return
 
     def _push(self, text: _Waiting, *, key: float, number: int, unit: list[Piece]) -> None:
-        """Put ``unit`` on the heap, which is one passage of a text or, with pooling, all."""
+        """Put ``unit`` on the heap, which is one passage of a text or, with pooling, all.
+
+        ``key`` is its random key, of which the smallest stay in the sample. ``number`` orders it
+        among the units of its ``text``.
+        """
         pieces = [piece._replace(content=text.content, columns=text.columns) for piece in unit]
         size = 1 if self.is_pooled else len(unit[0].positions)
         drawn = _Drawn(-key, input=text.input, number=number, size=size, pieces=pieces)
@@ -173,7 +187,12 @@ class _Sample:
 
 
 def _candidates(inputs: Iterable[object], sample: _Sample, *, aligned: bool) -> Iterator[_Waiting]:
-    """Yield the texts that the sample so far does not rule out, with their random numbers."""
+    """Yield the texts that the sample so far does not rule out, with their random numbers.
+
+    Each record holds the ``document``, the index of its ``input``, the ``draws`` from which its
+    passages get their keys, and a digest of its ``content``. Blank texts are left out unless
+    ``aligned``.
+    """
     splitter = sample.splitter
     random_numbers = _random_numbers(splitter.options.random_state)
     seen: set[bytes] = set()
@@ -224,7 +243,10 @@ def _utf8(text: str) -> bytes:
 
 
 def _as_document(content: object, index: int) -> Document:
-    """Return the input ``index`` as a string, a chat or token ids, and refuse anything else."""
+    """Return the input ``index`` as a string, a chat or token ids, and refuse anything else.
+
+    ``content`` is the input itself; ``index`` only names it in errors.
+    """
     if is_id_batch(content):
         raise batch_error(f"Input {index}")
     if is_id_row(content):

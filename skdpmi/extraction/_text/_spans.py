@@ -34,7 +34,11 @@ def well_formed(text: str) -> str:
 
 
 def tokenized(tokenizer: PreTrainedTokenizerBase, text: str) -> Tokenized:
-    """Return a text with its tokens and their characters. No special token is added."""
+    """Return a text with its tokens and their characters. No special token is added.
+
+    The result holds the ``text``, its ids as ``tokens``, and ``spans`` of shape (n_tokens, 2): each
+    token's start and end in that text.
+    """
     text = well_formed(text)
     has_offsets = tokenizer.is_fast
     encoded = tokenizer(
@@ -52,7 +56,11 @@ def decode(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> str:
 
 
 def detokenized(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> Tokenized:
-    """Return these very token ids, with their text and their characters in it."""
+    """Return these very token ids, with their text and their characters in it.
+
+    The result holds the decoded ``text``, the ``tokens``, and ``spans`` of shape (n_tokens, 2):
+    each token's start and end in that text.
+    """
     if tokenizer.is_fast:
         # Encoding the text again is the quick way to the characters, if it gives the same ids.
         again = tokenized(tokenizer, decode(tokenizer, tokens))
@@ -66,6 +74,9 @@ def _decoded_stepwise(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> 
 
     Each is decoded after the one before it, on which its leading space may depend. A token that
     is only part of a character waits for the rest.
+
+    The result holds the ``text``, the ``tokens``, and ``spans`` of shape (n_tokens, 2): each
+    token's start and end in that text.
     """
     parts = []
     spans = np.zeros((len(tokens), 2), np.int32)

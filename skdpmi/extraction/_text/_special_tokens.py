@@ -22,7 +22,11 @@ class SpecialTokens:
 
     @classmethod
     def of(cls, runner: TextRunner) -> Self:
-        """Return those of a model's tokenizer. Encoding one letter shows which go around a text."""
+        """Return the ids of the special tokens of a model's tokenizer.
+
+        ``prefix`` and ``suffix`` go around every passage, which encoding one letter shows.
+        ``unknown`` holds any id for unknown words, and ``unobserved`` all other special ids.
+        """
         tokenizer = runner.tokenizer
         encoded = tokenizer("a", return_special_tokens_mask=True)
         ordinary = np.flatnonzero(np.array(encoded["special_tokens_mask"]) == 0)

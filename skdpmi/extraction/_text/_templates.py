@@ -32,7 +32,11 @@ class _MessageSpan(NamedTuple):
 
 
 def rendered(tokenizer: PreTrainedTokenizerBase, chat: Chat, index: int) -> Tokenized:
-    """Return a chat's text and tokens, with each token's role. ``index`` names it in errors."""
+    """Return a chat's text and tokens, with each token's role. ``index`` names it in errors.
+
+    The result holds the ``text`` that the tokenizer's template writes, its ids as ``tokens``, their
+    characters as ``spans`` (n_tokens, 2), and ``roles``, which are empty outside the messages.
+    """
     if not tokenizer.chat_template:
         raise ValueError(
             f"Input {index} is a chat, but this tokenizer has no chat template. Use a model that "
@@ -63,6 +67,9 @@ def _message_spans(messages: list[Message], text: str, template: Template) -> li
 
     A message lies where the text changes once that message is reworded. That is right also where
     the template moves, trims or drops some of it.
+
+    ``template`` writes messages as text, and ``text`` is what it wrote for these. Each span holds a
+    ``start`` and a ``stop`` in characters, and the message's ``role``.
     """
     spans = []
     for number, message in enumerate(messages):
@@ -83,7 +90,11 @@ def _n_shared(first: str, second: str) -> int:
 
 
 def _with_roles(chat: Tokenized, text: str, message_spans: list[_MessageSpan]) -> Tokenized:
-    """Return ``chat`` with each token's role. The spans count in ``text``, as it was written."""
+    """Return ``chat`` with each token's role. The spans count in ``text``, as it was written.
+
+    ``chat`` is ``text`` tokenised, and ``message_spans`` hold each message's characters and role. A
+    token that overlaps no message gets an empty role.
+    """
     shift = 0
     if chat.text.endswith(text):  # a tokenizer may have put a space before it
         shift = len(chat.text) - len(text)
@@ -120,7 +131,11 @@ def _converted(messages: list[Message], convert: Callable[[Json], Json]) -> list
 
 
 def _takes(template: Template, content: Json) -> bool:
-    """Return whether the template writes the marker in ``content``. A printed list escapes it."""
+    """Return whether the template writes the marker in ``content``. A printed list escapes it.
+
+    ``template`` writes messages as text. ``content`` holds ``_MARKER``, as a text or in a list of
+    parts, and is tried as a user's message.
+    """
     try:
         return _MARKER in template([{"role": "user", "content": content}])
     except Exception:  # a template raises what it likes

@@ -42,6 +42,11 @@ def target_of(model: Model, site: Sites, *, encode: Encode, sae: Autoencoder | N
 
     An autoencoder of sae-lens or eai-sparsify brings the settings of its training, but a ``site``
     that is given replaces the one that it names.
+
+    ``encode`` turns activations into latents, and ``sae`` is an autoencoder, its folder or its
+    name; at most one is given. The result holds the ``model``, ``site`` and ``encode`` to use,
+    whether the values are known to be mostly 0, and any ``capture`` and ``training`` that an
+    autoencoder needs.
     """
     if sae is None:
         return _target_of_encoders(encode, model, site)
@@ -65,7 +70,12 @@ def target_of(model: Model, site: Sites, *, encode: Encode, sae: Autoencoder | N
 
 
 def _target_of_encoders(encode: Encode, model: Model, site: Sites) -> Target:
-    """Return the target for no encoder, one, or a dict of them by layer."""
+    """Return the target for no encoder, one, or a dict of them by layer.
+
+    The target holds the ``model``, ``site`` and ``encode`` to profile with. Autoencoders of
+    sae-lens or eai-sparsify add the settings of their training, which must agree; those of sae-lens
+    also give the sites, unless ``site`` does.
+    """
     encoders = list(encode.values()) if isinstance(encode, Mapping) else [encode]
     autoencoders = [autoencoder_of(encoder) for encoder in encoders]
     if not autoencoders or None in autoencoders:  # any other function has no settings
@@ -85,7 +95,12 @@ def _target_of_encoders(encode: Encode, model: Model, site: Sites) -> Target:
 
 
 def _trained_on(autoencoder: Module, model: Model, site: Sites) -> Target:
-    """Return the target, still without its encoder, that one autoencoder's settings ask for."""
+    """Return the target, still without its encoder, that one autoencoder's settings ask for.
+
+    A ``site`` that is given replaces the one that the autoencoder names. The target holds that
+    site, the model, for TransformerLens if need be, and either the side to ``capture`` or the
+    layout of the passages in ``training``.
+    """
     if library_of(autoencoder) == SPARSIFY:
         capture = "input" if autoencoder.cfg.transcode else None
         return Target(model, site, is_sparse=True, capture=capture)

@@ -72,7 +72,11 @@ def for_inference(autoencoder: Module) -> Module:
 
 
 def load_autoencoder(name: str) -> Loaded:
-    """Return the autoencoder in a folder, or the one that is published under a name."""
+    """Return the autoencoder in a folder, or the one that is published under a name.
+
+    The result holds the ``autoencoder`` and its ``site``, which is a module's path for
+    eai-sparsify, and None for sae-lens.
+    """
     _check_name(name)
     try:
         with warnings.catch_warnings():
@@ -107,7 +111,11 @@ def _check_name(name: str) -> None:
 
 
 def _load_folder(folder: Path) -> Loaded:
-    """Return the autoencoder that either library has saved in a folder."""
+    """Return the autoencoder that either library has saved in a folder.
+
+    It comes with its ``site``: the module that eai-sparsify names the folder after, or None for
+    sae-lens.
+    """
     if not (folder / SPARSIFY_WEIGHTS_FILE).exists():
         return Loaded(_load_lens_folder(folder), site=None)
     coder = require(SPARSIFY, EXTRA).SparseCoder.load_from_disk(folder)
@@ -116,7 +124,10 @@ def _load_folder(folder: Path) -> Loaded:
 
 
 def _load_published(name: str) -> Loaded:
-    """Return the autoencoder that is named ``RELEASE:ID`` or ``OWNER/REPOSITORY:MODULE``."""
+    """Return the autoencoder that is named ``RELEASE:ID`` or ``OWNER/REPOSITORY:MODULE``.
+
+    It comes with its ``site``: that module for eai-sparsify, or None for sae-lens.
+    """
     release, _, key = name.rpartition(":")
     if "/" in release and has_file(release, None, f"{key}/{SPARSIFY_WEIGHTS_FILE}"):
         coder = require(SPARSIFY, EXTRA).SparseCoder.load_from_hub(release, key)

@@ -31,6 +31,9 @@ def signature_of(encoder: Encoder, width: int, weight: Tensor) -> Signature:
     """Return the signature of an encoder of ``width`` inputs, probed on the device of ``weight``.
 
     An encoder that takes another width, or whose latents depend on the batch, is refused.
+
+    The signature holds ``n_latents``, a digest of the ``weights`` or None for a plain function, and
+    ``responses``: for each scale of fixed noise, the latents' norm and random projections.
     """
     module = module_of(encoder)
     if module is not None:
@@ -65,13 +68,20 @@ def _check_width(module: Module, width: int) -> None:
 
 
 def _latents_of(encoder: Encoder, rows: np.ndarray, weight: Tensor) -> np.ndarray:
-    """Return the finite latents, (n_rows, n_latents), of rows that go to the weight's device."""
+    """Return the finite latents, (n_rows, n_latents), of rows that go to the weight's device.
+
+    ``rows`` are activations of shape (n_rows, width). ``weight`` is any tensor on the model's
+    device.
+    """
     activations = like(rows.copy(), weight)  # a copy, since a user's encoder may work in place
     return np.nan_to_num(to_numpy(encoded(encoder, activations)))
 
 
 def _check_same_latents(in_large_batch: np.ndarray, in_small_batch: np.ndarray) -> None:
-    """Refuse an encoder that made other latents active for the same rows in another batch."""
+    """Refuse an encoder that made other latents active for the same rows in another batch.
+
+    Both arrays hold the latents of those rows, as (n_rows, n_latents).
+    """
     n_switched = np.count_nonzero((in_large_batch != 0) != (in_small_batch != 0))
     n_active = np.count_nonzero(in_small_batch)
     if n_switched > TOLERATED_SHARE * n_active + TOLERATED_SWITCHES:

@@ -39,7 +39,11 @@ class SiteEncoder:
         return encoded(self.encoder, activations)
 
     def signature(self, weight: Tensor) -> Signature:
-        """Check the encoder on the device of ``weight``, and return its signature."""
+        """Check the encoder on the device of ``weight``, and return its signature.
+
+        The signature holds ``n_latents``, any digest of the ``weights``, and ``responses`` to
+        noise.
+        """
         return signature_of(self.encoder, self.width, weight)
 
 
@@ -68,7 +72,10 @@ def with_splitter_sites(choice: Choice, encode: Encode) -> Choice:
 def encoders_of(choice: Choice, encode: Encode) -> list[SiteEncoder]:
     """Return an encoder for each chosen site, or none at all if ``encode`` is None.
 
-    The choice must be one that ``with_splitter_sites`` gave.
+    ``encode`` is a function from activations to latents, a fitted splitter, or a dict of them by
+    layer. Each result holds the site's ``label``, the ``encoder``, and the indices of the ``taps``
+    that it takes, with their total ``width``. The choice must be one that ``with_splitter_sites``
+    gave.
     """
     if encode is None:
         return []
@@ -83,7 +90,10 @@ def encoders_of(choice: Choice, encode: Encode) -> list[SiteEncoder]:
 
 
 def signatures_of(encoders: list[SiteEncoder], model: Module) -> dict[str, Signature]:
-    """Return each encoder's signature on the model's device, by the label of its site."""
+    """Return each encoder's signature on the model's device, by the label of its site.
+
+    A signature holds ``n_latents``, any digest of the ``weights``, and ``responses`` to noise.
+    """
     weight = first_weight(model)
     return {encoder.label: encoder.signature(weight) for encoder in encoders}
 
@@ -96,7 +106,11 @@ def _given_for(encode: Encode, layer: int) -> object:
 
 
 def _function_at(given: object, choice: Choice, number: int) -> SiteEncoder:
-    """Return the encoder that applies a ``given`` function to the site with this ``number``."""
+    """Return the encoder that applies a ``given`` function to the site with this ``number``.
+
+    ``number`` is the site's index in ``choice``. ``given`` turns activations into latents, or is an
+    autoencoder, whose ``encode`` is then used.
+    """
     site = choice.sites[number]
     if not callable(given):
         raise ValueError(f"encode must be a callable, or a dict with one for layer {site.layer}.")
@@ -115,7 +129,11 @@ def _recorded_sites(splitting: Splitting) -> list[Site]:
 
 
 def _splitter_at(splitter: NeuronSplitter, choice: Choice, number: int) -> SiteEncoder:
-    """Return the encoder that splits the neurons of the site with this ``number`` into parts."""
+    """Return the encoder that splits the neurons of the site with this ``number`` into parts.
+
+    ``number`` is the site's index in ``choice``. The result also holds the indices of all ``taps``
+    whose activations the splitter takes side by side, and their total ``width``.
+    """
     splitting = splitting_of(splitter)
     site = choice.sites[number]
     recorded_sites = _recorded_sites(splitting)
@@ -151,7 +169,10 @@ def _check_splits_site(splitter: NeuronSplitter, site: Site) -> None:
 
 
 def _columns_among_sites(splitting: Splitting) -> np.ndarray:
-    """Return where each of a splitter's columns lies, when its sites are put side by side."""
+    """Return where each of a splitter's columns lies, when its sites are put side by side.
+
+    The result is (n_columns,), and holds indices into all neurons of those sites, in order.
+    """
     available = []
     for record in splitting.sites:
         available += [f"{record['label']}:{index}" for index in range(record["width"])]

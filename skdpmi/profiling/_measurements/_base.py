@@ -136,13 +136,19 @@ class Measurement(Generic[PartType]):
         return {}
 
     def keep(self, batch: Batch) -> PartType | None:
-        """Return the part for one step of one block of neurons, or None to keep nothing of it."""
+        """Return the part for one step of one block of neurons, or None to keep nothing of it.
+
+        ``batch.values`` holds the block's activations as (n_neurons, n_observations). A part is
+        what the measurement keeps of them, and merges with those of other steps.
+        """
         return None
 
     def add(self, earlier: PartType | None, batch: Batch) -> PartType | None:
         """Return a block's ``earlier`` part with one more step, or None while nothing is kept.
 
-        Override it, in place of ``keep``, where the earlier part saves work.
+        ``earlier`` is what was kept of this block of neurons so far, if anything, and ``batch``
+        holds the new step's activations. Override it, in place of ``keep``, where the earlier part
+        saves work.
         """
         part = self.keep(batch)
         if earlier is None:
@@ -152,11 +158,19 @@ class Measurement(Generic[PartType]):
         return earlier.merge(part)
 
     def add_layer(self, earlier: PartType | None, batch: LayerBatch) -> PartType | None:
-        """Return a layer's ``earlier`` part with one more step, if it ``reads_layers``."""
+        """Return a layer's ``earlier`` part with one more step, if it ``reads_layers``.
+
+        ``earlier`` is what was kept of the layer so far, if anything. ``batch`` holds the step's
+        inputs of the layer as ``units``, and its sites' activations as ``values``. None keeps
+        nothing.
+        """
         return None
 
     def leading_observations(self) -> set[int]:
-        """Return the first observation of each piece that it must see before all others."""
+        """Return the first observation of each piece that it must see before all others.
+
+        Observations are given by their indices in the plan. By default there are none.
+        """
         return set()
 
     def settle(self, parts: dict[int, PartType], n_jobs: int | None) -> dict[int, PartType]:
@@ -167,7 +181,12 @@ class Measurement(Generic[PartType]):
         return parts
 
     def finish(self, run: "Finished") -> Findings:
-        """Return what it adds to the profile, once every step has run."""
+        """Return what it adds to the profile, once every step has run.
+
+        ``run`` gives the kept parts, the setup, and the findings of earlier measurements. The
+        result holds columns of the scores, arrays, tables and entries of the manifest; by default
+        none.
+        """
         return Findings()
 
 

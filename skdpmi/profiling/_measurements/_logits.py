@@ -56,7 +56,12 @@ class Extremes:
             self._in_bytes = _ByteUnembedding(unembedding)
 
     def of(self, directions: Tensor, n_jobs: int | None) -> TopTokens:
-        """Return the extreme tokens of ``directions``, which have the shape (n_neurons, width)."""
+        """Return the extreme tokens of ``directions``, which have the shape (n_neurons, width).
+
+        A direction is what a neuron writes, in the space that the unembedding takes. The result
+        holds ids as ``tokens``, and their ``logits``, each (n_neurons, 2, size): the highest and
+        then the lowest, most extreme first. ``n_jobs`` is the number of threads.
+        """
         find = self._at_once
         if self._is_large and directions.device.type == "cpu":
             find = self._in_tiles
@@ -68,7 +73,11 @@ class Extremes:
         )
 
     def _at_once(self, directions: Tensor) -> TopTokens:
-        """Return the extreme tokens of (n_neurons, width) ``directions``, from all their logits."""
+        """Return the extreme tokens of (n_neurons, width) ``directions``, from all their logits.
+
+        The result holds ids as ``tokens``, and their ``logits``, each (n_neurons, 2, size): the
+        highest and then the lowest, most extreme first.
+        """
         torch = require("torch")
         logits = directions @ self._unembedding.T
         highest = logits.topk(self.size, largest=True)
@@ -79,7 +88,11 @@ class Extremes:
         )
 
     def _in_tiles(self, directions: Tensor) -> TopTokens:
-        """Return the extreme tokens of (n_neurons, width) ``directions``, one tile at a time."""
+        """Return the extreme tokens of (n_neurons, width) ``directions``, one tile at a time.
+
+        The result holds ids as ``tokens``, and their exact ``logits``, each (n_neurons, 2, size):
+        the highest and then the lowest, most extreme first.
+        """
         shape = (len(directions), 2, self.size + EXTRA_CANDIDATES)
         strengths = np.full(shape, np.finfo(np.float32).min)
         tokens = np.zeros(shape, np.int64)
@@ -96,7 +109,11 @@ class Extremes:
         )
 
     def _tiles(self, directions: Tensor) -> Iterator[Tensor]:
-        """Yield tiles of (n_neurons, TILE_TOKENS) that rank the tokens about as the logits do."""
+        """Yield tiles of (n_neurons, TILE_TOKENS) that rank the tokens about as the logits do.
+
+        ``directions`` is (n_neurons, width). The tiles run through the vocabulary in order, and the
+        last may be narrower.
+        """
         if self._in_bytes is not None:
             yield from self._in_bytes.tiles(directions)
             return
@@ -116,7 +133,11 @@ class _ByteUnembedding:
         ]
 
     def tiles(self, directions: Tensor) -> Iterator[Tensor]:
-        """Yield rough logits as (n_neurons, TILE_TOKENS), up to each neuron's positive factor."""
+        """Yield rough logits as (n_neurons, TILE_TOKENS), up to each neuron's positive factor.
+
+        ``directions`` holds floats of shape (n_neurons, width). The tiles run through the
+        vocabulary in order, and the last may be narrower.
+        """
         scaled = directions * self._column_scales
         within_one = scaled / scaled.abs().amax(1, keepdim=True).clamp(min=LEAST_SCALE)
         # In seven bits, since processors without VNNI would overflow on eight.
@@ -137,7 +158,10 @@ class _ByteTile:
         self._packed = torch.ops.onednn.qlinear_prepack(in_bytes, [TILE_NEURONS, vectors.shape[1]])
 
     def times(self, directions: Tensor) -> Tensor:
-        """Return the products, as floats (n_neurons, n_tokens), with ``directions`` in bytes."""
+        """Return the products, as floats (n_neurons, n_tokens), with ``directions`` in bytes.
+
+        ``directions`` is (n_neurons, width), in unsigned bytes among which ``ZERO`` stands for 0.
+        """
         torch = require("torch")
         return torch.ops.onednn.qlinear_pointwise(
             directions,
@@ -168,8 +192,9 @@ def _keep_extremes(
 ) -> None:
     """Update each neuron's extremes, in place, with a ``tile`` of shape (n_neurons, n_tokens).
 
-    ``strengths`` and ``tokens`` have the shape (n_neurons, 2, size). They hold a neuron's largest
-    values and then its largest negated ones, each ascending.
+    The tile holds the logits of the token ids from ``first_token`` on. ``strengths`` has the shape
+    (n_neurons, 2, size), and holds a neuron's largest values and then its largest negated ones,
+    each ascending. ``tokens`` holds the id that belongs to each of them.
     """
     for neuron in range(tile.shape[0]):
         for start in range(0, tile.shape[1], STRETCH):
@@ -218,7 +243,8 @@ def _exact_logits(
 ) -> None:
     """Fill ``logits`` with each direction's product with its ``tokens``' vectors.
 
-    Both have the shape (n_neurons, 2, size), and ``directions`` has (n_neurons, width).
+    ``logits`` and ``tokens`` have the shape (n_neurons, 2, size), and ``directions`` has
+    (n_neurons, width). The tokens are indices of the rows of ``unembedding``, (n_tokens, width).
     """
     for neuron in range(tokens.shape[0]):
         for end in range(2):

@@ -15,6 +15,10 @@ class Sample(NumberedRows, Part):
 
     @classmethod
     def of(cls, observations: np.ndarray, rows: Array, is_chosen: np.ndarray) -> Self:
-        """Return a copy of the ``rows`` that a mask chooses. They run over ``observations``."""
+        """Return a sample with a copy of the ``rows`` that the mask ``is_chosen`` picks.
+
+        ``rows`` is (n_observations, n_neurons). ``observations`` holds each row's index in the
+        plan, and the sample keeps those of the chosen rows. It and the mask are (n_observations,).
+        """
         chosen_rows = rows[like(np.flatnonzero(is_chosen), rows)]
         return cls.holding(observations[is_chosen], dense(chosen_rows))

@@ -34,7 +34,11 @@ class StrongestExamples(Measurement[Strongest]):
         self.size = min(N_STRONGEST, len(setup.plan) - len(setup.repeats))
 
     def add(self, earlier: Strongest | None, batch: Batch) -> Strongest:
-        """Return a block's strongest observations among the ``earlier`` ones and the batch's."""
+        """Return a block's strongest observations among the ``earlier`` ones and the batch's.
+
+        ``earlier`` is None at the first step. The result holds, for each neuron of the block, its
+        largest values with their observations' indices in the plan. Repeats are passed over.
+        """
         if earlier is None:
             earlier = Strongest.empty(len(batch.values), self.size)
         is_repeat = among(batch.observations, self.repeats)
@@ -42,7 +46,11 @@ class StrongestExamples(Measurement[Strongest]):
         return earlier.offered(batch.rows, numbers, batch.columns.start)
 
     def finish(self, run: Finished) -> Findings:
-        """Return the observations and their values, each (n_neurons, size), strongest first."""
+        """Return the observations and their values, each (n_neurons, size), strongest first.
+
+        They are the findings' arrays ``strongest_observations``, of indices in the plan, and
+        ``strongest_values``.
+        """
         observations, values = Top.join(run.parts(StrongestExamples)).ranked()
         arrays = {
             "strongest_observations": observations.astype(np.int32),
@@ -69,7 +77,11 @@ class RandomExamples(Measurement[Sample]):
         return Sample.of(batch.observations, batch.values.T, is_sampled)
 
     def finish(self, run: Finished) -> Findings:
-        """Return the observations, (n_sampled,), and the values there, (n_neurons, n_sampled)."""
+        """Return the observations, (n_sampled,), and the values there, (n_neurons, n_sampled).
+
+        They are the findings' arrays ``sample_observations``, of indices in the plan, and
+        ``sample_values``.
+        """
         values = np.concatenate([part.rows().T for part in run.parts(RandomExamples)])
         arrays = {"sample_observations": self.sampled, "sample_values": values.astype(np.float32)}
         return Findings(arrays=arrays, shown=[self.sampled])

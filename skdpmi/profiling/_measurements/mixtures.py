@@ -16,9 +16,9 @@ from ...scorers import DirichletScorer
 from ._base import Batch, Findings, Finished, Measurement, Setup
 from ._parts import Part
 
-# The columns of the table of components, which a profile has even if no mixtures were fitted.
 # Latents are sparse above this share of zeros. A plain ReLU alone gives about a half.
 MOSTLY_ZERO = 0.75
+# The columns of the table of components, which a profile has even if no mixtures were fitted.
 COMPONENT_COLUMNS = ("weight", "mean", "deviation", "active")
 # The random stream that divides the documents into halves.
 HALVES_STREAM = 3
@@ -43,7 +43,10 @@ class Sketches(Part):
         return type(self)(merged)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Return each sketch's points and weights, (n_neurons, n_points), and their threshold."""
+        """Return each sketch's points and weights, (n_neurons, n_points), and their threshold.
+
+        The keys are ``<sketch's name>_points``, ``<sketch's name>_weights`` and ``threshold``.
+        """
         arrays = {}
         for name, sketch in self.by_name.items():
             arrays[f"{name}_points"] = to_numpy(sketch.points)
@@ -81,7 +84,11 @@ class Histograms(Measurement[Sketches]):
         return {"activity_threshold": self.threshold, "halves": self.second_half is not None}
 
     def add(self, earlier: Sketches | None, batch: Batch) -> Sketches:
-        """Return a block's ``earlier`` sketches, if any, with the batch's values added."""
+        """Return a block's ``earlier`` sketches, if any, with the batch's values added.
+
+        A sketch is a histogram of each neuron. The result has one for all documents or, with
+        halves, one for each half that has been seen so far.
+        """
         sketches = dict(earlier.by_name) if earlier else {}
         if self.second_half is None:
             sketches[WHOLE] = self._updated(sketches.get(WHOLE), batch.rows, batch.columns)
@@ -123,7 +130,11 @@ class MixtureFits(Measurement[Part]):
     is_optional = True
 
     def finish(self, run: Finished) -> Findings:
-        """Return the scorer's columns, and the table of all neurons' components."""
+        """Return the scorer's columns, and the table of all neurons' components.
+
+        The findings' ``columns`` have a value for each neuron, such as ``dpmi``. Their table
+        ``components`` has a row for each component of each neuron's mixture.
+        """
         setup = run.setup
         scorer = _scorer_for(setup, run.findings.arrays)
         scores, components = fit_mixtures(scorer, run.findings.arrays, setup.layout.labels)
@@ -161,7 +172,11 @@ def _second_half(setup: Setup) -> np.ndarray:
 
 
 def _stored_arrays(part: Sketches) -> dict[str, np.ndarray]:
-    """Return a block's points and weights as a profile stores them, with those of the whole."""
+    """Return a block's points and weights as a profile stores them, with those of the whole.
+
+    The keys are ``<sketch's name>_points`` and ``<sketch's name>_weights``, and each array is
+    (n_neurons, n_points) in float32. If ``part`` holds two halves, their merged sketch is added.
+    """
     if WHOLE not in part.by_name:
         first, second = (part.by_name[name] for name in HALVES)
         part = Sketches({WHOLE: first.merge(second), **part.by_name})

@@ -18,7 +18,10 @@ class SignificanceMeasurement(Measurement[Part]):
     is_usual = False  # nearly every real neuron is other than Gaussian
 
     def finish(self, run: Finished) -> Findings:
-        """Return the columns ``p_value``, ``q_value`` and ``significant``."""
+        """Return the columns ``p_value``, ``q_value`` and ``significant``.
+
+        Each has a value for each neuron, from the test of its histogram against one Gaussian.
+        """
         setup = run.setup
         sketch = whole_sketch(run)
         blocks = [sketch[rows] for rows in row_blocks(sketch.points.shape, setup.n_jobs)]
@@ -29,5 +32,9 @@ class SignificanceMeasurement(Measurement[Part]):
 
 
 def _gains(sketch: Sketch) -> np.ndarray:
-    """Return how much better two components fit each neuron than one does, as (n_neurons,)."""
+    """Return how much better two components fit each neuron than one does, as (n_neurons,).
+
+    ``sketch`` holds the neurons' histograms. A gain is in nats, and is minus infinity for a
+    constant neuron.
+    """
     return split_gain(sketch.in_float64(), Prior())

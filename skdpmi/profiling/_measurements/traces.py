@@ -41,7 +41,9 @@ class Traces(Measurement[Sample]):
     def finish(self, run: Finished) -> Findings:
         """Return a table with a row for each neuron and passage, and one of those passages' tokens.
 
-        Both know a passage by its ``first`` observation.
+        Both know a passage by the index of its ``first`` observation. The table "traces" has the
+        neuron's ``row`` in the profile, and its ``activations`` on each token, with NaN where one
+        is not observed. "traced_passages" has the ``tokens`` as strings.
         """
         plan = run.setup.plan
         values = np.hstack([part.rows() for part in run.parts(Traces)])  # a column for each neuron
@@ -58,7 +60,11 @@ class Traces(Measurement[Sample]):
 
 
 def _pieces_shown(neuron: int, arrays: Mapping[str, np.ndarray], plan: Plan) -> list[Piece]:
-    """Return the pieces that hold a neuron's examples, given its row and the profile's arrays."""
+    """Return the pieces that hold a neuron's examples, given its row and the profile's arrays.
+
+    ``neuron`` is that row. The arrays whose names end in ``_observations`` hold the examples, as
+    indices in ``plan``, padded with -1.
+    """
     examples = []
     for name, observations in arrays.items():
         if not name.endswith("_observations"):

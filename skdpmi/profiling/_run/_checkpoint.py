@@ -55,9 +55,10 @@ class Checkpoint:
     """Saves a run's tally now and then, and reads it back. The caller holds the folder's lock."""
 
     def __init__(self, path: Path, *, identity: Identity, interval: float, overwrite: bool) -> None:
-        """Prepare to save the run with this ``identity`` every ``interval`` seconds.
+        """Prepare to save the run with this ``identity`` in the file ``path``, now and then.
 
-        With ``overwrite``, one of our checkpoints that it cannot resume may be replaced.
+        ``interval`` is the seconds between saves. With ``overwrite``, one of our checkpoints that
+        it cannot resume may be replaced.
         """
         self._path = path
         self._identity = identity
@@ -70,6 +71,9 @@ class Checkpoint:
         """Return the stored tally of these measurements, or an empty one if the run starts anew.
 
         A checkpoint that can be neither resumed nor replaced raises a FileExistsError.
+
+        A tally holds the numbers of the finished ``steps``, and the ``parts`` that were kept of
+        them.
         """
         if not _has_our_mark(self._path):
             return Tally()
@@ -121,7 +125,10 @@ class Checkpoint:
         yield END, np.empty(0)
 
     def _read(self, measurements: list[Measurement]) -> Tally:
-        """Return the stored tally, or raise ``_CannotResumeError`` unless it is this run's."""
+        """Return the stored tally, or raise ``_CannotResumeError`` unless it is this run's.
+
+        The tally holds the numbers of the finished steps, and the ``measurements``' parts of them.
+        """
         with _reporting_damage():
             arrays = _read_arrays(self._path)
             header = json.loads(str(arrays.pop(HEADER)))
@@ -167,7 +174,10 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
 def _parts_from(
     arrays: Mapping[str, np.ndarray], measurements: list[Measurement]
 ) -> dict[PartKey, Part]:
-    """Return the measurements' parts, from arrays named ``<measurement>/<number>/<field>``."""
+    """Return the measurements' parts, from arrays named ``<measurement>/<number>/<field>``.
+
+    Each is keyed by its measurement's name and that number, which is a block's or a tap's index.
+    """
     fields_by_key: dict[PartKey, dict[str, np.ndarray]] = defaultdict(dict)
     for entry, array in arrays.items():
         name, number, field = entry.split("/", 2)

@@ -93,7 +93,12 @@ class _Shard:
 def shard_tallies(
     client: Client, model_pass: Pass, identity: Identity, steps: list[Step]
 ) -> Iterator[Tally]:
-    """Run ``steps`` on the client's workers, and yield the tally of each shard as it finishes."""
+    """Run ``steps`` on the client's workers, and yield the tally of each shard as it finishes.
+
+    A shard is a few steps, and its tally holds only their numbers and the measurements' parts of
+    them. ``identity`` is that of ``model_pass`` in this process, and each worker must find the
+    same.
+    """
     n_shards = SHARDS_PER_WORKER * _n_workers(client)
     size = int(np.clip(len(steps) // n_shards, 1, MAX_SHARD_STEPS))
     waiting = deque(steps[start : start + size] for start in range(0, len(steps), size))
@@ -140,7 +145,11 @@ def _next_tally(client: Client, running: set[Future], finished: Queue[Future]) -
 
 
 def _finished_tally(running: set[Future], finished: Queue[Future]) -> Tally | None:
-    """Return a ``finished`` shard's tally, and take it out of ``running``; None if none comes."""
+    """Return a ``finished`` shard's tally, and take it out of ``running``; None if none comes.
+
+    ``running`` holds the futures of the shards under way, and each arrives in the queue
+    ``finished`` when it is done. The wait for one is short.
+    """
     try:
         future = finished.get(timeout=SECONDS_BETWEEN_LOOKS)
     except Empty:

@@ -46,7 +46,10 @@ def excerpt_tables(
 
 
 def _distinct(arrays: list[np.ndarray], n_observations: int) -> np.ndarray:
-    """Return the numbers of observations in any of the arrays, ascending and without -1."""
+    """Return the numbers of observations in any of the arrays, ascending and without -1.
+
+    The arrays have any shape, and hold indices below ``n_observations``, where -1 is none.
+    """
     is_present = np.zeros(n_observations + 1, bool)  # -1 lands on the extra entry
     for observations in arrays:
         is_present[observations] = True

@@ -37,6 +37,9 @@ class Job:
         """Run all steps, and return the contents of the profile.
 
         With a ``checkpoint``, the run starts from what that holds, and saves its work there.
+
+        The contents are the ``manifest``, the ``tables``, among them the scores, and the
+        ``arrays``.
         """
         if checkpoint:
             self._tally = checkpoint.resume(self.schedule.model_pass.measurements)
@@ -82,7 +85,11 @@ class Job:
             yield self._tally.merge(of_shard, n_jobs)
 
     def _finish_measurements(self) -> Findings:
-        """Return what all measurements find in the tally of the whole pass."""
+        """Return what all measurements find in the tally of the whole pass.
+
+        The findings hold the columns of the scores, with the profile's arrays, tables and entries
+        of the manifest, and the observations to show.
+        """
         setup = self.schedule.setup
         findings = Findings(columns={"layer": setup.layout.layers()})
         for measurement in self.schedule.model_pass.measurements:

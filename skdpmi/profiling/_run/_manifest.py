@@ -48,7 +48,10 @@ def new_manifest(source: Source, plan: Plan, layout: Layout, identity: Identity)
 
 
 def _tokenizer_name(runner: Runner, origin: Origin | None) -> str | None:
-    """Return the name under which the tokenizer loads, or None if it has none or the model's."""
+    """Return the name under which the tokenizer loads, or None if it has none or the model's.
+
+    ``origin`` says where the model's weights are published, and is None if they are not.
+    """
     given = runner.options.tokenizer
     if is_name(given):
         return str(given)

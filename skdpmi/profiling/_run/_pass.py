@@ -71,7 +71,9 @@ class Pass:
     def identity(self, observed: str, known_facts: Mapping[str, Json]) -> Identity:
         """Return the run's identity as this process finds it, which on a worker may differ.
 
-        The caller gives what only the plan tells: the digest of the observations, and any facts.
+        The caller gives what only the plan tells: ``observed``, the digest of the observations, and
+        ``known_facts``, such as their number. The result holds that digest, those ``facts`` updated
+        with the model's digest and the settings, and the signatures of the ``encoders`` by site.
         """
         runner = self.reader.runner
         options = runner.options
@@ -96,7 +98,11 @@ class Pass:
         return Identity(observed=observed, facts=facts, encoders=encoders)
 
     def run(self, tally: Tally, steps: Iterable[Step], n_jobs: int | None) -> Iterator[Tally]:
-        """Run the steps on top of ``tally``, and yield the new tally after each."""
+        """Run the steps on top of ``tally``, and yield the new tally after each.
+
+        A tally holds the numbers of all finished steps, and the parts that the measurements kept of
+        them. The given one is not changed. ``n_jobs`` is the number of threads that measure.
+        """
         if engine_device(self.reader) is not None:
             weight = first_weight(self.reader.runner.model)
             tally = tally.moved(lambda array: like(array, weight))
@@ -135,7 +141,12 @@ class Pass:
         return Tally(tally.steps | {step.number}, parts)
 
     def _observe(self, pieces: list[Piece]) -> _Seen:
-        """Run a step's pieces through the model and any encoders, and return what they give."""
+        """Run a step's pieces through the model and any encoders, and return what they give.
+
+        The result holds the ``observations``' indices in the plan and their ``inputs``, each tap's
+        ``tensors``, and each site's profiled ``neurons`` as (n_rows, n_neurons). ``observed`` has
+        only those rows of the neurons that are the plan's observations.
+        """
         observations, tensors = self.reader.observe(pieces)
         neurons = []
         observed = []
@@ -156,7 +167,8 @@ class Pass:
     def _neurons_at(self, site: int, tensors: list[Tensor]) -> Tensor:
         """Return one site's profiled neurons as (n_rows, n_neurons), from all taps' ``tensors``.
 
-        NaN and infinity are refused.
+        ``site`` is its index, and each tensor is (n_rows, width). With encoders the neurons are
+        latents. NaN and infinity are refused.
         """
         activations = tensors[site]
         if self.encoders:
@@ -174,7 +186,11 @@ class Pass:
         return tensor
 
     def _measure_block(self, tally: Tally, seen: _Seen, block_number: int) -> dict[PartKey, Part]:
-        """Return the measurements' parts for one block of neurons, with the ``seen`` step added."""
+        """Return the measurements' parts for one block of neurons, with the ``seen`` step added.
+
+        ``block_number`` is its index in the layout, and ``tally`` holds the parts so far. The
+        result is keyed by a measurement's name and that index.
+        """
         block = self.layout.blocks[block_number]
         batch = Batch(
             rows=seen.observed[block.site],
@@ -197,7 +213,9 @@ class Pass:
     ) -> dict[PartKey, Part]:
         """Return the measurements' parts for one layer, with the ``seen`` step added.
 
-        A layer is the ``tap`` that describes inputs, with the ``sites`` that it describes.
+        A layer is the ``tap`` that describes inputs, with the ``sites`` that it describes, all
+        given by index. ``tally`` holds the parts so far. The result is keyed by a measurement's
+        name and the tap.
         """
         units = fold(seen.tensors[tap].T).T
         batch = LayerBatch(
@@ -218,7 +236,11 @@ class Pass:
 
 
 def _inputs_of(observations: np.ndarray, pieces: list[Piece]) -> np.ndarray:
-    """Return the index of each observation's input, given the pieces in which they all lie."""
+    """Return the index of each observation's input, given the pieces in which they all lie.
+
+    ``observations`` holds indices in the plan. The result has its shape, and counts among the
+    user's texts, images or rows.
+    """
     in_order = sorted(pieces, key=lambda piece: piece.observation)
     starts = np.array([piece.observation for piece in in_order])
     inputs = np.array([piece.input for piece in in_order])

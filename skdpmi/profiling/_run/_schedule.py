@@ -36,7 +36,12 @@ class Schedule:
 
 
 def schedule_of(source: Source, request: Request) -> Schedule:
-    """Use up the source's corpus, and return the schedule. The model runs only on one probe."""
+    """Use up the source's corpus, and return the schedule. The model runs only on one probe.
+
+    ``source`` holds the model with its corpus, and ``request`` says what to measure. The result
+    holds the ``model_pass``, its ``leading_steps`` and ``later_steps``, the measurements'
+    ``setup``, and the run's ``identity`` and ``manifest``.
+    """
     start = time.perf_counter()
     choice = with_splitter_sites(source.choice, request.encode)
     encoders = encoders_of(choice, request.encode)

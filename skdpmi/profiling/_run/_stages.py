@@ -22,7 +22,10 @@ class Stages:
 
     @contextmanager
     def stage(self, name: str, *, n_steps: int = 1, n_done: int = 0) -> Iterator[tqdm]:
-        """Time the body as one stage, and yield its bar. A resumed stage has ``n_done`` steps."""
+        """Time the body as the stage ``name``, and yield its bar, which counts to ``n_steps``.
+
+        A resumed stage begins with ``n_done`` of them finished.
+        """
         start = time.perf_counter()
         with tqdm(
             desc=name, total=n_steps, initial=n_done, unit=" steps", disable=not self.verbose
