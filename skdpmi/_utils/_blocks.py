@@ -28,7 +28,8 @@ def row_blocks(
 ) -> list[slice]:
     """Return slices that cover the rows of a matrix of ``shape``, (n_neurons, n_observations).
 
-    No slice has more than one job's share of the rows.
+    A slice has at least one row. Beyond that, it has at most ``max_values`` values, ``max_neurons``
+    rows, and one share of the rows among ``n_jobs`` jobs.
     """
     n_neurons, n_observations = shape
     neurons_per_job = math.ceil(n_neurons / effective_n_jobs(n_jobs))
@@ -37,7 +38,10 @@ def row_blocks(
 
 
 def threads(n_jobs: int | None, return_as: str = "list") -> Parallel:
-    """Return a ``Parallel`` of threads, for shared arrays, whatever joblib is set to prefer."""
+    """Return a ``Parallel`` of threads, for shared arrays, whatever joblib is set to prefer.
+
+    ``n_jobs`` and ``return_as``, such as "list" or "generator", are joblib's own parameters.
+    """
     return Parallel(n_jobs, prefer="threads", require="sharedmem", return_as=return_as)
 
 
@@ -50,11 +54,12 @@ def map_blocks(
 ) -> list[Result]:
     """Return ``function(take(rows))`` for each of ``blocks``, in order, computed in parallel.
 
+    ``blocks`` are consecutive slices of the neurons, and ``take`` fetches the data of one.
     ``progress`` is the title of a progress bar, or None for no bar.
     """
 
     def tasks(bar: tqdm) -> Iterator[object]:
-        """Yield joblib's task for each block."""
+        """Yield joblib's task for each block, and advance ``bar`` by its number of neurons."""
         # Counting blocks as they are handed out works with every joblib back end.
         for rows in blocks:
             yield delayed(function)(take(rows))

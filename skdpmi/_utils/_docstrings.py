@@ -7,7 +7,10 @@ Class = TypeVar("Class")
 
 
 def documented(**sections: str) -> Callable[[Class], Class]:
-    """Return a decorator that fills each ``{name}`` line of a class's docstring with a section."""
+    """Return a decorator that fills each ``{name}`` line of a class's docstring with a section.
+
+    Each keyword is such a name, and its value is the text to put there.
+    """
 
     def decorate(cls: Class) -> Class:
         """Fill the docstring of ``cls``, and return the class."""

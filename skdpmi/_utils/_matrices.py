@@ -29,9 +29,10 @@ class Neurons:
     labels: pd.Index  # of the rows
 
     def take(self, rows: slice) -> Array:
-        """Return ``rows`` of the values, in their kind of array, and refuse NaN and infinity.
+        """Return a slice of the neurons, (n_rows, n_observations), and refuse NaN and infinity.
 
-        Reading by blocks keeps a large input on disk.
+        The block is an array, a tensor or a sparse matrix, as the values are. Reading by blocks
+        keeps a large input on disk.
         """
         block = self.values[rows]
         if is_sparse(block):
@@ -47,7 +48,10 @@ class Neurons:
         return block
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Return the value at each pair of ``rows`` and ``columns``, as a vector on the host."""
+        """Return the value at each pair of ``rows`` and ``columns``, as a vector on the host.
+
+        Both are equally long vectors of integer indices, of neurons and of observations.
+        """
         if len(rows) == 0:
             return np.empty(0)
         return dense(self.values[rows, columns]).ravel()
@@ -62,7 +66,9 @@ def dense(block: Array | Sparse) -> np.ndarray:
 def check_neurons(X: Matrix, *, min_observations: int = 2) -> Neurons:
     """Return ``X``, of shape (n_neurons, n_observations), with its rows' labels and uncopied.
 
-    The labels are a frame's index, or else the positions.
+    The result's ``values`` are an array, a tensor or a CSR matrix, and are not yet checked for NaN.
+    Its ``labels`` are a frame's index, or else the positions. A matrix with fewer columns than
+    ``min_observations`` is refused.
     """
     if not isinstance(X, pd.DataFrame):
         values = _checked_values(X, min_observations)

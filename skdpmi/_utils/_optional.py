@@ -21,7 +21,10 @@ _MAX_BLOCK_BYTES = 2**32
 
 
 def require(module: str, extra: str = "models") -> ModuleType:
-    """Return ``module``, imported, or raise an ImportError that names the ``extra`` with it."""
+    """Return ``module``, imported, or raise an ImportError that names the ``extra`` with it.
+
+    ``module`` is a dotted name, and ``extra`` is the optional part of skdpmi that installs it.
+    """
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -60,7 +63,10 @@ def like(array: Array, other: Array) -> Array:
 
 
 def torch_device(name: Device, dtype: str = "float32") -> torch.device:
-    """Return the torch device called ``name``, and refuse one that is absent or lacks ``dtype``."""
+    """Return the torch device called ``name``, and refuse one that is absent or lacks ``dtype``.
+
+    ``dtype`` is the name in torch of a type that the device must support, such as "float64".
+    """
     torch = require("torch")
     try:
         device = torch.device(name)

@@ -18,7 +18,10 @@ def recorded_parameters(scorer: BaseEstimator) -> dict[str, Json]:
 
 
 def plain(value: object) -> Json:
-    """Return a parameter as JSON can hold it. Any other object becomes the name of its class."""
+    """Return a parameter as JSON can hold it. Any other object becomes the name of its class.
+
+    A path, a device or a dtype becomes its text, and a ``RandomState`` becomes None.
+    """
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, list | tuple | range):

@@ -25,7 +25,10 @@ class Spool:
     """Rows of one shape and type. They are only ever added, so several users can share one."""
 
     def __init__(self, row_shape: tuple[int, ...], dtype: np.dtype) -> None:
-        """Make an empty spool, whose file is closed when the spool is no longer used."""
+        """Make an empty spool, whose file is closed when the spool is no longer used.
+
+        It stores rows that each have the shape ``row_shape``, as ``dtype``.
+        """
         self.row_shape = row_shape
         self.dtype = dtype
         self._lock = threading.Lock()
@@ -33,7 +36,11 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def append(self, rows: np.ndarray) -> Span:
-        """Add ``rows`` at the end, and return where they lie."""
+        """Add ``rows`` at the end, and return where they lie.
+
+        ``rows`` has the shape (n_rows, *row_shape). The result has their ``offset`` in bytes, and
+        ``n_rows``.
+        """
         with self._lock:
             offset = self._file.seek(0, os.SEEK_END)
             try:
@@ -45,7 +52,11 @@ class Spool:
         return Span(offset, len(rows))
 
     def read(self, span: Span) -> np.ndarray:
-        """Return a copy of the rows that lie at ``span``."""
+        """Return a copy of the rows that lie at ``span``.
+
+        ``span`` has their ``offset`` in bytes and ``n_rows``. The result has the shape
+        (n_rows, *row_shape).
+        """
         rows = np.empty((span.n_rows, *self.row_shape), self.dtype)
         with self._lock:
             self._file.seek(span.offset)
@@ -63,18 +74,24 @@ class NumberedRows:
 
     @classmethod
     def holding(cls, numbers: np.ndarray, rows: np.ndarray) -> Self:
-        """Return a copy of ``rows``, whose first axis runs over ``numbers``."""
+        """Return a new store that holds a copy of ``rows``, of shape (n_rows, ...).
+
+        ``numbers``, of shape (n_rows,), gives each row a distinct integer by which it is known.
+        """
         spool = Spool(rows.shape[1:], rows.dtype)
         return cls(numbers, spool, (spool.append(rows),))
 
     def merge(self, other: Self) -> Self:
-        """Return the rows of both."""
+        """Return a store with these numbered rows and then those of ``other``; both stay valid."""
         added = [self.spool.append(other.spool.read(span)) for span in other.spans]
         numbers = np.concatenate([self.numbers, other.numbers])
         return replace(self, numbers=numbers, spans=(*self.spans, *added))
 
     def only(self, numbers: np.ndarray) -> Self:
-        """Return those of the rows that have one of ``numbers``, in a new spool."""
+        """Return those of the rows that have one of ``numbers``, in a new spool.
+
+        ``numbers`` are those by which the rows are known, and neither positions nor a mask.
+        """
         is_kept = np.isin(self.numbers, numbers)
         return self.holding(self.numbers[is_kept], self._as_they_came()[is_kept])
 
@@ -84,12 +101,15 @@ class NumberedRows:
         return self._placed(ranks)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Return the numbers and the rows, which ``from_arrays`` takes."""
+        """Return the numbers and the rows, which ``from_arrays`` takes.
+
+        They go by "numbers", of shape (n_rows,), and "rows", both in the order in which they came.
+        """
         return {"numbers": self.numbers, "rows": self._as_they_came()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Return the rows that ``to_arrays`` gave."""
+        """Return a store of the "rows" and their "numbers" in ``arrays``, from ``to_arrays``."""
         return cls.holding(arrays["numbers"], arrays["rows"])
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[np.ndarray, np.ndarray]]:
@@ -101,7 +121,11 @@ class NumberedRows:
         return self._placed(np.arange(len(self.numbers)))
 
     def _placed(self, places: np.ndarray) -> np.ndarray:
-        """Return all rows as one array, each at its entry of ``places``."""
+        """Return all rows as one array, each at its entry of ``places``.
+
+        ``places``, of shape (n_rows,), gives each row's index in the result, in the order in which
+        the rows came.
+        """
         rows = np.empty((len(places), *self.spool.row_shape), self.spool.dtype)
         start = 0
         for span in self.spans:

@@ -46,7 +46,10 @@ def _texts_within(value: Json) -> Iterator[str]:
 
 
 def reworded(message: Message, text: str) -> Message:
-    """Return a copy with ``text`` in place of all that its speaker has said, thought or called."""
+    """Return a copy of a chat's message, with ``text`` for each thing said, thought or called.
+
+    The fields that give structure, such as the role, and the speaker's name stay as they are.
+    """
     copy = {name: _reworded_field(name, value, text) for name, value in message.items()}
     # A message's name is that of its speaker, which the template writes in its own frame.
     if "role" in message and "name" in message:
@@ -70,7 +73,11 @@ def _reworded_field(name: str, value: Json, text: str) -> Json:
 
 
 def chat_of(messages: Iterable[object], where: str, tools: object = None) -> Chat:
-    """Return a user's messages and tools as a checked chat. ``where`` names them in an error."""
+    """Return a user's messages and tools as a checked chat. ``where`` names them in an error.
+
+    Each message is a dict with a role and a content, or is in ShareGPT's form. ``tools`` is a list
+    of the tools that the model is told of, or that list as JSON text.
+    """
     if isinstance(tools, str):  # a table cannot hold them in another form
         try:
             tools = json.loads(tools or "null")
@@ -98,7 +105,10 @@ def _as_json(value: object) -> Json:
 
 
 def _checked_message(given: object, where: str) -> Message:
-    """Return a user's message, which may be in ShareGPT's form, with a role and a content."""
+    """Return a user's message, which may be in ShareGPT's form, with a role and a content.
+
+    ``where`` names its chat in an error.
+    """
     if not (isinstance(given, Mapping) and given.keys() & {"content", "value", "tool_calls"}):
         raise _message_error(given, where)
     speaker = given.get("from", "")
@@ -133,7 +143,7 @@ def _text_parts(parts: list[Message]) -> list[Message]:
 
 
 def _message_error(given: object, where: str) -> ValueError:
-    """Return the error for an item of a chat that is no message."""
+    """Return the error for an item, ``given``, that is no message. ``where`` names its chat."""
     return ValueError(
         f"{where} has a message without a 'role' and a 'content' of text: {str(given)[:80]}. "
         "If it is a batch of records, give them one by one."

@@ -45,7 +45,10 @@ class Corpus:
 
     @classmethod
     def of_one(cls, document: object, kind: str) -> Self:
-        """Return a corpus of one prompt or image. A prompt is never taken for a file's name."""
+        """Return a corpus of one prompt or image. A prompt is never taken for a file's name.
+
+        ``kind`` says what ``document`` is, such as "text" or "image".
+        """
         documents = [document]
         if kind == "image":
             documents = list(checked_images(documents))

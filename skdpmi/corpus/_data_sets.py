@@ -28,7 +28,9 @@ def _datasets() -> ModuleType:
 def open_dataset(name: str | os.PathLike, split: str | None, config: str | None) -> Given:
     """Return one split of a data set, with a name for it.
 
-    ``name`` is a folder that ``datasets`` saved, or else anything that it can stream.
+    ``name`` is a folder that ``datasets`` saved, or else anything that it can stream. ``config``
+    names one of its configurations, and a ``split`` of None means the only one. The result holds
+    the split as ``inputs``, and a title such as "wikitext (train)" as ``name``.
     """
     datasets = _datasets()
     path = Path(name)
@@ -81,7 +83,11 @@ def one_split(dataset: object, split: str | None) -> object:
 
 
 def dataset_records(dataset: Dataset | IterableDataset, picker: Picker) -> Iterator[dict]:
-    """Yield a data set's rows as its user sees them, with classes by their names."""
+    """Yield a data set's rows as its user sees them, with classes by their names.
+
+    Each row is a dict by column. ``picker`` says which columns are needed, and the others may be
+    left out.
+    """
     datasets = _datasets()
     class_names = {}
     for column, feature in (dataset.features or {}).items():
@@ -135,7 +141,11 @@ def _streamed_records(stream: IterableDataset) -> Iterator[dict]:
 
 
 def _fetched(image: object) -> object:
-    """Return a stream's cell of an image as it is, or the image at its remote address."""
+    """Return a stream's cell of an image as it is, or the image at its remote address.
+
+    A cell with an address is a dict with a ``path`` and no ``bytes``. If that image cannot be
+    fetched, the result is empty bytes.
+    """
     if not isinstance(image, dict) or image.get("bytes") or os.access(image["path"] or "", os.F_OK):
         return image
     try:
@@ -145,7 +155,11 @@ def _fetched(image: object) -> object:
 
 
 def _class_name(label: object, names: list[str]) -> object:
-    """Return the name of the class with the number ``label``. Any other value is unchanged."""
+    """Return the name of the class with the number ``label``. Any other value is unchanged.
+
+    ``names`` lists the classes in order. A negative number, which marks a missing label, gives
+    None.
+    """
     is_number = isinstance(label, int) or getattr(label, "ndim", None) == 0
     if not is_number:
         return label

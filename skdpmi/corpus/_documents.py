@@ -38,7 +38,8 @@ def unpacked(item: object) -> tuple[object, dict[str, object] | None]:
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """Tell whether ``value`` is of one of a module's classes, without importing the module.
 
-    A module that has not been imported yet can have no instances.
+    A module that has not been imported yet can have no instances. ``module`` and ``classes`` are
+    names, as in "PIL.Image" and "Image".
     """
     loaded = sys.modules.get(module)
     return any(isinstance(value, getattr(loaded, name, ())) for name in classes)
@@ -95,7 +96,7 @@ def is_batch(value: object) -> bool:
 
 
 def batch_error(where: str) -> ValueError:
-    """Return the error for a batch that stands at ``where``, in the place of one document."""
+    """Return the error for a batch in the place of one document, named ``where``: "Input 3"."""
     return ValueError(
         f"{where} is a batch of several documents. Give them one by one: leave out .batch(), or "
         "flatten the batches with itertools.chain.from_iterable."

@@ -32,7 +32,12 @@ def open_corpus(
 
     ``kind`` is what the caller needs, "text", "image" or "array", or None if the inputs are to
     decide. Where they could be texts or images, ``takes(kind)`` is asked whether that kind would
-    do. Of a table, ``column`` holds the documents, and the columns in ``keep`` go with them.
+    do. Of a table, ``column`` holds the documents, and the columns in ``keep`` go with them. At
+    most ``max_documents`` are read, and None leaves only a stream or an iterator bounded.
+    ``verbose`` shows a progress bar.
+
+    The result's ``items`` iterates over the documents, each as a ``Kept`` if columns are kept. Its
+    ``kind`` may also be "tokens", for rows of integers, or None if there are no documents.
     """
     if isinstance(inputs, Corpus):
         return inputs
@@ -63,7 +68,11 @@ def open_corpus(
 
 
 def _kind_of(first_items: list[object], takes: Callable[[str], bool]) -> str:
-    """Return "text", "image", "array" or TOKENS, for a corpus that begins with these items."""
+    """Return "text", "image", "array" or TOKENS, for a corpus that begins with these items.
+
+    Where strings could be texts or the paths of images, ``takes(kind)`` is asked whether the model
+    takes that kind.
+    """
     documents = [unpacked(item)[0] for item in first_items]
     first = documents[0]
     if isinstance(first, str):
@@ -78,7 +87,10 @@ def _kind_of(first_items: list[object], takes: Callable[[str], bool]) -> str:
 
 
 def _stand_for_images(strings: list, takes: Callable[[str], bool]) -> bool:
-    """Tell whether a corpus's first strings are the paths of images, and not texts."""
+    """Tell whether a corpus's first strings are the paths of images, and not texts.
+
+    ``takes(kind)`` says whether the model takes "text" or "image".
+    """
     image_names = [string for string in strings if names_an_image(string)]
     if not (image_names and takes("image")):
         return False
@@ -95,7 +107,10 @@ def _with_progress(items: Iterator[object]) -> Iterator[object]:
 def _bounded(
     items: Iterator[object], bound: int, corpus: Corpus, *, warn: bool
 ) -> Iterator[object]:
-    """Yield the first ``bound`` items. If there are more, record that in ``corpus.stopped_at``."""
+    """Yield the first ``bound`` items. If there are more, record that in ``corpus.stopped_at``.
+
+    With ``warn``, a warning then says so too.
+    """
     yield from islice(items, bound)
     following = list(islice(items, 1))
     if not following:

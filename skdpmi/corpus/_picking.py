@@ -61,7 +61,11 @@ class Picker:
     keep: tuple[str, ...] = ()
 
     def candidates(self, names: Iterable[object]) -> list:
-        """Return those of a table's column names that could hold the documents."""
+        """Return those of a table's column names that could hold the documents.
+
+        Those match the column that the user named or, by default, the first of the usual names that
+        any matches, beginning with "text".
+        """
         names = list(names)
         if self.column != DEFAULT_COLUMN:
             return matching_names(names, self.column)
@@ -72,7 +76,10 @@ class Picker:
         return []
 
     def document_column(self, names: Iterable[object], where: str) -> str:
-        """Return the one of a table's column names that holds the documents, or raise."""
+        """Return the one of a table's column names that holds the documents, or raise.
+
+        ``where`` names the table in the error.
+        """
         names = list(names)
         found = self.candidates(names)
         if len(found) != 1:
@@ -83,7 +90,11 @@ class Picker:
         return found[0]
 
     def needed_columns(self, names: Sequence[str], where: str) -> list[str]:
-        """Return those of a table's column names that have to be read."""
+        """Return those of a table's column names that have to be read.
+
+        They hold the documents, any attention mask and tools, and what is to be kept. ``where``
+        names the table in an error.
+        """
         needed = [self.document_column(names, where)]
         needed += matching_names(names, MASK)
         needed += matching_names(names, TOOLS)
@@ -96,13 +107,20 @@ class Picker:
         return list(dict.fromkeys(needed))
 
     def check_kept(self, record: Mapping, where: str) -> None:
-        """Refuse a first record that lacks a column to keep. A later record may lack one."""
+        """Refuse a first record that lacks a column to keep. A later record may lack one.
+
+        ``where`` names the record or its table in the error.
+        """
         for name in self.keep:
             if _lookup(record, name, default=_ABSENT) is _ABSENT:
                 raise _nothing_to_keep(where, name, list(record))
 
     def item(self, record: Mapping, column: str, where: str) -> object:
-        """Return the document in a record's ``column``, as a ``Kept`` if any columns are kept."""
+        """Return the document in a record's ``column``, as a ``Kept`` if any columns are kept.
+
+        A ``Kept`` has the document as ``content``, and the kept values by name as ``columns``, with
+        None for one that the record lacks. ``where`` names the record in an error.
+        """
         document = _document_in(record, column, where)
         if not self.keep:
             return document
@@ -110,7 +128,11 @@ class Picker:
         return Kept(document, kept)
 
     def items(self, records: Iterable[Mapping], table_name: str) -> Iterator[object]:
-        """Yield the ``item`` of each record. An error in the first one names ``table_name``."""
+        """Yield the document in each record, as a ``Kept`` with its columns if any are kept.
+
+        A record is a mapping from the names of columns to cells. An error about the first one's
+        columns names ``table_name``.
+        """
         column = None
         for number, record in enumerate(records):
             where = f"Input {number}"
@@ -127,12 +149,19 @@ class Picker:
 
 
 def _nothing_to_keep(where: str, name: str, names: Sequence[str]) -> ValueError:
-    """Return the error for a column to keep, ``name``, that is not among ``names``."""
+    """Return the error for a column to keep, ``name``, that is not among ``names``.
+
+    ``where`` is how the message calls the record or the table that has those columns.
+    """
     return ValueError(f"{where} has no column {name!r} to keep among {list(names)[:20]}.")
 
 
 def _document_in(record: Mapping, column: str, where: str) -> object:
-    """Return a record's cell as a text, a chat, token ids, an image's bytes or path, or as is."""
+    """Return a record's cell as a text, a chat, token ids, an image's bytes or path, or as is.
+
+    The cell is that in ``column``, and a missing value gives an empty text. ``where`` names the
+    record in an error.
+    """
     value = record[column]
     if isinstance(value, str):
         return value
@@ -157,7 +186,11 @@ def _document_in(record: Mapping, column: str, where: str) -> object:
 
 
 def _without_padding(ids: np.ndarray, mask: object, where: str) -> TokenIds:
-    """Return the ``ids`` where the attention ``mask`` is not 0, or all of them if it is None."""
+    """Return the ``ids`` where the attention ``mask`` is not 0, or all of them if it is None.
+
+    Both have the shape (n_tokens,). The result holds the remaining ``ids``, and ``is_masked`` says
+    whether there was a mask. ``where`` names the record in an error.
+    """
     if mask is None:
         return TokenIds(ids, is_masked=False)
     is_real = to_numpy(mask) != 0

@@ -36,7 +36,13 @@ _EXPECTED = {"array": "an array or a tensor of inputs", "text": "an iterable of 
 
 
 def corpus_of(inputs: object, request: Request) -> Corpus:
-    """Return the documents in a user's inputs, with what their form tells about them."""
+    """Return the documents in a user's inputs, with what their form tells about them.
+
+    ``request`` holds the ``kind`` that is wanted or None, a function that says which kinds the
+    model ``takes``, the ``picker`` of a table's columns, and ``verbose``. The result's ``items``
+    iterates over the documents. Its ``name``, ``index``, ``kind`` and ``usual_bound`` are None
+    where the form does not give them.
+    """
     if isinstance(inputs, str | os.PathLike) and request.kind != "array":
         return _from_one_path(inputs, request)
     if is_instance(inputs, "datasets", "DatasetDict", "IterableDatasetDict"):
@@ -56,7 +62,10 @@ def corpus_of(inputs: object, request: Request) -> Corpus:
 
 
 def _from_one_path(path: str | os.PathLike, request: Request) -> Corpus:
-    """Return the corpus in one file, folder or glob, and refuse a text in the place of a path."""
+    """Return the corpus in one file, folder or glob, and refuse a text in the place of a path.
+
+    ``request`` says which kind of document is wanted, and which columns to read.
+    """
     may_be_a_text = isinstance(path, str) and request.kind == "text"
     if may_be_a_text and not (exists(path) or are_file_names([path])):
         raise ValueError(
@@ -66,7 +75,12 @@ def _from_one_path(path: str | os.PathLike, request: Request) -> Corpus:
 
 
 def _from_paths(names: list, request: Request) -> Corpus:
-    """Return the texts or images in some files, folders and globs, or in one saved data set."""
+    """Return the texts or images in some files, folders and globs, or in one saved data set.
+
+    ``request`` says which kind is wanted, and which columns to read. The result's ``items``
+    iterates over the documents, and gives an image in a file of its own as its path. Its ``name``
+    is that of the first path, with a count of any others.
+    """
     paths = expanded(names)
     if len(paths) == 1 and is_saved_dataset(paths[0]):
         saved = open_dataset(paths[0], split=None, config=None)
@@ -84,7 +98,11 @@ def _from_paths(names: list, request: Request) -> Corpus:
 
 
 def _holds_images(path: Path, takes: Callable[[str], bool]) -> bool:
-    """Tell whether a file or a folder is to be read as images."""
+    """Tell whether a file or a folder is to be read as images.
+
+    If a folder has both texts and images, ``takes("image")``, whether the model takes images,
+    decides.
+    """
     files = visible_files(path) if path.is_dir() else [path]
     others = [file for file in files if not is_corpus_name(file)]
     if not any(is_image_name(file) for file in others):
@@ -95,7 +113,11 @@ def _holds_images(path: Path, takes: Callable[[str], bool]) -> bool:
 
 
 def _from_dataset(dataset: Dataset | IterableDataset, picker: Picker) -> Corpus:
-    """Return the documents in one split of a Hugging Face data set."""
+    """Return the documents in one split of a Hugging Face data set.
+
+    ``picker`` says which columns to read. The result's ``items`` iterates over the documents, and
+    for a stream its ``usual_bound`` is the most to read by default.
+    """
     items = picker.items(dataset_records(dataset, picker), "The data set")
     name = dataset.info.dataset_name
     if is_instance(dataset, "datasets", "IterableDataset"):
@@ -104,12 +126,19 @@ def _from_dataset(dataset: Dataset | IterableDataset, picker: Picker) -> Corpus:
 
 
 def _table_items(table: Mapping, picker: Picker, table_name: str) -> Iterator[object]:
-    """Return an iterator over the documents in a frame or a dict of columns."""
+    """Return an iterator over the documents in a frame or a dict of columns.
+
+    ``picker`` says which columns to read, and ``table_name`` names the table in an error.
+    """
     return picker.items(records_of(table, picker, table_name), table_name)
 
 
 def _from_pandas(table: pd.Series | pd.DataFrame, request: Request) -> Corpus:
-    """Return the documents in a Series or a frame, with its index unless that only counts."""
+    """Return the documents in a Series or a frame, with its index unless that only counts.
+
+    ``request`` says which kind is wanted, and which columns to read. The result's ``items``
+    iterates over the documents, and its ``index`` is None if the table's is 0, 1, 2 and so on.
+    """
     index = table.index
     if index.equals(pd.RangeIndex(len(table))):
         index = None
@@ -122,7 +151,10 @@ def _from_pandas(table: pd.Series | pd.DataFrame, request: Request) -> Corpus:
 
 
 def _frame_items(frame: pd.DataFrame, request: Request) -> Iterator[object]:
-    """Return an iterator over a frame's documents: the cells of a column, or rows of numbers."""
+    """Return an iterator over a frame's documents: the cells of a column, or rows of numbers.
+
+    ``request`` says which kind is wanted, which column holds the documents, and which to keep.
+    """
     picker = request.picker
     if picker.column != DEFAULT_COLUMN:
         return _table_items(frame, picker, "The frame")
@@ -140,7 +172,12 @@ def _frame_items(frame: pd.DataFrame, request: Request) -> Iterator[object]:
 
 
 def _from_iterable(inputs: Iterable, request: Request) -> Corpus:
-    """Return the documents in a list, an iterator or a data loader, or in the files it names."""
+    """Return the documents in a list, an iterator or a data loader, or in the files it names.
+
+    ``request`` says which kind is wanted, and which columns of records to read. The result's
+    ``items`` iterates over the documents. Its ``kind`` is "image" for strings that are taken for
+    the paths of images, and else None. Its ``usual_bound`` is set if the inputs may be endless.
+    """
     if is_instance(inputs, "torch.utils.data", "DataLoader"):
         loader = cast("DataLoader", inputs)
         source = loader.dataset
@@ -176,6 +213,7 @@ def _documents_of(items: Iterator, first: object, source: object, picker: Picker
     """Return an iterator over the documents in ``items``, which are all of the form of ``first``.
 
     They may be records, labelled pairs, chats or bare documents. ``source`` is what yields them.
+    ``items`` still begins with ``first``, and ``picker`` says which columns of a record to read.
     """
     if isinstance(first, Mapping):
         return picker.items(items, "The first record")
@@ -213,7 +251,10 @@ def _is_labelled_pair(item: object) -> bool:
 
 
 def _records_of_pairs(pairs: Iterator, dataset: object, picker: Picker) -> Iterator[dict]:
-    """Yield each (input, label) as a record. A kept label is named by ``dataset.classes``."""
+    """Yield each (input, label) as a record. A kept label is named by ``dataset.classes``.
+
+    A record has the input under ``picker.column``, and the label under "label".
+    """
     class_names = getattr(dataset, "classes", None)
     for content, label in pairs:
         if class_names is not None and "label" in picker.keep:

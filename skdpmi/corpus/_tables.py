@@ -43,7 +43,11 @@ def records_of(table: Mapping, picker: Picker, table_name: str) -> Iterator[dict
 
 
 def loader_items(loader: DataLoader, picker: Picker) -> Iterator[object]:
-    """Yield each example of each batch: a record, an input with its label, or a bare input."""
+    """Yield each example of each batch: a record, an input with its label, or a bare input.
+
+    ``picker`` says which columns of a record are needed. An input comes with its label only if the
+    picker keeps any column, or if the loader itself gives such pairs.
+    """
     if loader.batch_sampler is None:  # it makes no batches
         yield from loader
         return
@@ -65,6 +69,8 @@ def _by_example(column: object) -> object:
     """Return a column of a batch with one item for each example.
 
     The default collation turns the examples' lists of numbers into one tensor for each position.
+    Such a list of tensors is stacked to the shape (n_examples, n_positions), and any other column
+    is returned as it is.
     """
     if isinstance(column, list) and column and is_tensor(column[0]):
         return require("torch").stack(column, dim=1)

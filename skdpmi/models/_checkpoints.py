@@ -76,7 +76,8 @@ class Loaded(NamedTuple):
 def explaining(what: str, name: str | os.PathLike, revision: str | None = None) -> Iterator[None]:
     """Turn any error in loading ``what``, such as "tokenizer", into a short ValueError.
 
-    The hub's and transformers' errors are of many types, and pages long.
+    The hub's and transformers' errors are of many types, and pages long. ``name`` and ``revision``
+    say, for the message, where it was being loaded from.
     """
     try:
         yield
@@ -95,9 +96,10 @@ def explaining(what: str, name: str | os.PathLike, revision: str | None = None) 
 def pretrained(
     what: str, auto_class: str, name: str | os.PathLike, revision: str | None, trusted: bool
 ) -> Any:
-    """Return whatever transformers' ``auto_class`` loads from the hub or a folder.
+    """Return what a class of transformers loads from ``name``, on the hub or in a folder.
 
-    ``what`` names the thing in an error, and ``trusted`` lets the checkpoint's own code run.
+    ``auto_class`` is the name of that class, such as "AutoTokenizer". ``what`` names the thing in
+    an error, such as "tokenizer", and ``trusted`` lets the checkpoint's own code run.
     """
     transformers = require("transformers")
     with LOADING, explaining(what, name, revision):
@@ -106,7 +108,10 @@ def pretrained(
 
 
 def has_file(name: str, revision: str | None, file: str) -> Path | None:
-    """Return the local path of a file in a folder or a hub repository; None if there is none."""
+    """Return the local path of ``file`` in the folder or hub repository ``name``, or else None.
+
+    A repository's file is taken at ``revision``, and is downloaded if need be.
+    """
     try:
         found = require("transformers.utils").cached_file(name, file, revision=revision)
     except (OSError, ValueError):
@@ -129,7 +134,11 @@ def adapter_settings(name: str, revision: str | None) -> dict | None:
 
 
 def load_checkpoint(checkpoint: Checkpoint, class_name: str | None = None) -> Loaded:
-    """Load a model or an adapter, with transformers' ``class_name`` or else the class it names."""
+    """Load a model or an adapter, with transformers' ``class_name`` or else the class it names.
+
+    ``checkpoint`` holds the name and the options for loading. The result has the ``model``, with
+    any adapter merged in, and in ``missing`` the keys of the weights that the checkpoint lacks.
+    """
     name = checkpoint.name
     revision = checkpoint.revision
     adapter = adapter_settings(name, revision)
@@ -185,7 +194,10 @@ def _architecture(config: PretrainedConfig) -> str:
 
 
 def _check_needs_no_code(config: PretrainedConfig, name: str) -> None:
-    """Refuse a checkpoint whose own code may compute otherwise than transformers' class does."""
+    """Refuse a checkpoint whose own code may compute otherwise than transformers' class does.
+
+    ``config`` is its configuration, and ``name`` is how the error calls it.
+    """
     if not _custom_classes(config):
         return
     architecture = _architecture(config)
@@ -228,7 +240,9 @@ def _choose_class(config: PretrainedConfig, checkpoint: Checkpoint) -> str:
 def _load_adapter(checkpoint: Checkpoint, settings: dict) -> Loaded:
     """Load an adapter's base model and merge the adapter in, so that both have the same labels.
 
-    ``settings`` are the contents of the adapter's ``adapter_config.json``.
+    ``settings`` are the contents of the adapter's ``adapter_config.json``. The result has the
+    merged ``model``, and in ``missing`` the keys of the weights that neither the base nor the
+    adapter brings.
     """
     name = checkpoint.name
     revision = checkpoint.revision
@@ -252,7 +266,10 @@ def _load_adapter(checkpoint: Checkpoint, settings: dict) -> Loaded:
 
 
 def _base_class(settings: dict) -> str | None:
-    """Return the name of the class that an adapter was trained on, if its settings tell."""
+    """Return the name in transformers of the class that an adapter was trained on, or else None.
+
+    ``settings`` are the contents of its ``adapter_config.json``, which may not tell.
+    """
     task = settings.get("task_type")
     if task in _ADAPTER_CLASSES:
         return _ADAPTER_CLASSES[task]

@@ -25,15 +25,17 @@ def capture(
 ) -> list[Tensor]:
     """Run the model by calling ``forward``, and return what ``select`` took of each site.
 
-    Each site must name its ``call``. ``select(index_of_the_site, tensor)`` runs inside the hook,
-    and must copy what it takes, because a later layer may work in place.
+    The results are in the order of ``sites``, each of which must name its ``call``: which run of
+    its module to read, counted from 0. ``select(index_of_the_site, tensor)`` runs inside the hook,
+    and must copy what it takes, because a later layer may work in place. The pass is cut short once
+    every site has been read.
     """
     taken: dict[int, Tensor] = {}  # by the index of the site
     n_calls: Counter[int] = Counter()  # so far, by the index of the site
     experts: dict[str, dict[int, int]] = defaultdict(dict)  # by mixture, then by that index
 
     def receive(index: int, tensor: Tensor) -> None:
-        """Take a site's tensor if this is its call, and end the pass if it was the last."""
+        """Take the tensor of ``sites[index]`` if this is its call, and stop once all are in."""
         if n_calls[index] == sites[index].call:
             taken[index] = select(index, tensor)
         n_calls[index] += 1
@@ -41,7 +43,7 @@ def capture(
             raise PassFinished
 
     def receive_experts(path: str, routed: Routed) -> None:
-        """Receive each of the sites that lie in the mixture at ``path``."""
+        """Hand on, for each site in the mixture at ``path``, its expert's units in ``routed``."""
         for index, expert in experts[path].items():
             receive(index, routed.of(expert))
 
@@ -83,11 +85,16 @@ def _attach_hook(
 def routings(
     model: Module, paths: Sequence[str], forward: Callable[[], object]
 ) -> dict[str, Routed]:
-    """Run the model by calling ``forward``; return, by path, what each mixture's experts gave."""
+    """Run the model by calling ``forward``; return, by path, what each mixture's experts gave.
+
+    ``paths`` are those of mixtures of experts. Each result has ``n_experts``, the shape of the
+    ``positions``, and in ``hidden``, by expert, the flat indices of its tokens and its units on
+    those.
+    """
     routed_by_path: dict[str, Routed] = {}
 
     def receive(path: str, routed: Routed) -> None:
-        """Keep what one mixture computed, and end the pass if it was the last."""
+        """Keep what the experts at ``path`` computed, and end the pass if all mixtures are in."""
         routed_by_path[path] = routed
         if len(routed_by_path) == len(paths):
             raise PassFinished

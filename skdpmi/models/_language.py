@@ -27,7 +27,11 @@ _PROBE_ID_LIMIT = 1100
 
 
 def n_embeddings(tower: Module) -> int:
-    """Return the number of rows in a language model's table of tokens."""
+    """Return the number of rows in a language model's table of tokens.
+
+    ``tower`` is the model, or its part that takes text. If it shows neither a table nor a size, the
+    result is a number larger than any id.
+    """
     tables = [module for module in tower.modules() if hasattr(module, "num_embeddings")]
     sizes = [table.num_embeddings for table in tables]
     stated = getattr(getattr(tower, "config", None), "vocab_size", 0)
@@ -89,7 +93,11 @@ def run_tokens(tower: Module, tokens: Tensor, mask: Tensor | None = None) -> Non
 
 
 def run_padded(tower: Module, rows: list[np.ndarray]) -> None:
-    """Run a model on one batch of rows of ids, of which the first must be the longest."""
+    """Run a model on one batch of rows of ids, of which the first must be the longest.
+
+    ``tower`` is the model, or its part that takes text. Shorter ``rows`` are padded on the right
+    and masked. Nothing is returned, since hooks read the results.
+    """
     tokens = np.zeros((len(rows), len(rows[0])), np.int64)
     mask = np.zeros_like(tokens)
     # Padding on the right leaves every real token's position alone.

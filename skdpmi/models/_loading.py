@@ -43,7 +43,10 @@ _MISSING_WEIGHTS: WeakKeyDictionary[Module, list[str]] = WeakKeyDictionary()
 
 
 def load_model(options: ModelOptions) -> Module:
-    """Return the module to run. A user's module is copied, never moved, to a device or dtype."""
+    """Return the module to run. A user's module is copied, never moved, to a device or dtype.
+
+    ``options.model`` is a name, a folder or a module. The other fields say how to load it.
+    """
     device = None if options.device is None else torch_device(options.device)
     dtype = None if options.dtype is None else _torch_dtype(options.dtype)
     if is_name(options.model):
@@ -73,7 +76,10 @@ def _torch_dtype(dtype: DType) -> torch.dtype:
 def _copy_if_needed(
     model: Module, device: torch.device | None, dtype: torch.dtype | None
 ) -> Module:
-    """Return the model itself if it has this device and dtype, and else a converted copy."""
+    """Return the model itself if it has this device and dtype, and else a converted copy.
+
+    A ``device`` or ``dtype`` of None stands for the one that the model has.
+    """
     weight = first_weight(model)
     wanted = weight.to(device=device, dtype=dtype)
     if wanted.device == weight.device and wanted.dtype == weight.dtype:
@@ -90,7 +96,8 @@ def _convert(model: Module, device: torch.device | None, dtype: torch.dtype | No
     """Convert a model in place, as if it had been loaded in that dtype, and return it.
 
     Loading leaves rotary frequencies in their precision, which ``Module.to`` does not. They are
-    recognised as the vectors that a model computes and does not store.
+    recognised as the vectors that a model computes and does not store. A ``device`` or ``dtype`` of
+    None stays as it is.
     """
     stored_keys = model.state_dict().keys()
     computed_vectors = {}
@@ -109,7 +116,11 @@ def _convert(model: Module, device: torch.device | None, dtype: torch.dtype | No
 def _describe_checkpoint(
     name: str, options: ModelOptions, device: torch.device | None, dtype: torch.dtype | None
 ) -> Checkpoint:
-    """Return a hashable record of all that loading ``name`` depends on. Refuse unsuited options."""
+    """Return a hashable record of all that loading ``name`` depends on. Refuse unsuited options.
+
+    ``device`` and ``dtype`` are those of ``options``, as torch's objects. Without a dtype, float32
+    is recorded.
+    """
     is_from_a_library = name.startswith((TORCHVISION, TIMM))
     if options.device_map is not None and (is_from_a_library or LENS_NAME.fullmatch(name)):
         raise ValueError(f"device_map needs a model of transformers; got {name!r}.")
@@ -177,7 +188,9 @@ def _load_from_library(name: str) -> Module:
 def _wrap_in_lens(loaded: Loaded, checkpoint: Checkpoint) -> Module:
     """Return a TransformerLens model around a loaded one, processed as the checkpoint's name asks.
 
-    TransformerLens could load the model itself, but not with our checks.
+    TransformerLens could load the model itself, but not with our checks. ``loaded`` holds the model
+    of transformers and the keys of any weights that it lacks. ``checkpoint.name`` lists the steps,
+    as in "transformer_lens+fold_ln:NAME".
     """
     prefix, _, name = checkpoint.name.partition(":")
     steps = [step for step in prefix.split("+")[1:] if step != LENS_SWITCH]

@@ -61,7 +61,8 @@ def lens_name(name: str, processing: Mapping[str, object]) -> str:
     """Return the name under which a checkpoint loads as a TransformerLens model.
 
     ``processing`` says, by the name of each step, whether it is wanted. A name that is already one
-    of TransformerLens keeps its steps, and may only gain the switch.
+    of TransformerLens keeps its steps, and may only gain the switch. The result reads like
+    "transformer_lens+fold_ln:NAME".
     """
     if LENS_NAME.fullmatch(name):
         if processing.get(LENS_SWITCH) and LENS_SWITCH not in name:
@@ -79,7 +80,11 @@ def without_lens(name: str) -> str:
 
 
 def hub_commit(name: str, revision: str | None) -> str | None:
-    """Return the commit that a hub name resolved to when it was loaded; None for other names."""
+    """Return the commit that a hub name resolved to when it was loaded; None for other names.
+
+    ``revision`` is the branch, tag or commit that was asked for. Only the local cache is read, so a
+    model that has not been downloaded also gives None.
+    """
     name = without_lens(name)
     if name.startswith((TORCHVISION, TIMM)) or Path(name).exists():
         return None
@@ -91,6 +96,9 @@ def hub_commit(name: str, revision: str | None) -> str | None:
 
 
 def cached_file(name: str, revision: str | None, file_name: str) -> Path | None:
-    """Return the path of a hub repository's file if it has been downloaded, and else None."""
+    """Return the path of a hub repository's file if it has been downloaded, and else None.
+
+    ``name`` is the repository's, and ``revision`` is a branch, a tag, a commit or None for main.
+    """
     found = require("huggingface_hub").try_to_load_from_cache(name, file_name, revision=revision)
     return Path(found) if isinstance(found, str) else None

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 
 def site_of(record: SiteRecord) -> Site:
-    """Return the site that a record of a frame, a profile or a splitter describes."""
+    """Return the site that a record of a frame, a profile or a splitter describes.
+
+    ``record`` is the plain dict that says where neurons were read. Its ``columns``, a start, a stop
+    and a step, become a range, and its ``label`` becomes the site's ``name``.
+    """
     return Site(
         path=record["path"],
         capture=record["capture"],
@@ -37,7 +41,9 @@ def watching(
 ) -> Iterator[None]:
     """Within this context, give ``visit`` a site's values in every pass: (n_positions, width).
 
-    If it returns values of that shape, the model goes on with those.
+    ``record`` says at which module, side, call and columns the site lies. The rows are the
+    positions of all the batch's inputs. If ``visit`` returns values of that shape, the model goes
+    on with those, and if it returns None, with its own.
     """
     if record["expert"] is not None:
         raise ValueError(f"{record['label']} lies inside a mixture of experts, where no hook fits.")
@@ -77,6 +83,7 @@ def _visit_tensor(
     """Show ``visit`` the neurons in a site's tensor, as rows of shape (n_positions, width).
 
     Return a copy of the tensor with the rows that ``visit`` gave back, or None if it gave none.
+    ``record`` gives the site's ``columns``, ``channel_axis`` and ``width``.
     """
     columns = slice(*record["columns"]) if record["columns"] else slice(None)
     values = tensor[..., columns].movedim(record["channel_axis"], -1)

@@ -38,6 +38,7 @@ def default_site(anatomy: Anatomy, options: ModelOptions) -> str:
 
     That is ``mlp_pre`` in plain MLPs, and ``mlp_post`` if any is gated, since ``mlp_pre`` is then
     only the gate. It is ``residual`` unless all are dense MLPs in which that alias can be read.
+    ``anatomy`` holds the blocks that a probe found, and ``options.layers`` chooses among them.
     """
     if options.layers is None or not anatomy.blocks:
         blocks = [block for block in anatomy.blocks if block.mlp]
@@ -58,7 +59,9 @@ def resolve_sites(
 ) -> list[Site]:
     """Return the sites that ``names`` give, name by name, and in the order of ``options.layers``.
 
-    A name is an alias, a module's path or a glob.
+    A name is an alias, a module's path or a glob. ``anatomy`` holds the blocks that a probe of
+    ``model`` found. Each site has a module's ``path``, the side to ``capture`` and a ``layer``. Its
+    ``call`` is that of ``options``, which may be None.
     """
     sites: list[Site] = []
     for name in names:
@@ -77,7 +80,11 @@ def resolve_sites(
 
 
 def _sites_of_alias(anatomy: Anatomy, alias: str, options: ModelOptions) -> list[Site]:
-    """Return an alias's site in each chosen block, or raise ValueError where it cannot be read."""
+    """Return an alias's site in each chosen block, or raise ValueError where it cannot be read.
+
+    ``alias`` is a name such as "mlp_post". ``options.layers`` holds indices into
+    ``anatomy.blocks``, or is None for every block that has such a part.
+    """
     if anatomy.failure:
         raise _probe_error(anatomy)
     if not anatomy.blocks:
@@ -112,7 +119,11 @@ def _sites_of_alias(anatomy: Anatomy, alias: str, options: ModelOptions) -> list
 
 
 def _port_of_alias(block: Block, alias: str) -> Port | str | None:
-    """Return where a block's alias is read, or why it cannot be; None if it has no such part."""
+    """Return where a block's alias is read, or why it cannot be; None if it has no such part.
+
+    ``alias`` is a name such as "mlp_post" or "residual". A port holds a module's path and side, and
+    a reason is a string.
+    """
     if alias == "residual":
         return block.residual
     if block.mlp is None:
@@ -123,7 +134,11 @@ def _port_of_alias(block: Block, alias: str) -> Port | str | None:
 def _alias_error(
     anatomy: Anatomy, alias: str, layer: int, ports: list[Port | str | None]
 ) -> ValueError:
-    """Return the error for an alias that ``layer`` lacks, given what each block has of it."""
+    """Return the error for an alias that cannot be read in the block with the index ``layer``.
+
+    ``ports`` has an entry for each block: where the alias is read, a string that says why it cannot
+    be, or None if the block has no such part.
+    """
     block = anatomy.blocks[layer]
     missing_part = "routed experts" if alias == EXPERTS else "dense MLP"
     reason = ports[layer] or f"it has no {missing_part}"
@@ -154,7 +169,12 @@ def _probe_error(anatomy: Anatomy) -> ValueError:
 def _sites_of_pattern(
     model: Module, anatomy: Anatomy, pattern: str, options: ModelOptions
 ) -> list[Site]:
-    """Return a site for each module that matches a path or a glob, in the chosen layers."""
+    """Return a site for each module that matches a path or a glob, in the chosen layers.
+
+    ``options`` gives the ``layers``, the side to ``capture`` and the ``call``. A site's layer is
+    the index of its block in ``anatomy`` or, if any match lies outside the blocks, its rank among
+    the matches.
+    """
     paths = _paths_by_name(model, anatomy)
     base_prefix = getattr(model, "base_model_prefix", "")
     names = _matching_names(list(paths), pattern, base_prefix=base_prefix, root=anatomy.root)
@@ -175,7 +195,11 @@ def _sites_of_pattern(
 
 
 def _paths_by_name(model: Module, anatomy: Anatomy) -> dict[str, str]:
-    """Return the real path of each module in the tower, by each name that users know it by."""
+    """Return the real path of each module in the tower, by each name that users know it by.
+
+    The tower is the part of ``model`` at ``anatomy.root``. A name is a path without the marks of
+    ``torch.compile``, or the name of a hook of TransformerLens.
+    """
     tower = model.get_submodule(anatomy.root)
     paths = {}
     for path, _ in tower.named_modules(prefix=anatomy.root):
@@ -223,7 +247,9 @@ def _matches_level_by_level(name: str, pattern: str) -> bool:
 def _check_layers(layers: Layers, available: Sequence[int], purpose: str) -> list[int]:
     """Return the user's ``layers`` as distinct members of ``available``, or raise ValueError.
 
-    A negative one counts from the end. ``purpose`` names the site in the error.
+    ``available`` lists the numbers of the layers that there are, in ascending order. ``layers`` is
+    one number or several, and a negative one counts from the end. ``purpose`` names the site in the
+    error.
     """
     wanted: list = list(layers) if np.iterable(layers) else [layers]
     valid = [*available, *range(-len(available), 0)]
@@ -239,7 +265,9 @@ def _check_layers(layers: Layers, available: Sequence[int], purpose: str) -> lis
 def choose_call(anatomy: Anatomy, site: Site) -> tuple[int, Seen]:
     """Return which run of a site's module to read, counted from 0, and what the probe saw there.
 
-    If the module runs several times and the site does not say which, ValueError lists the runs.
+    If the module runs several times and the site does not say which, ValueError lists the runs. A
+    negative ``site.call`` counts from the end. What was seen is the tensor's ``shape``, and its
+    ``places``: labels of each element's input and position, or None.
     """
     calls = anatomy.seen.get((site.path, site.capture))
     if not calls:

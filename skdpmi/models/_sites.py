@@ -21,17 +21,20 @@ class Site:
 
     @property
     def label(self) -> str:
-        """What stands before the index in its neurons' labels."""
+        """The text before the index in the labels of this site's neurons: its name, or its path."""
         return self.name or self.path
 
     @property
     def port(self) -> Port:
-        """Where a hook reads it, in the form that a probe's findings have."""
+        """The module's path, the side and the columns at which a hook reads this site."""
         return Port(self.path, self.capture, self.columns)
 
 
 def mlp_input(block: Block | None, layer: int) -> Site | None:
-    """Return the site of a block's ``mlp_in``, numbered as ``layer``; None if it has none."""
+    """Return the site of the input of a block's MLP, numbered as ``layer``.
+
+    It is None if there is no block, if that has no MLP, or if no hook can read the MLP's input.
+    """
     if block is None or block.mlp is None:
         return None
     port = block.mlp.ports["mlp_in"]
@@ -41,7 +44,11 @@ def mlp_input(block: Block | None, layer: int) -> Site | None:
 
 
 def after_nonlinearity(anatomy: Anatomy, site: Site) -> Site | None:
-    """Return the ``mlp_post`` of a site that is an ``mlp_pre``; None for any other site."""
+    """Return the ``mlp_post`` of a site that is an ``mlp_pre``; None for any other site.
+
+    Those are an MLP's hidden units after and before the nonlinearity. The result is None too if
+    ``anatomy``, which a probe found, has no module at which to read the former.
+    """
     block = anatomy.block_of(site.path)
     if block is None or block.mlp is None or block.mlp.ports["mlp_pre"] != site.port:
         return None

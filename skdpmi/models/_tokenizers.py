@@ -29,7 +29,11 @@ _REPLACEMENT_CHARACTER = "\ufffd"
 
 
 def load_tokenizer(options: ModelOptions, given: Tokenizer) -> PreTrainedTokenizerBase:
-    """Return the tokenizer that is ``given``, loaded or copied, or else the model's own."""
+    """Return the tokenizer that is ``given``, loaded or copied, or else the model's own.
+
+    ``given`` is a name, a folder, a loaded tokenizer or None. ``options`` gives the model with its
+    revision, and says whether a checkpoint's own code may run.
+    """
     if given is not None and not is_name(given):
         return deepcopy(given)  # calling a tokenizer resets its padding and truncation
     if given:

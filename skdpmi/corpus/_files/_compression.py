@@ -37,7 +37,11 @@ def format_suffix(path: Path) -> str:
 
 @contextmanager
 def open_text(path: Path, progress: Progress = lambda n_bytes: None) -> Iterator[TextIO]:
-    """Open a UTF-8 file for reading, and decompress it as its suffix says."""
+    """Open a UTF-8 file for reading, and decompress it as its suffix says.
+
+    It yields the open file, and calls ``progress`` with the number of bytes in each read from the
+    disk.
+    """
     codec = CODECS.get(path.suffix.lower())
     # Only a table's cells may hold line ends. Elsewhere, translating them is quicker.
     newline = "" if format_suffix(path) in TABLE_SUFFIXES else None

@@ -48,7 +48,12 @@ def is_deep_gray(image: Image) -> bool:
 
 
 def header_of(source: str | os.PathLike | bytes | Image) -> Header:
-    """Return what the file of an image states. A PIL image is known by the file that it is from."""
+    """Return what the file of an image states. A PIL image is known by the file that it is from.
+
+    The result has the ``stored_bits`` of a sample, the ``used_bits`` of those or None if unstated,
+    and ``may_be_widened``: whether the writer was meant to scale the used bits up to the stored.
+    Anything but a PNG or TIFF file gives 8, None and False.
+    """
     if isinstance(source, bytes):
         return _read_header(io.BytesIO(source))
     path = source if isinstance(source, str | os.PathLike) else getattr(source, "filename", "")
@@ -59,7 +64,11 @@ def header_of(source: str | os.PathLike | bytes | Image) -> Header:
 
 
 def _read_header(file: BinaryIO) -> Header:
-    """Return what an open image file states."""
+    """Return what an image file, open at its start, states about the bits of its samples.
+
+    The result has their ``stored_bits``, their ``used_bits`` or None if unstated, and whether they
+    ``may_be_widened`` from the latter to the former. Only PNG and TIFF files state anything.
+    """
     signature = file.read(len(_PNG_SIGNATURE))
     if signature == _PNG_SIGNATURE:
         return _png_header(file)
@@ -70,7 +79,11 @@ def _read_header(file: BinaryIO) -> Header:
 
 
 def _png_header(file: BinaryIO) -> Header:
-    """Return what a PNG file states, reading on from its signature. Pillow drops its sBIT chunk."""
+    """Return what a PNG file states, reading on from its signature. Pillow drops its sBIT chunk.
+
+    The result has the ``stored_bits`` of a sample, and the ``used_bits`` from that chunk or else
+    None. ``may_be_widened`` is always True, since a writer is meant to scale the used bits up.
+    """
     stored_bits = 8
     used_bits = None
     while True:
@@ -85,7 +98,10 @@ def _png_header(file: BinaryIO) -> Header:
 
 
 def _tiff_header(tags: dict[int, tuple[int, ...]]) -> Header:
-    """Return what the tags of a TIFF file state."""
+    """Return what the ``tags`` of a TIFF file, by number, state about the bits of its samples.
+
+    The result has their ``stored_bits``, and their ``used_bits`` or None if those are not stated.
+    """
     stored_bits = int(np.max(tags.get(_BITS_PER_SAMPLE, 1)))
     largest = int(np.max(tags.get(_MAX_SAMPLE_VALUE, 0)))
     # Some writers record the brightest pixel there, so only a value like 4,095 states a depth.
@@ -98,7 +114,11 @@ def _tiff_header(tags: dict[int, tuple[int, ...]]) -> Header:
 
 
 def stated_bits(gray: np.ndarray, header: Header) -> int | None:
-    """Return the bits that the integers in ``gray`` span, or None if their file does not tell."""
+    """Return the bits that the integers in ``gray`` span, or None if their file does not tell.
+
+    ``gray`` holds an image's pixels. ``header`` has the ``used_bits`` that its file states, and
+    whether the samples ``may_be_widened`` from those to 16. If they were, the result is 16.
+    """
     if header.used_bits is None:
         return None
     fits = int(gray.max()) < 2**header.used_bits
@@ -112,7 +132,10 @@ def stated_bits(gray: np.ndarray, header: Header) -> int | None:
 
 
 def check_range(gray: np.ndarray, name: str) -> None:
-    """Refuse gray values that are neither integers of up to 16 bits nor floats from 0 to 1."""
+    """Refuse gray values that are neither integers of up to 16 bits nor floats from 0 to 1.
+
+    ``gray`` holds an image's pixels, and ``name`` is how the error calls the image.
+    """
     white = 1 if gray.dtype.kind == "f" else WHITE_16
     low = gray.min()
     high = gray.max()
@@ -124,7 +147,11 @@ def check_range(gray: np.ndarray, name: str) -> None:
 
 
 def eight_bits(gray: np.ndarray, header: Header) -> np.ndarray:
-    """Return checked gray values as uint8. Integers span 16 bits, unless ``header`` says fewer."""
+    """Return checked gray values as uint8. Integers span 16 bits, unless ``header`` says fewer.
+
+    ``gray`` holds an image's pixels, as integers or as floats from 0 to 1, and ``header`` is what
+    its file states. The result has the same shape, with 255 for white.
+    """
     if gray.dtype.kind == "f":
         return np.round(gray * WHITE_8).astype(np.uint8)
     n_bits = stated_bits(gray, header) or 16

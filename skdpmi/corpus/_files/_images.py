@@ -109,7 +109,8 @@ def checked_images(items: Iterable[object]) -> Iterator[object]:
     """Yield a corpus's items, but raise if a file is missing or the images' depth is in doubt.
 
     Either concerns the whole corpus, and so ends the call. A corrupt image passes: whoever decodes
-    it may leave it out.
+    it may leave it out. The depth is the number of bits that a sample spans, which a file of 16
+    bits may not state.
     """
     unstated: list[_Unstated] = []
     for number, item in enumerate(items):
@@ -145,7 +146,9 @@ def _check_exists(path: str) -> None:
 def _unstated_bits(source: object, name: str) -> int | None:
     """Return the bits that a deep image's brightest pixel needs, if its file states no depth.
 
-    Of any other input, return None. Values that fit no depth at all raise an error with ``name``.
+    Of any other input, return None. Values that fit no depth at all raise an error with ``name``. A
+    deep image has more than 8 bits to a sample, and ``source`` is its path, its file's bytes or a
+    PIL image.
     """
     pillow = require("PIL.Image")
     if not isinstance(source, str | os.PathLike | bytes | pillow.Image):
@@ -172,7 +175,11 @@ def _unstated_bits(source: object, name: str) -> int | None:
 
 
 def _refuse_if_mostly_dim(neighbours: Sequence[_Unstated]) -> None:
-    """Raise unless most of these images, if there are any, show that they span 16 bits."""
+    """Raise unless most of these images, if there are any, show that they span 16 bits.
+
+    Each of ``neighbours`` has an image's ``name``, and the ``n_bits`` that its brightest pixel
+    needs.
+    """
     dim = [image for image in neighbours if image.n_bits <= _DIM_BITS]
     if not dim or 2 * len(dim) < len(neighbours):
         return

@@ -60,7 +60,11 @@ def csv_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> R
 
 
 def csv_records(lines: Iterator[str], picker: Picker, path: Path) -> Iterator[tuple[int, dict]]:
-    """Yield each row of the file ``path`` as the number of its last line and a dict of cells."""
+    """Yield each row of the file ``path`` as the number of its last line and a dict of cells.
+
+    ``lines`` are all the lines of that CSV or TSV file. Its header is the first line that names
+    ``picker.column``. The numbers count from 1, and the cells go by the header's names.
+    """
     first_lines = list(islice(lines, _MAX_TITLE_LINES))
     header = _find_header(first_lines, picker.column, path)
     width = len(header.names)
@@ -86,7 +90,11 @@ def csv_records(lines: Iterator[str], picker: Picker, path: Path) -> Iterator[tu
 
 
 def _find_header(first_lines: list[str], column: str, path: Path) -> _Header:
-    """Return the first of a file's lines that some separator splits into cells with ``column``."""
+    """Return the first of a file's lines that some separator splits into cells with ``column``.
+
+    The result has its ``line_number``, counted from 1, the ``separator``, and the cells as
+    ``names``. The file's ``path`` gives the separator to try first, and is named in an error.
+    """
     # Any separator fits a header of one name, so the one that the suffix stands for comes first.
     usual_separator = "," if format_suffix(path) == ".csv" else "\t"
     for line_number, line in enumerate(first_lines, start=1):

@@ -98,7 +98,10 @@ def _text_files_below(folder: Path) -> list[Path]:
 
 
 def read_files(files: list[Path], picker: Picker, *, verbose: bool) -> Iterator[object]:
-    """Yield each document, one file after another. ``verbose`` shows a bar of the bytes read."""
+    """Yield each document, one file after another. ``verbose`` shows a bar of the bytes read.
+
+    ``picker`` says which column holds the documents, and which others to keep with them.
+    """
     n_bytes = sum(path.stat().st_size for path in files)
     with tqdm(
         desc="corpus", total=n_bytes, unit="B", unit_scale=True, delay=1, disable=not verbose
@@ -136,7 +139,10 @@ class _FileReader:
                 yield from self._line_documents(lines)
 
     def _document(self, record: object, place: str) -> object:
-        """Return the document in a record or a bare value, which stands at ``place``: "Line 3"."""
+        """Return the document in a record or a bare value, as a ``Kept`` if columns are kept.
+
+        ``place`` says, for an error, where in the file it stands, as in "Line 3".
+        """
         where = f"{place} of {self.path}"
         if not isinstance(record, Mapping):
             record = {self.picker.column: record}
@@ -165,7 +171,10 @@ class _FileReader:
                 yield text
 
     def _json_documents(self, lines: Iterator[str], first_line: str) -> Iterator[object]:
-        """Yield the documents in all of a file's ``lines``: one JSON array, or one value each."""
+        """Yield the documents in all of a file's ``lines``: one JSON array, or one value each.
+
+        ``first_line`` is a copy of the first of them, which shows the form.
+        """
         is_named_json = format_suffix(self.path) == ".json"
         may_be_array = first_line.strip() == "[" or (
             is_named_json and not _is_json_object(first_line)

@@ -87,7 +87,10 @@ def _as_integers(values: Tensor) -> Tensor:
 
 
 def _checksums(integers: Tensor) -> bytes:
-    """Lay a vector out as a table, and return its column sums, row sums and leftover values."""
+    """Lay a vector out as a table, and return its column sums, row sums and leftover values.
+
+    All three are joined as bytes.
+    """
     n_in_table = len(integers) - len(integers) % _TABLE_WIDTH
     table = integers[:n_in_table].view(-1, _TABLE_WIDTH)
     column_sums = table.sum(0, dtype=table.dtype)

@@ -37,16 +37,20 @@ class Origin(NamedTuple):
 class _SavedTensor(Protocol):
     """A tensor in a safetensors file, of which only the parts that are indexed are read."""
 
-    def get_shape(self) -> list[int]: ...
+    def get_shape(self) -> list[int]:
+        """Return the size of each of the tensor's axes."""
 
-    def __getitem__(self, index: object) -> Tensor: ...
+    def __getitem__(self, index: object) -> Tensor:
+        """Read and return the part of the tensor that ``index`` selects."""
 
 
 def published_as(model: Model, revision: str | None) -> Origin | None:
     """Return the name and the commit that give this model's weights, without asking the network.
 
     A name stands for itself, at ``revision``. A loaded model gets None unless its weights are seen
-    to be those in the folder, or in the cached download, that it is named after.
+    to be those in the folder, or in the cached download, that it is named after. The result's
+    ``commit`` is that on the hub, and is None for a folder, a model of torchvision or timm, or a
+    name that has not been downloaded.
     """
     name = model_name(model)
     if is_name(model):

@@ -60,6 +60,10 @@ def weights_signature(model: Module) -> WeightsSignature:
 
     The weights are read once, on their own device. Nothing is cached, because an edit through
     ``.data`` leaves no trace. Settings, such as the attention's implementation, play no part.
+
+    The result is a plain dict for ``same_weights``. It has digests of the ``shapes`` and
+    ``dtypes``, ``n_tensors``, the ``epsilon`` of the coarsest dtype, and ``sums`` of the tensors'
+    log norms and random projections.
     """
     torch = require("torch")
     random = np.random.RandomState(0)  # its stream is the same in every version of numpy
@@ -87,7 +91,7 @@ def same_weights(first: WeightsSignature, second: WeightsSignature) -> bool:
     """Say whether two signatures are of the same weights, but for rounding.
 
     In equal dtypes, one edited neuron makes a difference. In different dtypes, a change passes if
-    it is no larger than the coarser one's rounding.
+    it is no larger than the coarser one's rounding. Both come from ``weights_signature``.
     """
     if first["shapes"] != second["shapes"]:
         return False
@@ -117,7 +121,11 @@ def _tensors_by_shape(model: Module) -> Iterator[Tensor]:
 
 
 def _summarise(tensor: Tensor, random: np.random.RandomState) -> np.ndarray:
-    """Return a tensor's log norm and its projections over its norm: (1 + n_projections,)."""
+    """Return a tensor's log norm and its projections over its norm: (1 + n_projections,).
+
+    The projections are on random directions, and the log norm is multiplied by a random factor. All
+    of those are drawn from ``random``.
+    """
     if tensor.is_complex():
         tensor = require("torch").view_as_real(tensor)
     values = tensor.reshape(-1)

@@ -39,7 +39,7 @@ class Block:
     mlp: Mlp | None
 
     def holds(self, path: str) -> bool:
-        """Say whether a module's path is that of this block, or lies within it."""
+        """Say whether the module at the dotted ``path`` is this block, or lies within it."""
         return path == self.path or path.startswith(f"{self.path}.")
 
 

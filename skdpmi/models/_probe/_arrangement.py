@@ -30,7 +30,13 @@ class Lattice(NamedTuple):
 def arrangement(seen: Seen, n_inputs: int) -> Arrangement | None:
     """Return the layout of a tensor that a probe of ``n_inputs`` inputs saw.
 
-    It is None unless every input has the same positions, in the same order.
+    ``seen`` has the tensor's shape, and labels of each element's input and position. The result is
+    None unless those are known, and every input has the same positions in the same order.
+
+    Its ``channel_axes`` are those along which the position does not change, and ``batch_last`` says
+    that the positions come before the batch. ``frame`` is the shape of the sequence or map.
+    ``cells``, of shape (n_positions,), holds each position's flat index in that frame, or -1 for
+    one that no input gave, such as a class token.
     """
     if seen.places is None:
         return None
@@ -53,7 +59,10 @@ def arrangement(seen: Seen, n_inputs: int) -> Arrangement | None:
 def lattice(found: Arrangement) -> Lattice | None:
     """Return the grid that an arrangement's positions fill, leaving out such as class tokens.
 
-    It is None unless they fill every cell of some grid exactly once.
+    ``found.cells`` holds each position's flat index in a map of the shape ``found.frame``, or -1.
+    The result has the shape of the ``grid``, and in ``positions``, for each of its cells row by
+    row, an index into ``found.cells``. It is None unless the positions fill every cell of some grid
+    exactly once.
     """
     positions = np.flatnonzero(found.cells >= 0)
     cells = found.cells[positions]

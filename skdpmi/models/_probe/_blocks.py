@@ -25,6 +25,8 @@ def find_blocks(
     """Return the blocks of a recorded pass, in the order in which they ran.
 
     ``modules`` go by path. Where several have an MLP's tensor, a path in ``preferred`` is chosen.
+    Each block has its ``path``, its ``mlp`` or None, and as ``residual`` the port at which the
+    stream is read, or else a string that says why its output is not the stream.
     """
     scopes = _candidates(recorder, modules)
     mlps = {path: find_mlp(scope, preferred) for path, scope in scopes.items()}
@@ -46,6 +48,9 @@ def _candidates(recorder: Recorder, modules: dict[str, Module]) -> dict[str, Sco
 
     Such a module has two layers or more, and stands in a list of modules. A model without lists
     may have numbered attributes instead, such as ``block1`` and ``block2``.
+
+    ``recorder`` holds the pass, and ``modules`` go by path. Each value has the ``call``, with the
+    ``inner_calls`` and the ``nodes`` that were made within it.
     """
     nn = require("torch").nn
     list_types = (nn.ModuleList, nn.Sequential)
@@ -70,7 +75,8 @@ def _choose_blocks(scopes: dict[str, Scope], mlps: dict[str, Mlp | None]) -> lis
 
     The surest are chosen first: transformer layers, or else residual blocks, or else those with an
     MLP, or else all. Then come those of the same classes, and the residual ones in the same lists,
-    as where layers that attend take turns with layers that do not.
+    as where layers that attend take turns with layers that do not. A scope is a candidate's first
+    run, and its MLP is None if it has none.
     """
     residual = [path for path, scope in scopes.items() if _has_skip_connection(scope.nodes)]
     with_an_mlp = [path for path in scopes if mlps[path]]
@@ -125,7 +131,8 @@ def _has_skip_connection(nodes: Iterable[Node]) -> bool:
 def _residual_port(call: Call, next_call: Call | None, nodes: list[Node]) -> Port | str:
     """Return the port of a block's output if the model goes on with that, or else the reason.
 
-    ``next_call`` is that of the next block, and ``nodes`` are those of the whole pass.
+    ``call`` is the block's run, and ``next_call`` is that of the next block, or None after the
+    last. ``nodes`` are those of the whole pass, in order.
     """
     source = call.nodes["input"]
     output = call.nodes.get("output")

@@ -24,12 +24,12 @@ class Chain(NamedTuple):
 
     @property
     def source(self) -> Node:
-        """The tensor that is projected up."""
+        """The node of the MLP's input, which is projected up."""
         return self.ups[0].parents[0]
 
     @property
     def hidden(self) -> Node:
-        """The tensor that is projected down."""
+        """The node of the MLP's hidden units, which are projected down."""
         return self.down.parents[0]
 
     @property
@@ -46,7 +46,12 @@ class _Feeders(NamedTuple):
 
 
 def find_chains(block: Scope) -> list[Chain]:
-    """Return each chain in a block that works on every position, as an MLP does."""
+    """Return each chain in a block that works on every position, as an MLP does.
+
+    ``block`` is one recorded run of a module, with the nodes of its tensors. A chain has the nodes
+    of one or two projections of one tensor (``ups``), of the input of each nonlinearity after them
+    (``preactivations``), and of the projection back (``down``).
+    """
     chains = []
     for node in block.nodes:
         if node.kind is Kind.PROJECTION:
@@ -59,7 +64,8 @@ def find_chains(block: Scope) -> list[Chain]:
 def _covers_every_position(chain: Chain, block: Scope) -> bool:
     """Say whether a chain gives as many positions as its block does, or that is not known.
 
-    A squeeze-excitation sees only a mean over positions, and a token mixer only one channel.
+    A squeeze-excitation sees only a mean over positions, and a token mixer only one channel. The
+    chain is a possible MLP within ``block``, which is one recorded run of a module.
     """
     stream = block.call.nodes.get("output")
     if stream is None or stream.places is None or chain.down.places is None:
@@ -69,7 +75,11 @@ def _covers_every_position(chain: Chain, block: Scope) -> bool:
 
 
 def _chain_ending_at(down: Node, block: Scope) -> Chain | None:
-    """Return the chain whose last projection is ``down``; None if there is none in the block."""
+    """Return the chain whose last projection is ``down``; None if there is none in the block.
+
+    A chain has the nodes of one or two projections of one tensor (``ups``), of the input of each
+    nonlinearity after them (``preactivations``), and ``down`` itself.
+    """
     feeders = _walk_back(down, block)
     if feeders is None:
         return None
@@ -86,9 +96,11 @@ def _chain_ending_at(down: Node, block: Scope) -> Chain | None:
 
 
 def _walk_back(down: Node, block: Scope) -> _Feeders | None:
-    """Return what feeds a projection, back to the projections before it.
+    """Return what feeds the projection ``down``, back to the projections before it.
 
-    It is None if the way leaves the block, or passes an operation that has no place in an MLP.
+    The result has the nodes of those as ``ups``, and the nodes ``between``, both in the order in
+    which they were made. It is None if the way leaves ``block``, which is one recorded run of a
+    module, or passes an operation that has no place in an MLP.
     """
     ups: set[Node] = set()
     between: set[Node] = set()

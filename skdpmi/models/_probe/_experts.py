@@ -44,7 +44,11 @@ class Routed(NamedTuple):
         return next(iter(self.hidden.values())).values.shape[-1]
 
     def of(self, expert: int) -> Tensor:
-        """Return one expert's units, (*positions, width), with 0 where a token went elsewhere."""
+        """Return one expert's units, (*positions, width), with 0 where a token went elsewhere.
+
+        ``expert`` is its number, and ``positions`` is the shape of the mixture's input without its
+        last axis.
+        """
         example = next(iter(self.hidden.values())).values  # for the dtype and the device
         units = example.new_zeros(*self.positions, self.width)
         if expert in self.hidden:
@@ -67,6 +71,10 @@ class _ExpertRecorder(Recorder):
     """
 
     def __init__(self, mixture: Module, tokens: Tensor) -> None:
+        """Prepare to record one run of a ``mixture`` of experts.
+
+        ``tokens`` is its input: vectors of shape (*positions, n_channels), and not ids.
+        """
         # With no batch, places that are lost are never made up again, and so stay the tokens'.
         super().__init__(n_inputs=0)
         self.begin(tokens, fresh_places(tokens.shape, -1))
@@ -78,14 +86,18 @@ class _ExpertRecorder(Recorder):
         self._ups: set[Node] = set()
 
     def on_lookup(self, table: Tensor, index: object, result: Tensor) -> None:
-        """Note whose weights ``result`` holds, if it is one matrix out of a stack."""
+        """Note whose weights ``result = table[index]`` holds, if it is one matrix of a stack."""
         is_one_number = isinstance(index, int) or (is_tensor(index) and index.ndim == 0)
         if table.ndim == 3 and is_one_number:
             number = int(cast(SupportsInt, index))
             self._experts_by_address[result.data_ptr()] = _Expert(number, len(table))
 
     def on_projection(self, source: Tensor, weights: list[Tensor], node: Node) -> None:
-        """Keep ``source``, if this is the down projection of a routed expert."""
+        """Keep ``source``, if this is the down projection of a routed expert.
+
+        ``source`` is the projection's input, and so the expert's hidden units. ``weights`` are its
+        weights, or empty for a dense module, and ``node`` stands for its result.
+        """
         expert = self._expert_at_work(weights)
         if expert is None:  # the router, or a shared expert
             return
@@ -99,7 +111,11 @@ class _ExpertRecorder(Recorder):
             self.n_experts = expert.n_experts
 
     def _expert_at_work(self, weights: list[Tensor]) -> _Expert | None:
-        """Return the expert that has these weights, or else the one whose module is running."""
+        """Return the expert that has these weights, or else the one whose module is running.
+
+        The result has its ``number`` and the mixture's ``n_experts``. It is None outside all
+        experts.
+        """
         for weight in weights:
             if weight.data_ptr() in self._experts_by_address:
                 return self._experts_by_address[weight.data_ptr()]
@@ -123,7 +139,10 @@ class _ExpertRecorder(Recorder):
 
 
 def _listed_experts(mixture: Module) -> dict[Module, _Expert]:
-    """Return, for each module that stands in a list within a mixture, its place in that list."""
+    """Return, for each module that stands in a list within a mixture, its place in that list.
+
+    A place is the module's ``number`` there, from 0, with the list's length as ``n_experts``.
+    """
     nn = require("torch").nn
     experts = {}
     for container in mixture.modules():
@@ -135,7 +154,11 @@ def _listed_experts(mixture: Module) -> dict[Module, _Expert]:
 
 @contextmanager
 def watching_experts(model: Module, path: str, receive: Callable[[Routed], None]) -> Iterator[None]:
-    """Within this context, give ``receive`` what the mixture at ``path`` computes in each run."""
+    """Within this context, give ``receive`` what the mixture at ``path`` computes in each run.
+
+    That has ``n_experts``, the shape of the ``positions``, and in ``hidden``, by expert, the flat
+    indices of its ``tokens`` and its units' ``values`` on those: (n_routed, width).
+    """
     mixture = model.get_submodule(path)
     inner_modules = dict(mixture.named_modules())
     del inner_modules[""]

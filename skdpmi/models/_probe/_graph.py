@@ -52,6 +52,7 @@ class Recorder:
     """
 
     def __init__(self, n_inputs: int) -> None:
+        """Begin an empty graph, for a pass whose batch holds ``n_inputs`` inputs."""
         self.n_inputs = n_inputs
         self.nodes: list[Node] = []  # in the order in which they were made
         self.calls: list[Call] = []  # in the order in which they began
@@ -61,7 +62,10 @@ class Recorder:
         self._dense_call: Call | None = None  # all that happens within it is one projection
 
     def begin(self, tensor: Tensor, places: Places | None) -> None:
-        """Make ``tensor`` the input. Only what depends on it gets a node."""
+        """Make ``tensor`` the input. Only what depends on it gets a node.
+
+        ``places`` labels each of its elements with its input and position, or is None if unknown.
+        """
         self._add(tensor, Node("input", Kind.OTHER, [], tuple(tensor.shape), places))
 
     @contextmanager
@@ -82,7 +86,11 @@ class Recorder:
         """Hear of ``result = table[index]``, for a table that does not depend on the input."""
 
     def on_projection(self, source: Tensor, weights: list[Tensor], node: Node) -> None:
-        """Hear that ``source`` was projected to ``node``. A dense module gives no ``weights``."""
+        """Hear that the tensor ``source`` was projected, with a result that ``node`` stands for.
+
+        ``weights`` are the operation's floating arguments that do not depend on the input. For a
+        dense module, the list is empty.
+        """
 
     def _node(self, tensor: Tensor | None) -> Node | None:
         """Return a tensor's node; None if it does not depend on the input."""
@@ -94,7 +102,7 @@ class Recorder:
         return [node for node in nodes if node]
 
     def _places_of(self, tensor: Tensor) -> Places | None:
-        """Return the places of a tensor's elements, if they are known."""
+        """Return labels of the input and position of a tensor's elements; None if unknown."""
         node = self._node(tensor)
         return if_fitting(node.places, tensor.shape) if node else None
 
@@ -109,7 +117,7 @@ class Recorder:
         self._nodes_by_tensor[tensor] = node
 
     def _enter(self, path: str, module: Module, args: tuple, kwargs: dict) -> None:
-        """Open a call, as a hook before the module runs."""
+        """Open a call of the ``module`` at ``path``, as a hook that gets its arguments."""
         call = Call(
             path=path,
             module=module,
@@ -143,7 +151,11 @@ class Recorder:
         self._note_side(call, "output", output)
 
     def _note_side(self, call: Call, side: str, value: object) -> None:
-        """Note in ``call`` the first tensor of its input or its output, which is ``value``."""
+        """Note in ``call`` the node, shape and places of the first tensor in ``value``.
+
+        ``side`` is "input" or "output", and ``value`` is the module's nested arguments or its
+        result.
+        """
         tensors = tensors_in(value)
         if tensors:
             call.nodes[side] = self._node(tensors[0])
@@ -153,7 +165,10 @@ class Recorder:
             call.seen[side] = Seen((), None)
 
     def _collapse_to_projection(self, call: Call, source: Node, result: Tensor) -> Node:
-        """Replace the nodes that a dense layer made by one, from ``source``, and return that."""
+        """Replace the nodes that a dense layer made by a single one, and return that.
+
+        ``call`` is the layer's run, ``source`` the node of its input, and ``result`` its output.
+        """
         del self.nodes[call.start :]
         inner = self._node(result)
         shape = tuple(result.shape)
@@ -168,12 +183,19 @@ class Recorder:
         return projection
 
     def _add_kernel(self, source: Node, result: Tensor) -> None:
-        """Add a node for a module that gave a new tensor without torch, and so by compiled code."""
+        """Add a node for a module that gave a new tensor without torch, and so by compiled code.
+
+        ``source`` is the node of the module's input, and ``result`` is its output. Nothing is added
+        if that has a node already, or another shape.
+        """
         if self._node(result) is None and result.shape == source.shape:
             self._add(result, Node(ops.KERNEL, Kind.OTHER, [source], source.shape, source.places))
 
     def _record(self, function: Callable, args: Sequence, kwargs: dict, result: object) -> None:
-        """Add a node for each tensor that an operation gave, if it depends on the input."""
+        """Add a node for each tensor that an operation gave, if it depends on the input.
+
+        The operation was ``result = function(*args, **kwargs)``.
+        """
         name = ops.name_of(function)
         results = tensors_in(args[0] if name == "setitem" else result)
         if not results:
@@ -222,7 +244,10 @@ class Recorder:
     def _places_after(
         self, operation: _Operation, results: list[Tensor]
     ) -> Sequence[Places | None]:
-        """Return the places of each of an operation's results, with None for unknown ones."""
+        """Return the places of each of an operation's results, with None for unknown ones.
+
+        Places are labels that say which input and position each element of a tensor belongs to.
+        """
         unknown = [None for _ in results]
         if operation.name in ops.MOVES:
             moved = places_after_moving(
@@ -266,7 +291,10 @@ def _after_each_operation(
 
 
 def _reduced_axes(operation: _Operation) -> int | Sequence[int] | None:
-    """Return the axes that an operation was told to reduce, supposing that it is a reduction."""
+    """Return the axes that an operation was told to reduce, supposing that it is a reduction.
+
+    It is None if the operation's arguments name no axes.
+    """
     axes = operation.args[1] if len(operation.args) > 1 else None
     axes = operation.kwargs.get("axis", axes)
     axes = operation.kwargs.get("dim", axes)
@@ -274,7 +302,10 @@ def _reduced_axes(operation: _Operation) -> int | Sequence[int] | None:
 
 
 def _kind(operation: _Operation, shape: tuple[int, ...]) -> Kind:
-    """Return the part that an operation plays, given the ``shape`` of its result."""
+    """Return the part that an operation plays, given the ``shape`` of its result.
+
+    The kinds are attention, projection, convolution, depthwise convolution, copy and other.
+    """
     name = operation.name
     parents = operation.parents
     activations = [parent for parent in parents if parent.is_float]

@@ -35,6 +35,9 @@ def find_mlp(block: Scope, preferred: Collection[str]) -> Mlp | None:
     """Return where a block's MLP can be read; None if it has no MLP.
 
     Of several modules that have the same tensor, one whose path is in ``preferred`` is chosen.
+    ``block`` is one recorded run of a module. The result says whether the MLP is ``gated`` or
+    ``convolutional``. Its ``ports`` give for each alias, such as "mlp_post", a module's path and
+    side, or else a string that says why it cannot be read.
     """
     chains = find_chains(block)
     routing = _routing_choice(block)
@@ -62,7 +65,12 @@ def find_mlp(block: Scope, preferred: Collection[str]) -> Mlp | None:
 
 
 def _preactivation_port(block: Scope, chain: Chain, preferred: Collection[str]) -> Port | None:
-    """Return where to read what enters a chain's nonlinearity; None if there is no one place."""
+    """Return where to read what enters a chain's nonlinearity; None if there is no one place.
+
+    ``chain`` is the MLP within ``block``, and a module whose path is in ``preferred`` is chosen
+    first. The port has a module's path and side, and ``columns`` if the gate is only a part of that
+    tensor.
+    """
     if len(chain.preactivations) > 1:
         return None
     (preactivation,) = chain.preactivations
@@ -92,6 +100,8 @@ def _find_port(
 
     It is None if there is none. Of several, the best has its path in ``preferred``, or else is the
     layer that gave one of the ``projections``, or else has the tensor at the wanted ``side``.
+
+    A port is a module's path with a side, which is "input" or "output".
     """
     prefix = f"{block.call.path}."
     n_runs = Counter(call.path for call in block.inner_calls)
@@ -118,7 +128,7 @@ def _find_port(
 
 
 def _is_the_layer_of(call: Call, projections: Collection[Node]) -> bool:
-    """Say whether a call is that of the dense or convolutional layer that gave such a node."""
+    """Say whether a call is of a dense or convolutional layer that gave one of ``projections``."""
     is_a_layer = is_dense(call.module) or hasattr(call.module, "kernel_size")
     output = call.nodes.get("output")
     return is_a_layer and output is not None and output.original in projections
@@ -149,7 +159,9 @@ def _is_attention(node: Node) -> bool:
 def _mixture_ports(block: Scope, routing: Node, chains: list[Chain]) -> dict[str, Port | str]:
     """Return, by alias, where to read a block's mixture of experts, or why it cannot be read.
 
-    ``routing`` is its router's choice, and ``chains`` are all the MLPs in the block.
+    ``routing`` is the node of its router's choice, and ``chains`` are all the MLPs in the block.
+    The keys are such as "mlp_in", and each value is a module's path and side, or a string with the
+    reason.
     """
     ports: dict[str, Port | str] = {
         "mlp_in": _NO_MIXTURE_MODULE,
@@ -172,7 +184,10 @@ def _mixture_ports(block: Scope, routing: Node, chains: list[Chain]) -> dict[str
 
 
 def _is_only_a_branch(call: Call, block: Scope) -> bool:
-    """Say whether a call keeps its input's size, and neither attends nor adds its input back."""
+    """Say whether a call keeps its input's size, and neither attends nor adds its input back.
+
+    ``call`` is the run of a module within ``block``, whose nodes are searched.
+    """
     source = call.nodes["input"]
     result = call.nodes.get("output")
     if source is None or result is None or source.size != result.size:
@@ -187,7 +202,10 @@ def _is_only_a_branch(call: Call, block: Scope) -> bool:
 
 
 def _experts_are_gated(block: Scope, routing: Node) -> bool:
-    """Say whether a projection after the ``routing`` gets the product of two separate branches."""
+    """Say whether a projection after the ``routing`` gets the product of two separate branches.
+
+    ``routing`` is the node at which the router in ``block`` chooses its experts.
+    """
     for node in block.nodes:
         if node.kind is not Kind.PROJECTION or node.order <= routing.order:
             continue

@@ -62,12 +62,12 @@ class Node:
 
     @property
     def size(self) -> int:
-        """The number of its elements."""
+        """The number of elements in the tensor that this node stands for."""
         return math.prod(self.shape)
 
     @property
     def original(self) -> Node:
-        """The earliest node with these very values."""
+        """The earliest node with these very values, back through copies, casts and reshapes."""
         node = self
         while node.kind is Kind.COPY:
             node = node.parents[0]
@@ -91,7 +91,7 @@ class Call:
     seen: dict[str, Seen] = field(default_factory=dict)
 
     def made(self, node: Node) -> bool:
-        """Say whether a node was made during this call."""
+        """Say whether the tensor that ``node`` stands for was made during this run of a module."""
         return self.start <= node.order < self.stop
 
 

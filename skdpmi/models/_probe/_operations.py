@@ -76,7 +76,7 @@ def name_of(function: Callable[..., object]) -> str:
 
 
 def ignores_values(name: str) -> bool:
-    """Say whether an operation takes only a shape or a dtype from its argument."""
+    """Say whether torch's operation ``name`` takes only a shape or a dtype from its argument."""
     return name.endswith("_like") or name.startswith("new_")
 
 

@@ -29,7 +29,9 @@ _MAX_LABEL = 2**24
 def fresh_places(shape: Sequence[int], channel_axis: int | None) -> Places | None:
     """Return the places of a batch-first tensor whose positions lie in order; None if too many.
 
-    Without a ``channel_axis``, every element is a position.
+    The result's ``labels`` count the positions of all inputs from 1, and have the tensor's
+    ``shape`` but for a size of 1 along ``channel_axis``. Its ``frame`` is the shape of one input's
+    positions. Without a ``channel_axis``, every element is a position.
     """
     labels_shape = list(shape)
     if channel_axis is not None:
@@ -54,13 +56,18 @@ def if_fitting(places: Places | None, shape: Sequence[int]) -> Places | None:
 
 
 def _merged(places: Places, axes: int | Sequence[int], *, keep_axes: bool = True) -> Places:
-    """Return the places after some axes are reduced. Merged positions go by the last of them."""
+    """Return the places after some axes are reduced. Merged positions go by the last of them.
+
+    ``places.labels`` numbers the input and position of each element of a tensor. The largest label
+    along ``axes`` is taken, and with ``keep_axes`` those axes stay, with a size of 1.
+    """
     return Places(places.labels.amax(axes, keep_axes), places.frame)
 
 
 def places_after_projection(source: Node, shape: tuple[int, ...], n_inputs: int) -> Places | None:
     """Return the places of a result of ``shape``, whose layer works on the last axis of ``source``.
 
+    Places label each element with its input and position, and are None if they cannot be followed.
     ``n_inputs`` is the size of the probe's batch.
     """
     if source.places and source.shape and source.shape[:-1] == shape[:-1]:
@@ -84,7 +91,9 @@ def places_after_computing(
 ) -> Places | None:
     """Return the places of a result of ``shape``, which the operation ``name`` has computed.
 
-    ``axes`` are those that it reduces, if it is a reduction. ``n_inputs`` is the batch's size.
+    Places label each element with its input and position, and are None if they cannot be followed.
+    ``parents`` are the nodes of the operation's arguments that depend on the input. ``axes`` are
+    those that it reduces, if it is a reduction. ``n_inputs`` is the batch's size.
     """
     source = parents[0]
     if name == "einsum":
@@ -109,7 +118,11 @@ def places_after_computing(
 
 
 def _places_after_embedding(ids: Node, shape: tuple[int, ...]) -> Places | None:
-    """Return the places of the vectors, of ``shape``, that a table gave for some ids."""
+    """Return the places of the vectors, of ``shape``, that a table gave for some ids.
+
+    Each vector gets the label of its id's input and position. The result is None unless ``ids`` is
+    the node of ids whose places are known, and that no layer has computed.
+    """
     if ids.places is None or ids.depth > 0:  # not the input's ids, but choices that were computed
         return None
     with_channels = Places(ids.places.labels[..., None], ids.places.frame)
@@ -119,7 +132,12 @@ def _places_after_embedding(ids: Node, shape: tuple[int, ...]) -> Places | None:
 def _places_after_resampling(
     name: str, source: Node, shape: tuple[int, ...], n_inputs: int
 ) -> Places | None:
-    """Return the places of a channels-first map of ``shape``, after a convolution or a pooling."""
+    """Return the places of a channels-first map of ``shape``, after a convolution or a pooling.
+
+    ``name`` is that operation's, ``source`` is the node of its input, and ``n_inputs`` is the
+    batch's size. Places label each element with its input and position, and are None if they cannot
+    be followed.
+    """
     keeps_its_grid = source.shape[2:] == shape[2:]
     if source.places and keeps_its_grid:
         if ops.is_convolution(name):  # it mixes the channels
@@ -135,6 +153,9 @@ def _unreliability(parent: Node, shape: tuple[int, ...]) -> tuple[bool, bool, in
 
     In a sum, that is the stream: it has the result's ``shape``, and has passed the fewest layers.
     An input array comes later, because nothing has yet shown which axis holds its channels.
+
+    The key holds whether the parent has another shape, whether it is such an input, and its number
+    of layers.
     """
     is_broadcast = parent.shape != shape
     labels_every_element = parent.places is not None and parent.places.labels.shape == shape
@@ -148,9 +169,11 @@ def places_after_moving(
     kwargs: Mapping[str, object],
     places_of: Callable[[Tensor], Places | None],
 ) -> list[Places] | None:
-    """Return the places of each result of ``function(*args, **kwargs)``, one of the ``MOVES``.
+    """Return the places of each result of ``function(*args, **kwargs)``, which moves elements.
 
-    The function is run again, on the labels that ``places_of`` gives for the tensors that it moves.
+    Places label each element with its input and position. The function, such as a reshape or a
+    slice, is run again on the labels that ``places_of`` gives for the tensors that it moves. The
+    result is None if they cannot be followed.
     """
     torch = require("torch")
     if not args:  # the tensors were given by keyword
@@ -182,7 +205,11 @@ def places_after_moving(
 
 
 def _full_labels(tensor: Tensor, places: Places | None) -> Tensor:
-    """Return a label for each element of a tensor, in its shape and on its device."""
+    """Return a label for each element of a tensor, in its shape and on its device.
+
+    The labels number each element's input and position, and come from ``places``. If that is None,
+    all are 0, which stands for nowhere.
+    """
     labels = places.labels if places else require("torch").tensor(float(NOWHERE))
     return labels.to(tensor.device).expand(tensor.shape)
 

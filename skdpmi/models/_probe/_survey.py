@@ -36,12 +36,17 @@ class _PositionRecorder(Recorder):
     """
 
     def __init__(self, n_inputs: int, n_tokens: int) -> None:
+        """Begin an empty graph, for a batch of ``n_inputs`` texts of ``n_tokens`` tokens each."""
         super().__init__(n_inputs)
         self.n_tokens = n_tokens
         self.capacities: list[int] = []  # for each such table, the most tokens that it allows
 
     def on_lookup(self, table: Tensor, index: object, result: Tensor) -> None:
-        """Note the capacity of ``table``, if ``index`` reads it as a table of positions."""
+        """Note the capacity of ``table``, if ``index`` reads it as a table of positions.
+
+        The lookup was ``result = table[index]``. The capacity is the most tokens that a text may
+        have.
+        """
         if not isinstance(table, require("torch").nn.Parameter) or table.ndim != 2:
             return
         if not (is_tensor(index) and index.ndim in (1, 2) and index.numel()):
@@ -58,7 +63,10 @@ class _PositionRecorder(Recorder):
 def survey(model: Module, root: str, probe: Probe) -> Anatomy:
     """Run a probe once through the tower at the path ``root``, and return what it shows.
 
-    An error of the model is not raised, but is kept as the anatomy's ``failure``.
+    ``probe`` holds a made-up batch and the function that runs it, and an empty ``root`` is the
+    whole model. The result has the repeated ``blocks`` with their MLPs, and in ``seen``, by a
+    module's path and side, the shape and places of the tensor in each call. An error of the model
+    is not raised, but its text is kept as ``failure``, and there are then no blocks.
     """
     tower = model.get_submodule(root)
     modules = dict(tower.named_modules(prefix=root))

@@ -115,7 +115,10 @@ def _first_argument(module: Module) -> str | None:
 
 
 def takes(model: Module, kind: str) -> bool:
-    """Return False if the model says that it is for another kind of input, and else True."""
+    """Return False if the model says that it is for another ``kind`` of input, and else True.
+
+    The kinds are "text", "image" and "array".
+    """
     try:
         towers(model, kind)
     except ValueError:
@@ -124,7 +127,13 @@ def takes(model: Module, kind: str) -> bool:
 
 
 def anatomy_of(model: Module, kind: str, probe: Probe) -> Anatomy:
-    """Return the anatomy of the model's tower for a ``kind`` of input, probing only once."""
+    """Return the anatomy of the model's tower for a ``kind`` of input, probing only once.
+
+    ``kind`` is "text", "image" or "array", and the tower is the part of the model that takes it.
+    ``probe`` holds a made-up batch and the function that runs it. The result has the tower's path
+    as ``root``, its repeated ``blocks`` with their MLPs, what was ``seen`` at each module, and as
+    ``failure`` the text of any error that ended the pass.
+    """
     known = findings(model)
     key = (kind, tuple(probe.batch.shape), probe.batch.dtype)
     if key in known:
@@ -136,7 +145,11 @@ def anatomy_of(model: Module, kind: str, probe: Probe) -> Anatomy:
 
 
 def _survey_towers(model: Module, roots: list[str], probe: Probe) -> Anatomy:
-    """Return the anatomy at the first path. If that fails, a later one with blocks stands in."""
+    """Run ``probe`` through the first of ``roots``, and return the anatomy that it shows.
+
+    ``roots`` are the paths of parts of the model, the best first. If the first fails, a later one
+    that has blocks stands in. If none has, the result is the first's, with its ``failure``.
+    """
     first = survey(model, roots[0], probe)
     if first.failure:
         for root in roots[1:]:

@@ -14,7 +14,10 @@ _NEARLY_ONE = 0.01
 
 
 def ratio(first: Tensor, second: Tensor) -> float:
-    """Return the factor that best turns the second tensor into the first, by least squares."""
+    """Return the factor that best turns the second tensor into the first, by least squares.
+
+    A factor within 1% of 1 is returned as exactly 1.
+    """
     first = first.float()
     second = second.float().to(first.device)
     squared_norm = second.square().sum().clamp(min=1e-30)
@@ -32,7 +35,10 @@ def alike(first: Tensor, second: Tensor, tolerance: float = _ROUNDING) -> bool:
 
 
 def parallel(first: Tensor, second: Tensor, tolerance: float = _ROUNDING) -> bool:
-    """Say whether two tensors have one shape, and are alike but for a positive factor."""
+    """Say whether two tensors have one shape, and are alike but for a positive factor.
+
+    ``tolerance`` is the largest norm of their difference, once each is scaled to a norm of 1.
+    """
     if first.shape != second.shape:
         return False
     first = first.float()

@@ -55,7 +55,10 @@ class Readout:
     def of(cls, model: Module, anatomy: Anatomy, n_tokens: int) -> Readout:
         """Probe a model that predicts the next token, and whose tokenizer has ``n_tokens``.
 
-        Return its readout, or raise NoReadoutError if it has no such direct path.
+        Return its readout, or raise NoReadoutError if it has no such direct path. ``anatomy`` holds
+        the model's blocks. The readout has the final ``norm``, the ``unembedding`` of shape
+        (n_tokens, width), less its mean over the tokens, and the factors on the way: ``gains`` and
+        ``carried`` by a block's path, and ``scale``.
         """
         head = find_head(model, anatomy)
         # A table is often padded with rows that no token has.
@@ -76,7 +79,9 @@ class Readout:
         """Return what each neuron of a site adds to the normed stream: (n_neurons, width).
 
         A row's product with ``unembedding`` is that neuron's push on each logit, for one unit of
-        activation, in a stream whose root mean square is 1.
+        activation, in a stream whose root mean square is 1. ``record`` says where the site lies,
+        and ``width`` is that of the residual stream after the final norm. NoReadoutError is raised
+        if the neurons are not simply added to the stream.
         """
         if record["expert"] is not None:
             raise NoReadoutError("What an expert's neurons write is not read.")
@@ -98,7 +103,12 @@ class Readout:
         return (normed - bias).to(sizes.device) * sizes * factor
 
     def _written(self, block: Block, record: SiteRecord) -> Tensor | None:
-        """Return what one unit of each neuron adds to the stream, (n_neurons, width), if known."""
+        """Return what one unit of each neuron adds to the stream, (n_neurons, width), if known.
+
+        ``record`` describes a site within ``block``, and ``width`` is that of the residual stream.
+        The result is None unless the site is the stream, the MLP's output or its hidden units, and
+        the way from there is known.
+        """
         torch = require("torch")
         port = site_of(record).port
         n_neurons = record["width"]

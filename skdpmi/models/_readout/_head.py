@@ -34,7 +34,11 @@ class Head(NamedTuple):
 
 
 def find_head(model: Module, anatomy: Anatomy) -> Head:
-    """Return the modules that turn the stream into logits, or raise NoReadoutError."""
+    """Return the modules that turn the stream into logits, or raise NoReadoutError.
+
+    ``anatomy`` holds the model's blocks. In the result, the logits are
+    ``scale * unembedding(norm(stream))``, and ``width`` is the number of units in the stream.
+    """
     refusal = NoReadoutError(
         f"In {type(model).__name__}, more than a norm and an unembedding lie between the last "
         "block and the logits."
@@ -66,7 +70,10 @@ def find_head(model: Module, anatomy: Anatomy) -> Head:
 
 
 def _modules_after(anatomy: Anatomy, block: Block, *, n_in: int, n_out: int) -> list[str]:
-    """Return the paths of the modules that ran after a block, from ``n_in`` units to ``n_out``."""
+    """Return the paths of the modules that ran after a block, from ``n_in`` units to ``n_out``.
+
+    The two numbers are the sizes of the last axis of a module's input and of its output.
+    """
     ran = [path for path, side in anatomy.seen if side == "input"]
     paths = []
     for path in ran[ran.index(block.path) + 1 :]:
@@ -88,11 +95,11 @@ def _is_the_norm(module: Module, stream: Tensor, normed: Tensor) -> bool:
 
 
 def _scale_after(model: Module, unembedding: Module) -> float:
-    """Return the factor between the output of the ``unembedding`` and the model's logits."""
+    """Return the factor by which the output of the module ``unembedding`` becomes the logits."""
     shrunk_outputs: list[Tensor] = []
 
     def shrink(module: Module, args: object, output: Tensor) -> Tensor:
-        """Replace the unembedding's output by a small multiple of it, which is also kept."""
+        """As a hook, keep and return a small multiple of the unembedding's ``output``."""
         largest = output.abs().max().clamp(min=1e-6)
         shrunk_outputs.append(output * (_SMALL_LOGIT / largest))
         return shrunk_outputs[-1].clone()

@@ -41,14 +41,20 @@ def logits_of_text(model: Module, ids: np.ndarray) -> Tensor:
 
 
 def check_classifies(model: Module, anatomy: Anatomy) -> None:
-    """Raise NoReadoutError unless the model gives one row of scores for each input."""
+    """Raise NoReadoutError unless the model gives one row of scores for each input.
+
+    That is judged by the shape of its output in the probe that gave ``anatomy``.
+    """
     if len(_output_shape(anatomy)) != 2:
         name = type(model).__name__
         raise NoReadoutError(f"{name} has no output head that gives a score for each class.")
 
 
 def check_predicts_tokens(model: Module, anatomy: Anatomy) -> None:
-    """Raise NoReadoutError unless the model scores each next token from the earlier ones alone."""
+    """Raise NoReadoutError unless the model scores each next token from the earlier ones alone.
+
+    ``anatomy`` has the shape of its output in a probe. The model is also run on two short texts.
+    """
     name = type(model).__name__
     shape = _output_shape(anatomy)
     if len(shape) != 3 or shape[-1] != n_embeddings(model):

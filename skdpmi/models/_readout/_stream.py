@@ -54,7 +54,12 @@ class _Response(NamedTuple):
 
 
 def stream_factors(model: Module, anatomy: Anatomy, width: int) -> StreamFactors:
-    """Probe each block of a language model whose stream has ``width`` units; return its factors."""
+    """Probe each block of a language model whose stream has ``width`` units; return its factors.
+
+    Both fields of the result go by the path of a block in ``anatomy``. ``gains``, each of shape
+    (width,), multiply the MLP's output as its block adds it to the stream, and are absent where it
+    is not so added. ``carried`` is what all the later blocks together multiply the stream by.
+    """
     probe = partial(_probe_blocks, model, anatomy, width)
     block_factors = _block_factors(probe(_huge_stream, n_copies=1, at_input=True))
     gains = {}
@@ -86,6 +91,8 @@ def _block_factors(responses: dict[str, _Response]) -> dict[str, float]:
     """Return, by path, what each block multiplies the stream by, from its response to a huge one.
 
     A block with a norm on the stream itself brings that back to its usual size, and is left out.
+    ``responses`` go by path too. Each has the noise that was ``injected`` as the block's input, and
+    the ``stream`` that it then gave.
     """
     factors = {}
     for path, response in responses.items():
@@ -98,7 +105,11 @@ def _block_factors(responses: dict[str, _Response]) -> dict[str, float]:
 
 
 def _later_factors(blocks: list[Block], block_factors: dict[str, float]) -> dict[str, float]:
-    """Return, by each block's path, the product of the factors of all the blocks after it."""
+    """Return, by each block's path, the product of the factors of all the blocks after it.
+
+    ``blocks`` are in the order in which they run. ``block_factors`` holds by path what each
+    multiplies the stream by, and a block that it lacks counts as 1.
+    """
     products = {}
     product = 1.0
     for block in reversed(blocks):
@@ -110,7 +121,10 @@ def _later_factors(blocks: list[Block], block_factors: dict[str, float]) -> dict
 def _local_gain(response: _Response, unscaled_gain: Tensor | None) -> Tensor | None:
     """Return each unit's gain, (width,), from the response to small steps; None if there were none.
 
-    An ``unscaled_gain`` is less noisy, so where one is known the steps only set its size.
+    A gain is the change in a block's output for a unit of change in its MLP's output. ``response``
+    has the MLP outputs that were ``injected`` and the ``stream`` that the block gave, both of shape
+    (n_copies, n_tokens, width). An ``unscaled_gain``, of shape (width,), is right but for its size
+    and is less noisy, so where one is known the steps only set its size.
     """
     # The first copy took no step. The first token is left out, as its stream is often enormous.
     steps = response.injected[1:, 1:] - response.injected[0, 1:]
@@ -140,14 +154,21 @@ def _huge_stream(stream: Tensor) -> Tensor:
 
 
 def _large_outputs(output: Tensor) -> Tensor:
-    """Return, in place of three copies of an MLP's output: zeros, a large constant, and noise."""
+    """Return, in place of three copies of an MLP's output: zeros, a large constant, and noise.
+
+    ``output`` and the result have the shape (3, n_tokens, width).
+    """
     zeros = 0 * output[0]
     noise = 2 * _noise(output)[0]  # larger than the constant, so that a norm gives itself away
     return _LARGE * require("torch").stack([zeros, zeros + 1, noise])
 
 
 def _small_steps(output: Tensor) -> Tensor:
-    """Return copies of an MLP's output, each but the first moved by a small random step."""
+    """Return copies of an MLP's output, each but the first moved by a small random step.
+
+    ``output`` already holds the copies. It and the result have the shape
+    (n_copies, n_tokens, width).
+    """
     steps = _SMALL * root_mean_square(output) * _noise(output)
     moved = (output + steps).to(output)
     moved[0] = output[0]
@@ -166,7 +187,9 @@ def _probe_blocks(
     """Run copies of one text, and return each block's response to an edit, by the block's path.
 
     ``edit`` replaces each MLP's output or, with ``at_input``, each block's input. It takes and
-    returns the shape (n_copies, n_tokens, width). A block with other shapes has no response.
+    returns the shape (n_copies, n_tokens, width). A block with other shapes has no response. A
+    response has the edit that was ``injected``, and the ``stream`` that the block then gave, both
+    of that shape. ``width`` is the number of units in the stream.
     """
     weight = first_weight(model)
     tokens = np.tile(probe_tokens(model)[0], (n_copies, 1))
@@ -175,22 +198,25 @@ def _probe_blocks(
     responses: dict[str, _Response] = {}
 
     def inject(path: str, value: object) -> None:
-        """Overwrite the first tensor in a hook's ``value`` with its edit, for one block."""
+        """Overwrite the first tensor in ``value`` with its edit, for the block at ``path``."""
         tensor = tensors_in(value)[0]
         if tensor.numel() == np.prod(shape):
             injected[path] = edit(tensor.reshape(shape))
             tensor.copy_(injected[path].reshape(tensor.shape))
 
     def inject_input(path: str, module: Module, args: tuple, kwargs: dict) -> None:
-        """Edit a block's input, as a hook before it runs."""
+        """Edit the input of the block at ``path``, as a hook before it runs."""
         inject(path, (args, kwargs))
 
     def inject_output(path: str, module: Module, args: tuple, output: object) -> None:
-        """Edit an MLP's output, as a hook after it has run."""
+        """Edit the output of the MLP in the block at ``path``, as a hook on that MLP."""
         inject(path, output)
 
     def read(path: str, module: Module, args: tuple, output: object) -> None:
-        """Keep a block's response, as a hook after it has run."""
+        """Keep the response of the block at ``path``, as a hook after it has run.
+
+        Every copy in its ``output`` is then overwritten with the first.
+        """
         stream = tensors_in(output)[0]
         if stream.shape == shape and path in injected:
             responses[path] = _Response(
