@@ -24,6 +24,10 @@ class Fitted(NamedTuple):
 
 @cache
 def fitted_for(are_images: bool) -> Fitted:
-    """Return the package's fit for images, or else that for text."""
+    """Return the package's fit for images, or else that for text.
+
+    It holds the numbers that were fitted to readings of neurons: the power of the whitening, the
+    regressions of a pair's chance and of the verdicts, and how confidence fades.
+    """
     stored = json.loads((files(__package__) / "fitted.json").read_bytes())
     return Fitted(**stored["image" if are_images else "text"])

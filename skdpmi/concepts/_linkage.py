@@ -23,7 +23,13 @@ def average_linkage(similarities: np.ndarray, cut: float) -> np.ndarray:
 def _cluster_each(
     means: np.ndarray, cut: float, clusters: np.ndarray, sizes: np.ndarray, chain: np.ndarray
 ) -> None:
-    """Run ``_cluster`` on each matrix of ``means``, with its row of ``clusters`` and ``sizes``."""
+    """Run ``_cluster`` on each matrix of ``means``, with its row of ``clusters`` and ``sizes``.
+
+    ``means``, (n_matrices, n_items, n_items), are similarities, and those over ``cut`` merge.
+    ``clusters``, (n_matrices, n_items), arrives as each item's index, and ends as that of its
+    cluster's first member. ``sizes`` arrives as ones in that shape. It is used up, as is ``means``,
+    and ``chain`` is room for n_items integers.
+    """
     for matrix in range(len(means)):
         _cluster(means[matrix], cut, clusters[matrix], sizes[matrix], chain)
 
@@ -36,6 +42,8 @@ def _cluster(
 
     ``means`` holds the mean similarity of two clusters, and ``sizes`` their members. Both are used
     up: a size of 0 marks a cluster that is gone or final. ``chain`` is room for one of each item.
+    ``clusters`` arrives as each item's index, and ends as that of its cluster's first member, once
+    no two clusters have a mean over ``cut``.
     """
     length = 0
     for first in range(len(means)):
@@ -61,7 +69,9 @@ def _cluster(
 def _nearest(means: np.ndarray, cluster: int, previous: int, sizes: np.ndarray, cut: float) -> int:
     """Return the open cluster that is nearest to ``cluster``, or -1 if none is over ``cut``.
 
-    ``means`` are its similarities. ``previous`` in the chain wins a tie, so that the chain ends.
+    Clusters are indices. ``means`` are its similarities to all of them, and a cluster is open while
+    its entry in ``sizes`` is not 0. ``previous`` is the one before it in the chain, or -1. It wins
+    a tie, so that the chain ends.
     """
     nearest = previous
     best = cut if previous < 0 else means[previous]
@@ -76,7 +86,11 @@ def _nearest(means: np.ndarray, cluster: int, previous: int, sizes: np.ndarray, 
 def _merge(
     means: np.ndarray, clusters: np.ndarray, sizes: np.ndarray, kept: int, gone: int
 ) -> None:
-    """Join the cluster ``gone`` to ``kept``, and update the three arrays in place."""
+    """Join the cluster ``gone`` to ``kept``, and update the three arrays in place.
+
+    Both are indices. ``means`` is the square matrix of the clusters' mean similarities,
+    ``clusters`` has each item's cluster, and ``sizes`` each cluster's number of members.
+    """
     share = sizes[gone] / (sizes[kept] + sizes[gone])
     for other in range(len(means)):
         means[kept, other] += share * (means[gone, other] - means[kept, other])

@@ -26,7 +26,9 @@ def balanced_design(
 ) -> Design:
     """Return the counts ``n_features``, equally often and shuffled, in groups that each have all.
 
-    There are fewer than ``n_groups`` if the neurons are too few to give each group every count.
+    There are fewer than ``n_groups`` if the neurons are too few to give each group every count. The
+    result has each neuron's count as ``k_true`` and the number of its group as ``groups``, each
+    (n_neurons,).
     """
     check_integer("n_neurons", n_neurons)
     check_integer("n_groups", n_groups)

@@ -136,7 +136,8 @@ def _configurations(
 def _count_features(W: np.ndarray, threshold: str) -> np.ndarray:
     """Return each neuron's number of large weights in ``W``, (n_layers, n_neurons, n_features).
 
-    The result has the shape (n_layers, n_neurons). ``threshold`` is "absolute" or "relative".
+    The result has the shape (n_layers, n_neurons). With the ``threshold`` "absolute", a weight is
+    large if its size exceeds ``_CUTOFF``; with "relative", that share of the neuron's largest.
     """
     sizes = abs(W)
     if threshold == "relative":
@@ -172,7 +173,8 @@ def _gradient(W: np.ndarray, features: np.ndarray) -> np.ndarray:
 def _train(W: np.ndarray, sparsity: float, n_steps: int, rng: np.random.RandomState) -> np.ndarray:
     """Return ``W``, of shape (n_layers, n_neurons, n_features), after ``n_steps`` of Adam.
 
-    The layers share each batch, but start apart.
+    The layers share each batch, but start apart. ``sparsity`` is the chance that a feature is off
+    in a training input.
     """
     mean = np.zeros_like(W)
     mean_square = np.zeros_like(W)

@@ -29,7 +29,14 @@ class SolverPoints(NamedTuple):
 def fit_converged(
     sketch: Sketch, prior: Prior, *, max_components: int, max_iter: int, tol: float
 ) -> Mixtures:
-    """Return each neuron's mixture of the best evidence bound that a search by splits finds."""
+    """Return each neuron's mixture of the best evidence bound that a search by splits finds.
+
+    ``sketch`` has weighted points for each neuron. Each fit in the search takes at most
+    ``max_iter`` steps, and stops when one gains under ``tol``. The result's ``weights``, ``means``
+    and ``deviations`` have a row for each neuron and a column for each component. They are on the
+    standardised scale, which its ``location`` and ``scale`` undo, and an unused component has
+    weight 0.
+    """
     points, weights, location, scale = _solver_points(sketch)
     varies = to_numpy(scale) > 0
     sizes = np.where(sketch.counts() <= MAX_COARSE_OBSERVATIONS, SIZE // 2, SIZE)
@@ -60,8 +67,10 @@ def search_points(
 ) -> Fits:
     """Return the best fit that the search by splits finds for each row, in numpy arrays.
 
-    ``points`` are standardised, and like ``weights`` of shape (n_rows, n_points). Tensors go to
-    the torch engine, and arrays to numba's.
+    ``points`` are standardised, and like ``weights`` of shape (n_rows, n_points). Tensors go to the
+    torch engine, and arrays to numba's. Each fit takes at most ``max_iter`` steps, and stops when
+    one gains under ``tol``. The fits hold ``stats`` (each component's count, sum and sum of
+    squares), the evidence bounds as ``objectives``, and the mask ``converged``.
     """
     if not is_tensor(points):
         fits = Fits.allocate(len(points), max_components)
@@ -86,8 +95,12 @@ def fit_paper(
 ) -> Mixtures:
     """Return each neuron's mixture by the published recipe: the best of several random starts.
 
-    ``values`` is float64, of shape (n_neurons, n_observations). ``draws`` holds the uniform
-    numbers of the k-means++ starts, as (n_starts, max_components).
+    ``values`` is float64, of shape (n_neurons, n_observations). ``draws`` holds the uniform numbers
+    of the k-means++ starts, as (n_starts, max_components). A start stops after ``max_iter``
+    updates, or when its bound changes by under ``tol``. The result's ``weights``, ``means`` and
+    ``deviations`` have a row for each neuron and a column for each component. They are on the
+    standardised scale, which its ``location`` and ``scale`` undo, and an unused component has
+    weight 0.
     """
     n_neurons, n_observations = values.shape
     max_components = draws.shape[1]
@@ -144,7 +157,11 @@ def split_gain(sketch: Sketch, prior: Prior) -> np.ndarray:
 
 
 def _solver_points(sketch: Sketch) -> SolverPoints:
-    """Return the sketch's points without far outliers, and standardised."""
+    """Return the sketch's points without far outliers, and standardised.
+
+    ``points`` and ``weights`` have the shape (n_neurons, n_points). ``location`` and ``scale``,
+    each (n_neurons,), are the mean and the deviation that were removed.
+    """
     kept = sketch.without_outliers()
     standard = standardize(kept.points, kept.weights)
     return SolverPoints(standard.points, kept.weights, standard.location, standard.scale)
@@ -166,8 +183,10 @@ def _mixtures(
 ) -> Mixtures:
     """Return the posterior means that ``stats`` imply, as scikit-learn reports them.
 
-    ``stats`` has the shape (n_neurons, max_components, 3), and ``present`` marks the components
-    that exist. The other arrays have one entry for each neuron, and are passed on.
+    ``stats``, (n_neurons, max_components, 3), has each component's count, sum and sum of squares on
+    the standardised scale, where the result's components are too. ``present`` is a mask of those
+    that exist. The other arrays have one entry for each neuron, and are passed on: the mean and the
+    deviation that were removed, whether the fit converged, and its evidence bound.
     """
     counts = stats[..., COUNT]
     components = posterior(counts, stats[..., SUM], stats[..., SQUARES], prior)
@@ -185,8 +204,9 @@ def _mixtures(
 def _stick_weights(counts: np.ndarray, present: np.ndarray, alpha: float) -> np.ndarray:
     """Return the weights of Eq. 35, renormalised over the ``present`` components.
 
-    Like ``counts``, they have the shape (n_neurons, max_components). Each component breaks off
-    its expected share of what the earlier ones left of a stick.
+    Like ``counts``, they have the shape (n_neurons, max_components). Each component breaks off its
+    expected share of what the earlier ones left of a stick. ``counts`` are the components' numbers
+    of observations, ``present`` is a mask, and ``alpha`` is the Dirichlet process's concentration.
     """
     counts_from_here = counts[:, ::-1].cumsum(axis=1)[:, ::-1]
     shares = (1 + counts) / (1 + alpha + counts_from_here)

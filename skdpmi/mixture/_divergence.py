@@ -17,9 +17,10 @@ def jsd_quadrature(
 ) -> np.ndarray:
     """Return the divergence of each pair, to better than 1e-4 at any ratio of deviations.
 
-    All arrays have the shape (n_pairs,). With t = q / p, the divergence is
-    1 - E_p[log(1 + t) + t log(1 + 1 / t)] / log 4. Taking p as the narrower Gaussian leaves a
-    smooth integrand, for which the trapezoid rule converges geometrically.
+    A pair is two Gaussians, and its divergence is Jensen and Shannon's, in bits. All arrays have
+    the shape (n_pairs,). With t = q / p, the divergence is 1 - E_p[log(1 + t) + t log(1 + 1 / t)] /
+    log 4. Taking p as the narrower Gaussian leaves a smooth integrand, for which the trapezoid rule
+    converges geometrically.
     """
     narrow = np.minimum(deviation_a, deviation_b)
     wide = np.maximum(deviation_a, deviation_b)
@@ -38,7 +39,8 @@ def jsd_monte_carlo(
 ) -> np.ndarray:
     """Return the divergence of each pair by Algorithm 1, as (n_pairs,) like the first four arrays.
 
-    ``draws`` are standard normal, of shape (n_draws,). Each Gaussian of every pair gets half.
+    A pair is two Gaussians, and its divergence is Jensen and Shannon's, in bits. ``draws`` are
+    standard normal, of shape (n_draws,). Each Gaussian of every pair gets half.
     """
     draws_a, draws_b = np.array_split(draws, 2)
     overlap = np.zeros(len(mean_a))

@@ -40,8 +40,10 @@ class Mixtures:
     def separation(self, active: np.ndarray, draws: np.ndarray | None = None) -> np.ndarray:
         """Return the mean divergence over pairs of ``active`` components (Eq. 4), as (n_neurons,).
 
-        A neuron with one active component gets 0. Given standard normal ``draws``, the
-        divergences are by Monte Carlo, and otherwise by quadrature.
+        ``active`` is a mask, (n_neurons, max_components), of the components that count. The
+        divergence is Jensen and Shannon's, in bits. A neuron with one active component gets 0.
+        Given standard normal ``draws``, the divergences are by Monte Carlo, and otherwise by
+        quadrature.
         """
         both_active = active[:, :, None] & active[:, None, :]
         # Above the diagonal, each pair comes once.

@@ -93,6 +93,8 @@ def posterior(count: Values, total: Values, squares: Values, prior: Prior) -> Po
     """Return the posterior of components with these sums of 1, x and x**2. This is the M-step.
 
     The sums are numbers, or arrays or tensors of one shape, which the result's fields have too.
+    Those are the ``mean``, its weight ``beta``, the degrees of freedom ``nu``, and the ``scatter``,
+    which over ``nu`` is the variance.
     """
     beta = prior.mean_precision + count
     mean = (prior.mean_precision * prior.mean + total) / beta
@@ -118,7 +120,7 @@ class Fits(NamedTuple):
         )
 
     def put(self, rows: Array, fits: "Fits") -> None:
-        """Overwrite ``rows`` with ``fits``, which has one entry for each of them."""
+        """Overwrite ``rows``, indices or a mask, with ``fits``, which has one entry for each."""
         self.stats[rows] = fits.stats
         self.objectives[rows] = fits.objectives
         self.converged[rows] = fits.converged

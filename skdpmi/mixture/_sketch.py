@@ -45,7 +45,11 @@ class Sketch:
 
     @classmethod
     def of(cls, values: Array, *, threshold: float = 0.0) -> "Sketch":
-        """Return the sketch of finite ``values`` of shape (n_neurons, n_observations)."""
+        """Return the sketch of finite ``values`` of shape (n_neurons, n_observations).
+
+        It has ``SIZE`` weighted points for each neuron. An observation above ``threshold`` is
+        active, and no point stands for both active and inactive ones.
+        """
         if is_tensor(values):
             ordered = values.sort(dim=1).values.double()
         else:
@@ -120,7 +124,7 @@ class Sketch:
         return Sketch(points, weights, self.threshold)
 
     def __getitem__(self, rows: slice | Array) -> "Sketch":
-        """Return the sketch of the neurons in ``rows``."""
+        """Return the sketch of the neurons in ``rows``: a slice, indices or a mask."""
         return Sketch(self.points[rows], self.weights[rows], self.threshold)
 
     def in_float64(self) -> "Sketch":
@@ -171,7 +175,11 @@ class Sketch:
         return self._restrict((points >= floor) & (points <= ceiling))
 
     def histograms(self, n_bins: int) -> Histograms:
-        """Return each neuron's counts in ``n_bins`` even bins, without far outliers."""
+        """Return each neuron's counts in ``n_bins`` even bins, without far outliers.
+
+        ``counts`` has the shape (n_neurons, n_bins), and may be fractional. ``low`` and ``high``,
+        each (n_neurons,), are the outer edges of the bins.
+        """
         kept = self.in_float64().without_outliers()
         lowest = kept.points[:, 0]
         highest = kept.points[:, -1]

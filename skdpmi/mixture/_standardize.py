@@ -19,7 +19,9 @@ class Standardized(NamedTuple):
 def standardize(points: Array, weights: Array) -> Standardized:
     """Return weighted points at mean 0 and variance 1, with each row's mean and deviation.
 
-    ``points`` has the shape (n_neurons, n_points). ``weights`` has too, or one row for all.
+    ``points`` has the shape (n_neurons, n_points). ``weights`` has too, or one row for all. The
+    result's ``points`` are (original - ``location``) / ``scale``. Those two have the shape
+    (n_neurons,), and a constant row has a scale of 0.
     """
     xp = namespace(points)
     lowest = xp.amin(points, 1)[:, None]
@@ -39,6 +41,10 @@ def standardize(points: Array, weights: Array) -> Standardized:
 
 
 def standardize_values(values: Array) -> Standardized:
-    """Return ``values``, of shape (n_neurons, n_observations), standardised with equal weights."""
+    """Return ``values``, of shape (n_neurons, n_observations), standardised with equal weights.
+
+    The result has the new ``points`` in that shape, and each row's mean and deviation as
+    ``location`` and ``scale``.
+    """
     ones = np.ones((1, values.shape[1]))
     return standardize(values, like(ones, values))

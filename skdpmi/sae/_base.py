@@ -34,7 +34,11 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def transform(self, X: Matrix) -> np.ndarray | Sparse:
-        """Return the latents of ``X``, of shape (n_inputs, n_latents)."""
+        """Return the latents of ``X``, of shape (n_inputs, n_latents).
+
+        ``X`` holds activations, of shape (n_inputs, n_neurons). The latents are a sparse array if
+        ``sparse_output`` is set.
+        """
         X = self._check(X)
         latents = sparse.vstack([self._encode(chunk) for chunk in self._chunks(X)])
         if self.sparse_output:
@@ -42,7 +46,10 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return latents.toarray()
 
     def inverse_transform(self, X: Matrix) -> np.ndarray:
-        """Return the activations that the latents ``X`` stand for."""
+        """Return the activations that the latents ``X`` stand for.
+
+        ``X`` has the shape (n_inputs, n_latents), and the result (n_inputs, n_neurons).
+        """
         check_is_fitted(self)
         if is_tensor(X):
             X = to_numpy(X)
@@ -52,7 +59,10 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self._decode(latents)
 
     def score(self, X: Matrix, y: ArrayLike | None = None) -> float:
-        """Return the reconstruction's R², over all neurons together (Eq. 79)."""
+        """Return the reconstruction's R², over all neurons together (Eq. 79).
+
+        ``X`` holds activations, of shape (n_inputs, n_neurons). ``y`` is ignored.
+        """
         X = self._check(X)
         mean = X.mean(axis=0, dtype=np.float64)
         error = 0.0
@@ -67,7 +77,10 @@ class BaseSAE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return 1.0 if error == 0 else 0.0
 
     def dead_share(self, X: Matrix) -> float:
-        """Return the share of latents that are active on no row of ``X``."""
+        """Return the share of latents that are active on no row of ``X``.
+
+        ``X`` holds activations, of shape (n_inputs, n_neurons).
+        """
         X = self._check(X)
         is_used = np.zeros(self._n_features_out, bool)
         for chunk in self._chunks(X):

@@ -80,6 +80,14 @@ class BudgetedSAE(BaseSAE):
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
+        """Store the parameters of autoencoders that share a budget of ``n_latents``.
+
+        ``scorer``, or an array of scores, sorts the neurons into groups of equal size. ``shares``
+        are the groups' parts of the budget, from the lowest scores up. Each group gets a clone of
+        ``sae``, which keeps ``active_share`` times as many latents for an input as the group has
+        neurons. The scorer sees at most ``max_observations`` inputs. The class describes every
+        parameter.
+        """
         self.scorer = scorer
         self.n_latents = n_latents
         self.shares = shares
@@ -91,7 +99,10 @@ class BudgetedSAE(BaseSAE):
         self.random_state = random_state
 
     def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
-        """Score and group the columns of ``X``, of shape (n_inputs, n_neurons), and train."""
+        """Score and group the columns of ``X``, of shape (n_inputs, n_neurons), and train.
+
+        ``y`` is ignored. Returns the autoencoder itself.
+        """
         values = self._check(X, reset=True)
         check_real("active_share", self.active_share, 0)
         check_integer("max_observations", self.max_observations, 2, optional=True)
@@ -120,7 +131,11 @@ class BudgetedSAE(BaseSAE):
         return self
 
     def describe(self, X: Matrix) -> pd.DataFrame:
-        """Return each group's size and budget and, on ``X``, its ``r2`` and ``dead_share``."""
+        """Return each group's size and budget and, on ``X``, its ``r2`` and ``dead_share``.
+
+        ``X`` holds activations, of shape (n_inputs, n_neurons). The table has a row for each group,
+        lowest scores first, and the size and the budget are ``n_neurons`` and ``n_latents``.
+        """
         X = self._check(X)
         rows = []
         for group, sae in enumerate(self.saes_):

@@ -93,6 +93,11 @@ class TopKSAE(BaseSAE):
         random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters of an autoencoder that keeps ``k`` of ``n_latents`` for each input.
+
+        By default it has four latents for each neuron, and keeps 1% of them. ``select`` ranks them
+        by "magnitude" or by "value". The class describes every parameter.
+        """
         self.n_latents = n_latents
         self.k = k
         self.select = select
@@ -104,7 +109,10 @@ class TopKSAE(BaseSAE):
         self.verbose = verbose
 
     def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
-        """Train on ``X``, of shape (n_inputs, n_neurons)."""
+        """Train on ``X``, of shape (n_inputs, n_neurons).
+
+        ``y`` is ignored. Returns the autoencoder itself.
+        """
         X = self._check(X, reset=True)
         n_neurons = X.shape[1]
         check_integer("n_latents", self.n_latents, optional=True)
@@ -137,7 +145,10 @@ class TopKSAE(BaseSAE):
     def _train(
         self, X: np.ndarray, mean: np.ndarray, scale: float, rng: np.random.RandomState
     ) -> None:
-        """Set the weights by Adam from a random start, on batches of ``(X - mean) / scale``."""
+        """Set the weights by Adam from a random start, on batches of ``(X - mean) / scale``.
+
+        ``X`` has the shape (n_inputs, n_neurons), and ``mean`` (n_neurons,).
+        """
         self.decoder_ = rng.standard_normal((self._n_features_out, X.shape[1])).astype(X.dtype)
         self._normalize_decoder()
         self.encoder_ = self.decoder_ / 2  # each latent starts by reading what it writes
@@ -161,7 +172,11 @@ class TopKSAE(BaseSAE):
             self._normalize_decoder()
 
     def _gradients(self, batch: np.ndarray) -> Weights:
-        """Return the gradients of the mean squared error on ``batch``, (n_inputs, n_neurons)."""
+        """Return the gradients of the mean squared error on ``batch``, (n_inputs, n_neurons).
+
+        The result has one for each of ``encoder``, ``encoder_bias``, ``decoder`` and
+        ``decoder_bias``, in that array's shape.
+        """
         latents = self._encode(batch)
         by_output = (self._decode(latents) - batch) * (2 / len(batch))
         # Only the k latents that an input kept have a gradient, so it is as sparse as they are.

@@ -73,7 +73,10 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         raise NotImplementedError
 
     def fit(self, X: Matrix, y: ArrayLike | None = None) -> Self:
-        """Check the parameters and ``X``, of shape (n_neurons, n_observations)."""
+        """Check the parameters and ``X``, of shape (n_neurons, n_observations).
+
+        ``y`` is ignored. Returns the scorer itself.
+        """
         self._check_parameters()
         neurons = check_neurons(X)
         for rows in self._blocks(neurons.values.shape):
@@ -82,13 +85,17 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> np.ndarray:
-        """Return the scores as one column, of shape (n_neurons, 1)."""
+        """Return the scores as one column, of shape (n_neurons, 1).
+
+        ``X`` has the shape (n_neurons, n_observations).
+        """
         return self.score_samples(X)[:, None]
 
     def score_features(self, A: Matrix, y: ArrayLike | None = None) -> np.ndarray:
         """Score the columns of ``A``, of shape (n_inputs, n_neurons). Fits ``SelectKBest``.
 
-        A scorer that compares inputs, and has not been fitted, describes them by ``A`` itself.
+        A scorer that compares inputs, and has not been fitted, describes them by ``A`` itself. The
+        scores have the shape (n_neurons,), and ``y`` is ignored.
         """
         neurons = neuron_rows(as_pandas(A))
         if get_tags(self).requires_fit and not hasattr(self, "n_features_in_"):
@@ -98,13 +105,14 @@ class BaseScorer(TransformerMixin, BaseEstimator):
     def score(self, X: Matrix, y: ArrayLike) -> float:
         """Return Spearman's rho of the scores with ``y``, which has a true value for each neuron.
 
-        ``GridSearchCV`` and ``cross_val_score`` use this unless they are given ``scoring=``.
+        ``X`` has the shape (n_neurons, n_observations). ``GridSearchCV`` and ``cross_val_score``
+        use this unless they are given ``scoring=``.
         """
         scores = self.score_samples(X)
         return float(spearman(scores, check_truth(y, len(scores))))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Return the name of the one output column."""
+        """Return the name of the one output column, in an array. ``input_features`` is ignored."""
         return np.array([self._name], dtype=object)
 
     def _check_parameters(self) -> None:
@@ -114,7 +122,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         """Return a mask of the neurons of ``X`` that fire too seldom for a score to mean anything.
 
         Those leave their usual value only a few times, or are hardly ever active where only their
-        active values count.
+        active values count. ``X`` has a row for each neuron, and the mask an entry.
         """
         neurons = check_neurons(X)
         n_needed = np.clip(neurons.values.shape[1] // MIN_FIRINGS, 1, MIN_FIRINGS)
@@ -135,7 +143,11 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return np.concatenate(is_rare)
 
     def _record_shape(self, X: Matrix, neurons: Neurons) -> None:
-        """Set ``n_features_in_`` and, where the observations have names, ``feature_names_in_``."""
+        """Set ``n_features_in_`` and, where the observations have names, ``feature_names_in_``.
+
+        ``X`` is the matrix as it was given, and ``neurons`` its checked form. Its features are its
+        columns, the observations.
+        """
         has_names = (
             isinstance(X, pd.DataFrame)
             and X.columns.inferred_type == "string"
@@ -148,7 +160,11 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return row_blocks(shape, getattr(self, "n_jobs", None))
 
     def _map(self, function: Callable[[Array], Columns], neurons: Neurons) -> Columns:
-        """Return the columns that ``function`` gives for every block of ``neurons``, joined."""
+        """Return the columns that ``function`` gives for every block of ``neurons``, joined.
+
+        ``function`` takes some rows, (n_rows, n_observations), and returns arrays by name, each
+        with an entry for every row.
+        """
         return concatenate(self._gather(function, neurons.take, neurons.values.shape))
 
     def _gather(
@@ -157,7 +173,11 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         take: Callable[[slice], Block],
         shape: tuple[int, ...],
     ) -> list[Result]:
-        """Return ``function(take(rows))`` for each block of the rows of ``shape``, in parallel."""
+        """Return ``function(take(rows))`` for each block of the rows of ``shape``, in parallel.
+
+        ``shape`` is (n_neurons, n_observations), and ``take`` gives the block for a slice of its
+        rows. The results are in the order of the blocks.
+        """
         progress = self._name if self.verbose else None
         return map_blocks(function, take, self._blocks(shape), self._n_workers(), progress)
 
@@ -175,7 +195,11 @@ class BaseScorer(TransformerMixin, BaseEstimator):
 
 
 def fitted_clone(scorer: Scorer, X: Matrix, **given: object) -> Scorer:
-    """Return a clone of any scorer, fitted on ``X`` with those of ``given`` that its fit takes."""
+    """Return a clone of any scorer, fitted on ``X`` with those of ``given`` that its fit takes.
+
+    ``X`` has a row for each neuron. ``given`` are keywords for ``fit``; one that is None is left
+    out.
+    """
     taken = {}
     for name, value in given.items():
         if value is not None and has_fit_parameter(scorer, name):
@@ -184,7 +208,10 @@ def fitted_clone(scorer: Scorer, X: Matrix, **given: object) -> Scorer:
 
 
 def are_rare(scorer: Scorer, X: Matrix) -> np.ndarray:
-    """Return a mask of the neurons of ``X`` that fire too seldom for any fitted ``scorer``."""
+    """Return a mask, (n_neurons,), of the rows of ``X`` that fire too seldom for a score.
+
+    ``scorer`` is fitted. One from another package is judged by the rule of ``BaseScorer``.
+    """
     ours = scorer if isinstance(scorer, BaseScorer) else BaseScorer()
     return ours._is_rare(X)
 
@@ -208,6 +235,12 @@ class HistogramScorer(BaseScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters, which choose the values of a neuron that are scored.
+
+        ``observations`` is "all", or "active" for those above ``activity_threshold``. ``top_k``
+        keeps only so many of the largest. ``n_jobs`` counts threads, and ``verbose`` shows a
+        progress bar.
+        """
         self.observations = observations
         self.top_k = top_k
         self.activity_threshold = activity_threshold
@@ -219,6 +252,17 @@ class HistogramScorer(BaseScorer):
         raise NotImplementedError
 
     def score_samples(self, X: Matrix) -> np.ndarray:
+        """Score each neuron on its own values, whatever their order.
+
+        Parameters
+        ----------
+        X : array, DataFrame, tensor or sparse matrix of shape (n_neurons, n_observations)
+            One row per neuron.
+
+        Returns
+        -------
+        ndarray of shape (n_neurons,)
+        """
         self._check_parameters()
         return self._map(self._evaluate_block, check_neurons(X))["score"]
 
@@ -238,7 +282,11 @@ class HistogramScorer(BaseScorer):
         return {"score": scores}
 
     def _evaluate_block(self, block: Array) -> Columns:
-        """Return ``_evaluate`` of each row, on the observations that the parameters select."""
+        """Return ``_evaluate`` of each row, on the observations that the parameters select.
+
+        ``block`` has the shape (n_neurons, n_observations). The result has arrays by name, such as
+        ``score``, each with an entry for every row, in order.
+        """
         if self.observations == "all":
             return self._evaluate(self._strongest(block))
         if is_sparse(block) and self.activity_threshold >= 0:  # no zero can be active
@@ -258,7 +306,10 @@ class HistogramScorer(BaseScorer):
         return {name: column[order] for name, column in concatenate(by_group).items()}
 
     def _active(self, row: np.ndarray) -> np.ndarray:
-        """Return one neuron's active values, or two equal ones if it has too few to score."""
+        """Return one neuron's active values, or two equal ones if it has too few to score.
+
+        ``row`` has all its values. With ``top_k``, only so many of the largest are returned.
+        """
         active = row[row > self.activity_threshold]
         if len(active) < 2:
             return np.full(2, active.sum())

@@ -34,7 +34,12 @@ def site_of_label(neuron: object) -> str:
 
 
 def inputs_of(X: Matrix) -> Brought | None:
-    """Return what an extractor's frame knows of its observations, or None if it knows nothing."""
+    """Return what an extractor's frame knows of its observations, or None if it knows nothing.
+
+    The result's ``inputs`` are all the observations that were extracted, with their passages and
+    their layers' inputs. ``places``, (n_observations,), has the index among those of each one that
+    ``X`` still has.
+    """
     note = note_of(X)
     if note is None or note.inputs is None:
         return None
@@ -66,7 +71,11 @@ def check_is_whole(X: Matrix) -> None:
 
 
 def documents_in_labels(X: Matrix) -> np.ndarray | None:
-    """Return each observation's input, if ``X`` has an extractor's labels, which a file keeps."""
+    """Return each observation's input, if ``X`` has an extractor's labels, and None otherwise.
+
+    A file keeps those labels. The result, (n_observations,), has the part of each before its colon,
+    as a string: the index of the text or image.
+    """
     if not isinstance(X, pd.DataFrame):
         return None
     labels = _observation_labels(X)
@@ -82,7 +91,8 @@ def has_two_ends(
 ) -> np.ndarray:
     """Return a mask of the neurons, which ``labels`` name, whose lowest values count too.
 
-    ``ends`` is the scorer's parameter. ``known`` answers for more sites than the frame ``X`` does.
+    ``ends`` is "both" for all, "positive" for none, or "auto" to go by each neuron's site, as the
+    frame ``X`` notes it. ``known`` gives the answer for further sites, by their labels.
     """
     if ends != "auto":
         return np.full(len(labels), ends == "both")
@@ -99,7 +109,11 @@ def has_two_ends(
 
 
 def ends_of_sites(X: Matrix) -> dict[str, bool]:
-    """Return, by the label of each site that a frame names, whether it has two ends."""
+    """Return, by the label of each site that a frame names, whether it has two ends.
+
+    A site has two ends if its negative values count too. A matrix without an extractor's note names
+    no site.
+    """
     note = note_of(X)
     return {} if note is None else note.has_two_ends()
 

@@ -43,6 +43,11 @@ class FusedScorer(BaseScorer):
     _name = "fused"
 
     def __init__(self, scorers: Sequence[Scorer] | None = None, *, operation: str = "sum") -> None:
+        """Store the ``scorers`` to combine, and the ``operation``, which is "sum" or "product".
+
+        By default the scorers are DPMI's two factors: the count of components, and their
+        separation.
+        """
         self.scorers = scorers
         self.operation = operation
 
@@ -57,6 +62,8 @@ class FusedScorer(BaseScorer):
         """Fit a clone of each scorer on ``X``, of shape (n_neurons, n_observations).
 
         ``documents`` and ``context`` go to those that take them, such as :class:`ConceptScorer`.
+        The first names each observation's document, and the second describes the observations, with
+        a column for each. ``y`` is ignored. Returns the scorer itself.
         """
         self._check_parameters()
         self.scorers_ = [
@@ -67,6 +74,17 @@ class FusedScorer(BaseScorer):
         return self
 
     def score_samples(self, X: Matrix) -> np.ndarray:
+        """Score each neuron by the sum or the product of the parts' scores.
+
+        Parameters
+        ----------
+        X : array, DataFrame, tensor or sparse matrix of shape (n_neurons, n_observations)
+            One row per neuron.
+
+        Returns
+        -------
+        ndarray of shape (n_neurons,)
+        """
         self._check_parameters()
         check_is_fitted(self)
         # Stateless parts follow set_params at once, like any stateless scorer.
@@ -96,7 +114,7 @@ class FusedScorer(BaseScorer):
         return self
 
     def _is_rare(self, X: Matrix) -> np.ndarray:
-        """Return a mask of the neurons of ``X`` that fire too seldom for any of the parts."""
+        """Return a mask of the rows of ``X`` that fire too seldom for one or more of the parts."""
         return np.any([are_rare(scorer, X) for scorer in self.scorers_], axis=0)
 
     def _parts(self) -> Sequence[Scorer]:

@@ -204,8 +204,10 @@ def _bootstrap(
 ) -> tuple[_Agreement, _Agreement]:
     """Return the agreement of ``scores``, (n_scores, n_neurons), with ``truth``, (n_neurons,).
 
-    The first result is of all neurons, with fields of shape (n_scores,). The second is of
-    resamples of them, with fields of shape (n_resamples, n_scores).
+    The first result is of all neurons, with fields of shape (n_scores,). The second is of resamples
+    of them, with fields of shape (n_resamples, n_scores). The fields are Spearman's ``rho``, the
+    ``auroc`` for the neurons in the mask ``is_positive``, and ``delta_rho``, which is rho less that
+    of the first score.
     """
     # Ranks in a resample follow from counts of tied codes, so each score is sorted only once.
     score_codes = stats.rankdata(scores, method="dense", axis=1)
@@ -227,7 +229,10 @@ def _agreement(
 ) -> _Agreement:
     """Return how well each row of ``score_codes``, (n_scores, n_neurons), agrees with the truth.
 
-    Codes are small integers in the order of the values. ``is_positive`` is the AUROC's class.
+    Codes are small integers in the order of the values. ``truth_codes`` and the mask
+    ``is_positive``, which is the AUROC's class, have the shape (n_neurons,). The result has
+    Spearman's ``rho``, the ``auroc`` (NaN if a class is missing) and ``delta_rho``, which is rho
+    less that of the first row, each (n_scores,).
     """
     ranks = np.array([_ranks(codes) for codes in score_codes])
     rho = correlation(ranks, _ranks(truth_codes))
@@ -261,7 +266,8 @@ def _rho_within(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> np
     """Return the mean rho of each row of ``scores``, over the groups in which ``truth`` varies.
 
     ``scores`` has the shape (n_scores, n_neurons), and the result (n_scores,). It is NaN if there
-    is no such group.
+    is no such group. ``truth`` and ``groups`` have each neuron's true value and the label of its
+    group.
     """
     rhos = []
     for members in pd.Series(truth).groupby(groups).indices.values():

@@ -155,7 +155,10 @@ def _as_floats(values: ArrayLike) -> np.ndarray:
 
 
 def _complete_rows(*arrays: np.ndarray) -> np.ndarray:
-    """Return a mask, (n_neurons,), of the rows without NaN in any of ``arrays``; three or more."""
+    """Return a mask, (n_neurons,), of the rows without NaN in any of ``arrays``.
+
+    Each array has a row for each neuron. Fewer than three such rows raise a ValueError.
+    """
     check_consistent_length(*arrays)
     is_complete = ~np.isnan(np.column_stack(arrays)).any(axis=1)
     if is_complete.sum() < _MIN_NEURONS:

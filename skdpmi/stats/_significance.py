@@ -93,7 +93,10 @@ def gain_test(
 ) -> pd.DataFrame:
     """Return the table of ``mixture_test`` with its defaults, for gains that are already known.
 
-    ``gains`` and ``labels`` have one entry for each neuron, whose sketch held ``n_observations``.
+    ``gains`` are what a second component adds to each neuron's evidence bound, on
+    ``n_observations``. They are compared with those of simulated Gaussian neurons, on ``n_jobs``
+    threads. The table is indexed by the neurons' ``labels``, and has ``statistic``, ``p_value``,
+    ``q_value`` and ``significant``, at the false discovery rate ``fdr``.
     """
     n_simulations = _enough_simulations(len(gains), fdr)
     simulated = gaussian_gains(n_observations, n_simulations, _draw_seed(0), n_jobs)
@@ -106,7 +109,10 @@ def _draw_seed(random_state: Seed) -> int:
 
 
 def _enough_simulations(n_neurons: int, fdr: float) -> int:
-    """Return how many null neurons to simulate, so that a lone neuron can be significant."""
+    """Return how many null neurons to simulate, so that a lone neuron can be significant.
+
+    ``n_neurons`` are tested together, at the false discovery rate ``fdr``.
+    """
     # Benjamini-Hochberg asks the smallest p-value to be at most fdr / n_neurons.
     needed = np.ceil(n_neurons / fdr)
     return int(np.clip(needed, _MIN_SIMULATIONS, _MAX_SIMULATIONS))
@@ -115,7 +121,12 @@ def _enough_simulations(n_neurons: int, fdr: float) -> int:
 def _decisions(
     statistics: np.ndarray, simulated: np.ndarray, fdr: float, labels: pd.Index
 ) -> pd.DataFrame:
-    """Return the table of ``mixture_test``, for neurons' ``statistics`` against ``simulated``."""
+    """Return the table of ``mixture_test``, for neurons' ``statistics`` against ``simulated``.
+
+    ``simulated`` are statistics under the null, and higher is more extreme. The table is indexed by
+    the neurons' ``labels``, and has ``statistic``, ``p_value``, ``q_value`` and ``significant``, at
+    the false discovery rate ``fdr``.
+    """
     n_as_extreme = len(simulated) - np.searchsorted(np.sort(simulated), statistics)
     # The neuron itself counts as one draw from the null, which keeps the test valid.
     p_values = (n_as_extreme + 1) / (len(simulated) + 1)

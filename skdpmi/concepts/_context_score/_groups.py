@@ -43,8 +43,10 @@ def context_groups(cosines: np.ndarray, dimensions: float) -> np.ndarray:
 def _beats_chance(cosines: np.ndarray, n_inputs: int, dimensions: float) -> bool:
     """Return whether a cluster with these ``cosines`` is tighter than any of random inputs is.
 
-    For random inputs, the squared length of the sum over its expectation is chi-squared over its
-    degrees of freedom. Chernoff's bound on that must beat the count of possible clusters.
+    ``cosines`` is the square matrix of its members, with 0 on the diagonal. They were chosen among
+    ``n_inputs``, in a space of so many effective ``dimensions``. For random inputs, the squared
+    length of the sum over its expectation is chi-squared over its degrees of freedom. Chernoff's
+    bound on that must beat the count of possible clusters.
     """
     size = len(cosines)
     excess = max(float(cosines.sum(dtype=np.float64)) / size, 0.0)

@@ -37,7 +37,11 @@ class Contexts:
         return cls(**concatenate(vars(block) for block in blocks))
 
     def columns(self) -> Columns:
-        """Return the columns that ``ContextScorer.describe`` documents."""
+        """Return the columns that ``ContextScorer.describe`` documents.
+
+        They are the score ``context`` and the number of groups ``n_contexts``, which is at least 1,
+        each (n_neurons,).
+        """
         n_groups = self.groups.max(axis=1).clip(min=0).astype(np.int64) + 1
         return {"context": self.scores, "n_contexts": n_groups}
 
@@ -51,20 +55,34 @@ class ContextSpace:
 
     @classmethod
     def fit(cls, units: Array | Sparse, n_components: int) -> Self:
-        """Return the space of the columns of ``units``, of shape (n_units, n_observations)."""
+        """Return the space of the columns of ``units``, of shape (n_units, n_observations).
+
+        Its ``embeddings`` are a whitened unit vector for each observation, in at most
+        ``n_components`` dimensions. Its ``dimensions`` are their effective number.
+        """
         embeddings = Whitener.fit(units, n_components, WHITENING).embed(units)
         second_moments = embeddings.T @ embeddings / len(embeddings)
         mean_squared_cosine = float((second_moments**2).sum())
         return cls(embeddings, dimensions=1 / (mean_squared_cosine or 1))
 
     def n_strongest(self, top_k: int) -> int:
-        """Return the number of inputs to compare, plus one, whose activation is the floor."""
+        """Return the number of inputs to compare, plus one, whose activation is the floor.
+
+        At most ``top_k`` inputs are compared, and fewer among few observations.
+        """
         n_observations = len(self.embeddings)
         n_compared = min(top_k, max(n_observations // ONE_IN, ONE_IN))
         return min(n_compared + 1, n_observations)
 
     def compare(self, strongest: Ranked, minima: np.ndarray, *, with_groups: bool) -> Contexts:
-        """Return the contexts of some neurons. ``minima`` are their lowest values anywhere."""
+        """Return the contexts of some neurons. ``minima`` are their lowest values anywhere.
+
+        ``strongest`` has each neuron's top ``observations``, as rows of the embeddings, and their
+        ``values``, each (n_neurons, n_inputs) and strongest first. The result has the ``scores``,
+        (n_neurons,), and for up to ``N_GROUPED`` inputs of each neuron their ``observations``,
+        ``values`` and ``groups``. An observation or a group of -1 is none. Unless ``with_groups``
+        is set, all inputs that fire are in group 0.
+        """
         n_firing = _n_firing(strongest.values, minima)
         weights = _rank_weights(strongest.values, n_firing)
         n_neurons, n_inputs = weights.shape
@@ -98,7 +116,11 @@ class ContextSpace:
 
 
 def _n_firing(values: np.ndarray, minima: np.ndarray) -> np.ndarray:
-    """Return how many of each neuron's descending ``values`` stand out from its last, the floor."""
+    """Return how many of each neuron's descending ``values`` stand out from its last, the floor.
+
+    ``values`` has the shape (n_neurons, n_inputs). ``minima``, like the result (n_neurons,), are
+    the lowest values anywhere. If a row is flat but above its minimum, all of it counts.
+    """
     floors = values[:, -1]
     n_above = np.count_nonzero(values > floors[:, None], axis=1)
     is_saturated = (n_above == 0) & (floors > minima)  # on more inputs than were kept
@@ -108,7 +130,9 @@ def _n_firing(values: np.ndarray, minima: np.ndarray) -> np.ndarray:
 def _rank_weights(values: np.ndarray, n_firing: np.ndarray) -> np.ndarray:
     """Return weights for the descending ``values``, which fall with rank and add up to 1 in a row.
 
-    Weighting by rank, not by height, keeps the neuron's histogram out of the score.
+    ``values`` and the weights have the shape (n_neurons, n_inputs). Only the first ``n_firing``,
+    (n_neurons,), of a row get any weight. Weighting by rank, not by height, keeps the neuron's
+    histogram out of the score.
     """
     is_new = np.diff(values, prepend=np.inf) < 0
     # Equal values share the rank of the first of them.
@@ -122,6 +146,8 @@ def _unrelated_shares(cosines: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
     It is averaged over two measures of similarity. The second passes through a third input, so it
     joins inputs that share neighbours. ``cosines`` has the shape (n_neurons, n_inputs, n_inputs).
+    ``weights``, (n_neurons, n_inputs), are the inputs' and add up to 1 in a row. The result is at
+    most 1.
     """
     single = weights.astype(np.float32)
     weighted = cosines * np.sqrt(single)[:, None]
@@ -136,7 +162,11 @@ def _unrelated_shares(cosines: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _weigh_negative_pairs(
     first: np.ndarray, second: np.ndarray, weights: np.ndarray, totals: np.ndarray
 ) -> None:
-    """Fill ``totals`` with the weight of each neuron's negative pairs in its two matrices."""
+    """Fill ``totals`` with the weight of each neuron's negative pairs in its two matrices.
+
+    ``first`` and ``second`` are similarities, (n_neurons, n_inputs, n_inputs). A pair weighs the
+    product of its inputs' ``weights``, (n_neurons, n_inputs). ``totals`` is (n_neurons,).
+    """
     for neuron in range(len(weights)):
         totals[neuron] = 0
         for i in range(weights.shape[1]):

@@ -39,7 +39,10 @@ class Embedding:
     def fit(cls, views: np.ndarray, n_components: int, power: float, seed: int) -> Self:
         """Return the embedding of ``views``, of shape (n_inputs, n_views, n_units).
 
-        ``n_components`` and ``power`` go to the whitener, and ``seed`` to the random directions.
+        A view is the layer's input at one place, or its mean around there. The result has a
+        ``whitener``, fitted on the first view, the spread of random pairs in each view as
+        ``scales``, and random ``directions`` among the units, drawn by ``seed``. The whitener keeps
+        at most ``n_components``, and divides each by its variance to the ``power``.
         """
         units = views[:, 0]
         whitener = Whitener.fit(units.T, n_components, power)
@@ -49,7 +52,11 @@ class Embedding:
         return cls(whitener, np.array(scales), _random_directions(units, seed))
 
     def codes(self, views: np.ndarray) -> np.ndarray:
-        """Return ``views`` embedded and in bytes, of shape (n_inputs, n_views, n_dimensions)."""
+        """Return ``views`` embedded and in bytes, of shape (n_inputs, n_views, n_dimensions).
+
+        ``views`` has the shape (n_inputs, n_views, n_units). A code is an int8 vector in the
+        whitened space, of which only the direction counts.
+        """
         n_inputs, n_views, n_units = views.shape
         vectors = self.whitener.embed(views.reshape(-1, n_units).T)
         return in_bytes(vectors).reshape(n_inputs, n_views, vectors.shape[1])
@@ -65,7 +72,10 @@ class Embedding:
 
 
 def _spread(vectors: np.ndarray) -> float:
-    """Return the interquartile range of the stretched cosines between two of the unit vectors."""
+    """Return the interquartile range of the stretched cosines between two of the unit vectors.
+
+    ``vectors`` has the shape (n_inputs, n_dimensions). The result is at least ``LEAST_SPREAD``.
+    """
     # A single vector has only itself to be paired with.
     pairs = np.triu_indices(len(vectors), min(1, len(vectors) - 1))
     cosines = (vectors @ vectors.T)[pairs]
@@ -92,8 +102,9 @@ def stretched(cosines: np.ndarray) -> np.ndarray:
 def views_of(units: np.ndarray, rows: np.ndarray, passages: Passages) -> np.ndarray:
     """Return the views of some ``rows`` of ``units``, of shape (len(rows), n_views, n_units).
 
-    ``units`` has a row for each position of some whole passages. An image without a grid has no
-    neighbourhoods, so its second view is its first again.
+    ``units`` has a row for each position of some whole ``passages``, and ``rows`` are indices into
+    it. The first view is the row itself. Images have a second, the mean of the position's
+    neighbourhood; without a grid, it is the first again.
     """
     n_views = 2 if passages.are_images else 1
     views = np.repeat(units[rows, None], n_views, axis=1)
@@ -108,7 +119,11 @@ def views_of(units: np.ndarray, rows: np.ndarray, passages: Passages) -> np.ndar
 def _fill_neighbourhoods(
     units: np.ndarray, rows: np.ndarray, height: int, width: int, reach: int, views: np.ndarray
 ) -> None:
-    """Set the second view of each of ``rows`` to the mean of the cells within ``reach`` of it."""
+    """Set the second view of each of ``rows`` to the mean of the cells within ``reach`` of it.
+
+    ``units`` has a row for each cell of whole images of ``height`` by ``width``, line by line, and
+    ``rows`` are indices into it. ``views`` has the shape (len(rows), 2, n_units).
+    """
     for place, row in enumerate(rows):
         y, x = divmod(row % (height * width), width)
         mean = views[place, 1]

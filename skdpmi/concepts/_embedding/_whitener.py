@@ -80,7 +80,8 @@ class Whitener:
     def fit(cls, units: Array | Sparse, n_components: int, power: float) -> Self:
         """Return the whitener of ``units``, of shape (n_units, n_observations).
 
-        Each principal component is divided by its variance to the ``power``: 0.5 whitens fully.
+        Each principal component is divided by its variance to the ``power``: 0.5 whitens fully. At
+        most ``n_components`` are kept.
         """
         values = dense(fold(units))
         n_units, n_observations = values.shape
@@ -116,7 +117,11 @@ class Whitener:
         return embeddings
 
     def centred(self, rows: np.ndarray) -> np.ndarray:
-        """Return ``rows``, of shape (n_observations, n_units), without means and massive values."""
+        """Return ``rows``, of shape (n_observations, n_units), without means and massive values.
+
+        They are clipped to the fitted bounds, less the mean and over the scale, in float32. The
+        units are those that ``fold`` leaves.
+        """
         centred = np.maximum(rows, self.low)
         np.minimum(centred, self.high, out=centred)
         centred -= self.mean
@@ -144,8 +149,10 @@ class _Limits(NamedTuple):
 def _limits(values: np.ndarray) -> _Limits:
     """Return the limits of each row of ``values``, of shape (n_units, n_observations).
 
-    One massive unit or value would push all other directions below ``SMALLEST_VARIANCE``.
-    Ordinary layers come nowhere near these limits.
+    Each has the shape (n_units,): ``low`` and ``high``, to which values are clipped, and the
+    divisor ``shrinkage``, which is 1 unless the unit is massive. One massive unit or value would
+    push all other directions below ``SMALLEST_VARIANCE``. Ordinary layers come nowhere near these
+    limits.
     """
     stride = max(1, values.shape[1] // N_FOR_RANGES)
     sample = np.sort(values[:, ::stride], axis=1)

@@ -29,8 +29,13 @@ def find_groups(
 ) -> np.ndarray:
     """Return each input's group, at the first of the ``cuts`` that gives ``n_wanted`` groups.
 
-    ``alike`` has the chances of the pairs. A cut is a share of the usual chance of an input's two
-    best partners. A neuron for which no cut will do keeps the groups of the first.
+    ``alike``, (n_neurons, n_inputs, n_inputs), has the chances of the pairs. ``documents``,
+    (n_neurons, n_inputs), has the number of each input's document, or -1 where there is no input.
+    The result has that shape, and numbers the groups from 0 for the largest, with -1 for none. A
+    group spans at least ``min_documents``.
+
+    A cut is a share of the usual chance of an input's two best partners. A neuron for which no cut
+    will do keeps the groups of the first.
     """
     chances = np.where(pairs_among(documents), alike, 0)
     of_best_partners = np.sort(chances, axis=2)[..., -2:].mean(axis=2)
@@ -52,7 +57,10 @@ def groups_at(
 ) -> np.ndarray:
     """Return each input's group, or -1, once no two clusters have a mean chance over ``cut``.
 
-    Groups are the clusters that are large and recur in several documents, largest first.
+    ``chances`` has the shape (n_neurons, n_inputs, n_inputs). ``documents``, (n_neurons, n_inputs),
+    has the number of each input's document, or -1 where there is no input. The result has that
+    shape. Groups are the clusters that are large and recur in at least ``min_documents``, from 0
+    for the largest.
     """
     is_input = documents >= 0
     are_inputs = is_input[:, :, None] & is_input[:, None]
@@ -67,7 +75,8 @@ def groups_at(
 def renumber_by_size(groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Return ``groups`` with the largest as 0. ``sizes`` has the shape (n_neurons, n_groups).
 
-    Groups of size 0, and those beyond the sixth, become -1.
+    ``groups``, (n_neurons, n_inputs), has the number of each input's group, or -1 for none, as does
+    the result. Groups of size 0, and those beyond the sixth, become -1.
     """
     largest_first = np.argsort(-sizes, axis=1, kind="stable")
     numbers = np.argsort(largest_first, axis=1)
@@ -76,19 +85,26 @@ def renumber_by_size(groups: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def count_groups(groups: np.ndarray) -> np.ndarray:
-    """Return each neuron's number of groups, of shape (n_neurons,)."""
+    """Return each neuron's number of groups, of shape (n_neurons,).
+
+    ``groups``, (n_neurons, n_inputs), has the number of each input's group, or -1 for none.
+    """
     return groups.max(axis=1) + 1
 
 
 def memberships(groups: np.ndarray) -> np.ndarray:
-    """Return which input is in which group, as a mask of (n_neurons, n_inputs, MAX_CONCEPTS)."""
+    """Return which input is in which group, as a mask of (n_neurons, n_inputs, MAX_CONCEPTS).
+
+    ``groups``, (n_neurons, n_inputs), has the number of each input's group, or -1 for none.
+    """
     return groups[:, :, None] == np.arange(MAX_CONCEPTS)
 
 
 def count_documents(is_member: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Return the number of documents in each group, of shape (n_neurons, n_groups).
 
-    ``is_member`` is a mask of shape (n_neurons, n_inputs, n_groups).
+    ``is_member`` is a mask of shape (n_neurons, n_inputs, n_groups). ``documents``,
+    (n_neurons, n_inputs), has the number of each input's document, or -1 where there is no input.
     """
     members = is_member.astype(np.float32)
     is_alongside = documents[:, :, None] == documents[:, None]

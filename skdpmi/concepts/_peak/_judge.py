@@ -86,14 +86,25 @@ class Judge:
     fullness: float  # the sample's size as a share of the full one
 
     def __call__(self, strong: StrongInputs) -> Judged:
-        """Return the judgement of the neurons that have these strong inputs."""
+        """Return the judgement of the neurons that have these strong inputs.
+
+        Each has a ``verdict``, its ``confidence``, a ``polysemanticity`` with its ``error``, and
+        the ``coverage`` of its inputs by groups. ``members``, (n_neurons, n_inputs), is each
+        input's concept or -1. ``share``, ``cohesion``, ``n_documents``, ``floor`` and ``centres``
+        have an entry for each neuron and concept, largest first.
+        """
         n_neurons, n_inputs = strong.observations.shape
         batches = gen_batches(n_neurons, max(1, INPUTS_AT_ONCE // n_inputs))
         by_batch = [self._judge(strong.take(rows)) for rows in batches]
         return Judged._make(np.concatenate(field) for field in zip(*by_batch))
 
     def compare(self, observations: np.ndarray) -> Compared:
-        """Compare all pairs of ``observations``, of shape (n_neurons, n_inputs); -1 is none."""
+        """Compare all pairs of ``observations``, of shape (n_neurons, n_inputs); -1 is none.
+
+        They are indices of observations, not a mask. The result has their whitened unit
+        ``vectors``, (n_neurons, n_inputs, n_views, n_dimensions), which are 0 for none; their
+        ``documents``, which are -1 for none; and the ``chances`` that a pair is of one concept.
+        """
         is_input = observations >= 0
         rows = self.observations.searchsorted(observations)
         codes = self.codes[rows].astype(np.float32)
@@ -104,7 +115,12 @@ class Judge:
         return Compared(vectors, documents, chances)
 
     def groups(self, compared: Compared, verdict: str) -> np.ndarray:
-        """Return each input's group, or -1, as they would best show ``one`` or ``several``."""
+        """Return each input's group, or -1, as they would best show ``one`` or ``several``.
+
+        ``verdict`` is one of those two words. ``compared`` has the inputs' ``vectors``,
+        ``documents`` and the ``chances`` of their pairs. The result has the shape
+        (n_neurons, n_inputs), and 0 is the largest group.
+        """
         cuts, n_wanted = (CUTS_FOR_ONE, 1) if verdict == ONE else (CUTS_FOR_SEVERAL, 2)
         return find_groups(
             compared.chances.alike,
@@ -115,14 +131,25 @@ class Judge:
         )
 
     def features(self, compared: Compared) -> list[np.ndarray]:
-        """Return what the verdict is regressed on: five arrays of shape (n_neurons,)."""
+        """Return what the verdict is regressed on: five arrays of shape (n_neurons,).
+
+        ``compared`` has the inputs' ``vectors``, ``documents`` and the ``chances`` of their pairs.
+        The arrays are the mean chance of a pair, its root, and the three largest eigenvalues of
+        those chances, scaled.
+        """
         vectors, documents, chances = compared
         if documents.shape[1] <= USUAL_INPUTS:
             return verdict_features(chances.together, documents)
         return features_in_turns(vectors, documents, self.embedding.scales, self.fitted)
 
     def decision(self, compared: Compared, as_one: np.ndarray, as_several: np.ndarray) -> Decision:
-        """Return each neuron's verdict with its chance, given its groups for the two verdicts."""
+        """Return each neuron's verdict with its chance, given its groups for the two verdicts.
+
+        ``compared`` has the inputs' ``vectors``, ``documents`` and the ``chances`` of their pairs.
+        ``as_one`` and ``as_several``, each (n_neurons, n_inputs), number each input's group, or are
+        -1. The result has ``choices``, which are indices into ``VERDICTS``, and ``chances``, each
+        (n_neurons,).
+        """
         alike, documents = compared.chances.alike, compared.documents
         return decide(
             self.features(compared),
@@ -133,7 +160,14 @@ class Judge:
         )
 
     def _judge(self, strong: StrongInputs) -> Judged:
-        """Return the judgement of a few neurons, whose matrices fit in the cache."""
+        """Return the judgement of a few neurons, whose matrices fit in the cache.
+
+        ``strong`` has their strong inputs. Each has a ``verdict``, its ``confidence``, a
+        ``polysemanticity`` with its ``error``, and the ``coverage`` of its inputs by groups.
+        ``members``, (n_neurons, n_inputs), is each input's concept or -1. ``share``, ``cohesion``,
+        ``n_documents``, ``floor`` and ``centres`` have an entry for each neuron and concept,
+        largest first.
+        """
         compared = self.compare(strong.observations)
         documents = compared.documents
         as_one, as_several = self.groups(compared, ONE), self.groups(compared, SEVERAL)
@@ -170,7 +204,12 @@ class Judge:
 def _groups_that_show(
     verdict: np.ndarray, as_one: np.ndarray, as_several: np.ndarray
 ) -> np.ndarray:
-    """Return each input's group, or -1: all groups for ``several``, and the largest for ``one``."""
+    """Return each input's group, or -1: all groups for ``several``, and the largest for ``one``.
+
+    ``verdict`` has each neuron's word; with any other, it gets no groups. ``as_one`` and
+    ``as_several`` are the groups that were found for those two verdicts. Like the result, they have
+    the shape (n_neurons, n_inputs), with 0 for the largest group and -1 for none.
+    """
     groups = np.where((verdict == SEVERAL)[:, None], as_several, -1)
     groups[(verdict == ONE)[:, None] & (as_one == 0)] = 0
     return groups
@@ -181,8 +220,14 @@ def _settled(
 ) -> Settled:
     """Return concepts from ``groups``, with each input where it would go if it were a new one.
 
-    ``vectors`` has the shape (n_neurons, n_inputs, n_dimensions). A neuron keeps its groups as they
-    are if moving the inputs would leave one with too few documents.
+    ``groups`` and ``documents``, each (n_neurons, n_inputs), number each input's group and
+    document; -1 is none. ``vectors``, (n_neurons, n_inputs, n_dimensions), are the inputs' whitened
+    embeddings at unit length. A neuron keeps its groups as they are if moving the inputs would
+    leave one with fewer than ``min_documents``.
+
+    The result's ``members`` are the new groups, largest first. ``centres``,
+    (n_neurons, MAX_CONCEPTS, n_dimensions), are int8 directions in the space of ``vectors``.
+    ``floor``, (n_neurons, MAX_CONCEPTS), is the least cosine with a centre that a member may have.
     """
     is_member = memberships(groups)
     sizes = is_member.sum(axis=1)
@@ -212,7 +257,11 @@ def _settled(
 
 
 def _cohesion(is_member: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """Return the mean cosine of two members of each concept, of shape (n_neurons, MAX_CONCEPTS)."""
+    """Return the mean cosine of two members of each concept, of shape (n_neurons, MAX_CONCEPTS).
+
+    ``is_member`` is a mask, (n_neurons, n_inputs, MAX_CONCEPTS). ``vectors``,
+    (n_neurons, n_inputs, n_dimensions), are the inputs' embeddings at unit length.
+    """
     sizes = is_member.sum(axis=1)
     sums = is_member.astype(np.float32).mT @ vectors
     # The squared length of a sum of unit vectors is 1 for each, plus the cosine of every pair.

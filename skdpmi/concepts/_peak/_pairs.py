@@ -29,7 +29,14 @@ def pair_chances(
 ) -> PairChances:
     """Return the chances of all pairs of each neuron's inputs.
 
-    ``vectors`` and ``scales`` are as for ``likeness_features``.
+    ``vectors``, (n_neurons, n_inputs, n_views, n_dimensions), are the inputs' embeddings at unit
+    length. ``scales``, (n_views,), is the spread of a random pair's likeness in each view.
+    ``documents``, (n_neurons, n_inputs), has the number of each input's document, or -1 where there
+    is no input. ``fitted`` has the regressions' weights.
+
+    The result has two chances that a pair is of one concept, each (n_neurons, n_inputs, n_inputs).
+    ``alike`` is from the two inputs alone. ``together`` is also from their partners, and is 0 on
+    the diagonal and where an input is missing.
     """
     alike_odds = regression(likeness_features(vectors, scales), fitted.alike)
     is_pair = pairs_among(documents)
@@ -62,7 +69,9 @@ def likeness_features(vectors: np.ndarray, scales: np.ndarray) -> list[np.ndarra
     """Return two matrices of pairs for each view: the likeness, and its part beyond the bend.
 
     ``vectors`` have unit length, and the shape (n_neurons, n_inputs, n_views, n_dimensions).
-    ``scales`` gives the spread of a random pair's likeness in each view.
+    ``scales`` gives the spread of a random pair's likeness in each view. A likeness is Fisher's
+    transformation of a cosine, over that spread. The list is flat, and each matrix has the shape
+    (n_neurons, n_inputs, n_inputs).
     """
     features = []
     for view, scale in enumerate(scales.tolist()):
@@ -77,7 +86,9 @@ def partner_features(log_odds: np.ndarray, is_pair: np.ndarray) -> list[np.ndarr
 
     Two inputs are likelier to be together if both have many partners, and the same ones. So the
     features are those log-odds, the lesser share of partners, the share of partners in common, and
-    the cosine between the two inputs' rows of chances.
+    the cosine between the two inputs' rows of chances. All have the shape
+    (n_neurons, n_inputs, n_inputs), as has ``is_pair``, a mask of the pairs of two different inputs
+    that exist.
     """
     chances = np.where(is_pair, special.expit(log_odds), 0)
     n_others = is_pair.sum(axis=2, keepdims=True, dtype=np.float32).clip(min=1)
@@ -102,6 +113,9 @@ class Score(NamedTuple):
 def score_with_error(together: np.ndarray, documents: np.ndarray) -> Score:
     """Return the chance that inputs of two documents are apart, with its standard error.
 
+    ``together``, (n_neurons, n_inputs, n_inputs), has the chances that two inputs are of one
+    concept. ``documents``, (n_neurons, n_inputs), has the number of each input's document, or -1
+    where there is no input. The results are ``polysemanticity`` and ``error``, each (n_neurons,).
     The error is a jackknife that leaves out one document at a time.
     """
     is_alongside = documents[:, :, None] == documents[:, None]
@@ -126,8 +140,10 @@ def score_with_error(together: np.ndarray, documents: np.ndarray) -> Score:
 def _without_document(by_input: np.ndarray, is_alongside: np.ndarray) -> np.ndarray:
     """Return, for each input, the sum over the pairs that its document has no part in.
 
-    ``by_input`` and the result have the shape (n_neurons, n_inputs). A document takes its pairs
-    away twice: once as the first of each, and once as the second.
+    ``by_input`` is the sum over each input's pairs, and like the result has the shape
+    (n_neurons, n_inputs). ``is_alongside`` is a mask, (n_neurons, n_inputs, n_inputs), of the pairs
+    within one document. A document takes its pairs away twice: once as the first of each, and once
+    as the second.
     """
     by_document = (is_alongside.astype(float) @ by_input[..., None])[..., 0]
     return by_input.sum(axis=1, keepdims=True) - 2 * by_document

@@ -28,7 +28,7 @@ class StrongInputs(NamedTuple):
     peak: np.ndarray  # (n_neurons,): likewise, the strongest
 
     def take(self, rows: slice | np.ndarray) -> StrongInputs:
-        """Return those of the neurons at ``rows``."""
+        """Return the strong inputs of the neurons at ``rows``: a slice, indices or a mask."""
         return StrongInputs._make(array[rows] for array in self)
 
 
@@ -50,7 +50,10 @@ class Candidates:
 
     @classmethod
     def empty(cls, n_neurons: int, selection: Selection) -> Self:
-        """Return the candidates of neurons that have seen nothing."""
+        """Return the candidates of neurons that have seen nothing.
+
+        ``selection`` says how many strong inputs a neuron gets, and so how much room is needed.
+        """
         n_others = 1 if selection.is_sampled.all() else min(USUAL_INPUTS, selection.n_strong)
         return cls(
             sampled=Top.empty(n_neurons, selection.n_strong),
@@ -63,7 +66,9 @@ class Candidates:
     ) -> Self:
         """Return the candidates after some more whole passages.
 
-        ``values`` has the shape (len(observations), n_neurons). ``sign`` is -1 at a negative end.
+        ``values`` has the shape (len(observations), n_neurons), and ``observations`` are its rows'
+        indices in the corpus. ``selection`` says which passage each lies in, and which passages are
+        sampled. ``sign`` is 1 to seek the highest values, and -1 for the lowest.
         """
         passages, owners = np.unique(selection.passages.of(observations), return_inverse=True)
         owners[among(observations, selection.passages.repeats)] = -1
@@ -85,11 +90,21 @@ class Candidates:
         )
 
     def held(self) -> np.ndarray:
-        """Return the numbers of all candidates, as a flat array in no order."""
+        """Return the numbers of all candidates, as a flat array in no order.
+
+        They are observations as ``Selection.numbers`` counts them, and may repeat.
+        """
         return np.concatenate([self.sampled.numbers(), self.others.numbers()])
 
     def strong(self, selection: Selection, threshold: float) -> StrongInputs:
-        """Return the candidates that stand out, and lie above the activity ``threshold``."""
+        """Return the candidates that stand out, and lie above the activity ``threshold``.
+
+        ``selection`` says how many a neuron gets, and turns their numbers into indices in the
+        corpus. Those are the result's ``observations``, (n_neurons, n_strong), strongest first,
+        with their ``values``; none is -1 and minus infinity. ``peak`` and ``tenth``, each
+        (n_neurons,), say how far the strongest and the tenth lie above the threshold, or above the
+        neuron's least value if that is higher.
+        """
         sampled, others = self.sampled.ranked(), self.others.ranked()
         numbers = np.hstack([sampled.observations, others.observations])
         values = np.hstack([sampled.values, others.values])
@@ -118,7 +133,10 @@ class Candidates:
 def passage_maxima(values: Array, owners: np.ndarray, n_passages: int, sign: int) -> PassageMaxima:
     """Return each passage's maxima of ``sign * values``, which has a column for each neuron.
 
-    ``owners`` gives each row's passage, or -1 to leave the row out.
+    ``owners`` gives each row's passage, as an index below ``n_passages``, or -1 to leave the row
+    out. ``sign`` is 1 or -1. The result's ``values`` and ``rows``, each (n_passages, n_neurons),
+    are the maxima and the first row that has each; a passage without rows has minus infinity.
+    ``lowest``, (n_neurons,), is the least signed value in any passage.
     """
     if is_tensor(values) and (owners >= 0).any():
         return _maxima_on_device(values, owners, n_passages, sign)
@@ -136,7 +154,13 @@ def passage_maxima(values: Array, owners: np.ndarray, n_passages: int, sign: int
 def _maxima_on_device(
     values: Tensor, owners: np.ndarray, n_passages: int, sign: int
 ) -> PassageMaxima:
-    """Return what ``passage_maxima`` does, for a tensor. Only the results leave its device."""
+    """Return each passage's maxima of the tensor ``sign * values``, (n_rows, n_neurons).
+
+    ``owners`` gives each row's passage, as an index below ``n_passages``, or -1 to leave the row
+    out. The result's ``values`` and ``rows``, each (n_passages, n_neurons), are the maxima and the
+    first row that has each; a passage without rows has minus infinity. ``lowest``, (n_neurons,), is
+    the least signed value in any passage. Only these leave the device, as numpy arrays.
+    """
     shape = n_passages, values.shape[1]
     kept = np.flatnonzero(owners >= 0)
     rows = namespace(values).as_tensor(kept, device=values.device)
@@ -158,7 +182,13 @@ def _find_maxima(
     rows: np.ndarray,
     lowest: np.ndarray,
 ) -> None:
-    """Fill ``highest``, ``rows`` and ``lowest``, which are the fields of ``PassageMaxima``."""
+    """Fill ``highest``, ``rows`` and ``lowest``, which are the fields of ``PassageMaxima``.
+
+    ``values`` has the shape (n_rows, n_neurons), and ``owners`` gives the index of each row's
+    passage, or -1 to leave the row out. ``highest`` and ``rows``, each (n_passages, n_neurons), get
+    the maxima of ``sign * values`` and the first row that has each. ``lowest``, (n_neurons,), gets
+    the minima. The extremes must arrive as infinities.
+    """
     for row in range(len(values)):
         if owners[row] < 0:
             continue

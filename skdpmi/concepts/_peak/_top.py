@@ -52,8 +52,9 @@ class Top:
     def offered(self, values: Array, numbers: np.ndarray, first_column: int = 0) -> Self:
         """Return a new top that has also seen ``values``, of which minus infinity is none.
 
-        ``values`` has a column for each neuron, from ``first_column`` on. ``numbers`` tell its rows
-        apart, or its single entries; a row whose number is negative is passed over.
+        ``values`` has a row for each observation, and a column for each neuron from
+        ``first_column`` on. ``numbers`` are the integers by which the values are remembered: one
+        for each row, or one for each row and neuron. A row whose number is negative is passed over.
         """
         if not len(values):
             return self
@@ -76,11 +77,18 @@ class Top:
         return type(self)(both[:, -self.size :].copy())
 
     def numbers(self) -> np.ndarray:
-        """Return the numbers of all values that are held, as a flat array in no order."""
+        """Return the numbers of all values that are held, as a flat array in no order.
+
+        A number is the integer with which a value was offered, and names its observation.
+        """
         return _numbers(self.keys[self.keys != _EMPTY])
 
     def ranked(self) -> Ranked:
-        """Return each neuron's numbers and values, strongest first."""
+        """Return each neuron's numbers and values, strongest first.
+
+        They are ``observations`` and ``values``, each (n_neurons, size). An empty place has the
+        number -1, and minus infinity.
+        """
         keys = np.sort(self.keys, axis=1)[:, ::-1]
         bits = (keys >> 32).astype(np.int32)
         values = _in_order.py_func(bits).view(np.float32)  # type: ignore[attr-defined]
@@ -104,7 +112,10 @@ def _in_order(bits: np.integer) -> np.integer:
 
 @inlined
 def _key(value: np.float32, number: np.int64) -> np.int64:
-    """Return the key of a value at the observation with this number."""
+    """Return the key of a value at the observation with this number.
+
+    It is an int64 that sorts as the values do: their bits above, and the scrambled number below.
+    """
     upper = np.int64(_in_order(np.float32(value).view(np.int32))) << 32
     return upper | (number * _SCRAMBLE & 0xFFFFFFFF)
 
@@ -119,7 +130,10 @@ def _floor(weakest: np.int64) -> np.float32:
 
 @kernel
 def _replace_weakest(heap: np.ndarray, key: np.int64) -> None:
-    """Put ``key`` into one neuron's ``heap``, in place of its weakest key."""
+    """Put ``key`` into one neuron's ``heap``, in place of its weakest key.
+
+    ``heap`` is a binary heap of integers with the least first, and stays one.
+    """
     parent = 0
     while 2 * parent + 1 < len(heap):
         child = 2 * parent + 1
@@ -134,7 +148,10 @@ def _replace_weakest(heap: np.ndarray, key: np.int64) -> None:
 
 @inlined
 def _any_reaches(values: np.ndarray, floors: np.ndarray) -> bool:
-    """Return whether any value reaches its floor. It never stops early, and so vectorises."""
+    """Return whether any value reaches its floor. It never stops early, and so vectorises.
+
+    ``floors`` has an entry for each neuron. ``values`` begins with theirs, and may be longer.
+    """
     reaches = False
     for neuron in range(len(floors)):
         reaches |= np.float32(values[neuron]) >= floors[neuron]
@@ -147,7 +164,10 @@ def _offer(
 ) -> None:
     """Put into the heaps ``keys`` those of the ``values`` that beat their weakest keys.
 
-    The arguments are those of ``Top.offered``; ``floors`` is room for a float for each neuron.
+    ``keys``, (n_neurons, size), changes in place. ``values`` has a row for each observation, and a
+    column for each neuron from ``first_column`` on. ``numbers``, (n_rows, 1) or
+    (n_rows, n_neurons), name the observations; a row whose first is negative is passed over.
+    ``floors`` is room for a float for each neuron.
     """
     for neuron in range(len(keys)):
         floors[neuron] = _floor(keys[neuron, 0])

@@ -49,7 +49,9 @@ class Decision(NamedTuple):
 def verdict_features(together: np.ndarray, documents: np.ndarray) -> list[np.ndarray]:
     """Return five arrays of shape (n_neurons,), from the chances that two inputs are ``together``.
 
-    They are the mean chance, its root, and the matrix's three largest eigenvalues.
+    They are the mean chance, its root, and the matrix's three largest eigenvalues over the number
+    of inputs less one. ``together`` has the shape (n_neurons, n_inputs, n_inputs). ``documents``,
+    (n_neurons, n_inputs), has the number of each input's document, or -1 where there is no input.
     """
     n_inputs = np.count_nonzero(documents >= 0, axis=1).clip(min=2)
     mean = together.sum(axis=(1, 2)) / (n_inputs * (n_inputs - 1))
@@ -64,7 +66,12 @@ def features_in_turns(
     """Return the mean ``verdict_features`` over turns of the usual number of inputs.
 
     The features grow with the number of inputs, so a larger corpus would shift them. Each turn is
-    spread evenly over the ranks. The arguments are those of ``pair_chances``.
+    spread evenly over the ranks. The result is five arrays of shape (n_neurons,).
+
+    ``vectors``, (n_neurons, n_inputs, n_views, n_dimensions), are the inputs' embeddings at unit
+    length. ``scales``, (n_views,), is the spread of a random pair's likeness in each view.
+    ``documents``, (n_neurons, n_inputs), has the number of each input's document, or -1 where there
+    is no input. ``fitted`` has the regressions' weights.
     """
     n_inputs = np.count_nonzero(documents >= 0, axis=1, keepdims=True).clip(min=USUAL_INPUTS)
     neurons = np.arange(len(documents))[:, None]
@@ -85,6 +92,10 @@ def are_plainly_several(
     """Return a mask of the neurons whose groups are large, tight and unrelated.
 
     For those, counting settles the verdict, as in a reading. The fit has seen few such cases.
+
+    ``alike``, (n_neurons, n_inputs, n_inputs), has the chances of the pairs. ``groups`` and
+    ``documents``, each (n_neurons, n_inputs), number each input's group, from 0 for the largest,
+    and its document; -1 is none. ``fitted`` gives the chance of a random pair.
     """
     n_inputs = np.count_nonzero(documents >= 0, axis=1, keepdims=True).clip(min=1)
     shares = memberships(groups).sum(axis=1) / n_inputs
@@ -99,7 +110,10 @@ def are_plainly_several(
 
 
 def _mean_of_pairs(chances: np.ndarray, is_counted: np.ndarray) -> np.ndarray:
-    """Return each neuron's mean of the ``chances`` that a mask counts, or 0 if it counts none."""
+    """Return each neuron's mean of the ``chances`` that a mask counts, or 0 if it counts none.
+
+    Both arrays have the shape (n_neurons, n_inputs, n_inputs), and the result (n_neurons,).
+    """
     sums = np.where(is_counted, chances, 0).sum(axis=(1, 2))
     return sums / is_counted.sum(axis=(1, 2)).clip(min=1)
 
@@ -114,7 +128,10 @@ def decide(
 ) -> Decision:
     """Return the likeliest verdict that each neuron's groups can show, and its chance.
 
-    The masks have the shape (n_neurons,). A neuron that ``is_plain`` has several concepts outright.
+    ``features`` are what the regressions ``fitted.verdicts`` weigh. The masks mark the neurons
+    whose groups could show one concept, those whose groups could show several, and those that have
+    several outright. The result has ``choices``, which are indices into ``VERDICTS``, and the
+    ``chances`` that a reading agrees. Every array has the shape (n_neurons,).
     """
     log_odds = [regression(features, weights) for weights in fitted.verdicts]
     chances = special.softmax(log_odds, axis=0)
@@ -130,7 +147,9 @@ def confidence_at(fullness: float | np.ndarray, decision: Decision, fitted: Fitt
     """Return the chance that a reading agrees with each verdict, of shape (n_neurons,).
 
     ``fullness`` is the sample's size as a share of the full one. A small sample takes weak inputs
-    for strong ones, so the log-odds fade towards those of a guess of that verdict.
+    for strong ones, so the log-odds fade towards those of a guess of that verdict. ``decision`` has
+    each verdict's index and its chance at the full size, and ``fitted`` each verdict's rate of
+    fading and its guess.
     """
     trust = fullness ** np.take(fitted.fading, decision.choices)
     log_odds = special.logit(decision.chances.clip(1e-9, 1 - 1e-9))
@@ -142,7 +161,13 @@ def confidence_at(fullness: float | np.ndarray, decision: Decision, fitted: Fitt
 def are_rare(
     strong: StrongInputs, documents: np.ndarray, is_diffuse: np.ndarray, min_documents: int
 ) -> np.ndarray:
-    """Return a mask of the neurons that fire on too few inputs or documents for a verdict."""
+    """Return a mask of the neurons that fire on too few inputs or documents for a verdict.
+
+    ``documents``, (n_neurons, n_inputs), has the number of each input's document, or -1 where there
+    is no input. A neuron needs at least ``min_documents``. One in the mask ``is_diffuse`` is also
+    rare if, in ``strong``, its strongest input towers over its tenth. Both masks have the shape
+    (n_neurons,).
+    """
     is_input = documents >= 0
     has_few_inputs = is_input.sum(axis=1) < MIN_INPUTS
     has_few_documents = count_documents(is_input[..., None], documents)[:, 0] < min_documents

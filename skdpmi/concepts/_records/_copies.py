@@ -43,6 +43,7 @@ def repeats(sequences: Sequence[np.ndarray], *, anywhere: bool) -> list[np.ndarr
 def _run_digests(symbols: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return a digest of the run that ends at each symbol, of shape (n_symbols,).
 
+    ``symbols`` are the integers of all sequences, end to end, and a run is ``RUN`` of them.
     ``positions`` count from the start of each symbol's sequence, where a run is shorter.
     """
     hashed = pd.util.hash_array(symbols + np.uint64(1))  # 0 would hash to 0, like no symbol
@@ -54,7 +55,11 @@ def _run_digests(symbols: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 def _opening_digests(runs: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Return, for each symbol, a digest of all ``runs`` since the start of its sequence."""
+    """Return, for each symbol, a digest of all ``runs`` since the start of its sequence.
+
+    ``runs``, like the result (n_symbols,), has a digest for each symbol of all sequences, end to
+    end. ``starts`` and ``lengths`` say where each sequence lies in it.
+    """
     hashed = pd.util.hash_array(runs)
     totals = np.cumsum(hashed)
     before_sequence = (totals - hashed)[starts]

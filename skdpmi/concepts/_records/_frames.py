@@ -33,7 +33,11 @@ class FrameNote(dict[str, Any]):
     """
 
     def __init__(self, facts: Mapping[str, Any], inputs: FrameInputs | None = None) -> None:
-        """Hold the ``facts``: ``digest``, ``sites``, ``weights``, and the ``two_ended`` labels."""
+        """Hold the ``facts``: ``digest``, ``sites``, ``weights``, and the ``two_ended`` labels.
+
+        ``inputs`` has the frame's observations and its layers' inputs, or is None where only the
+        facts are known, as for a frame that was stored.
+        """
         super().__init__(facts)
         self.inputs = inputs
 
@@ -44,7 +48,10 @@ class FrameNote(dict[str, Any]):
 
     @property
     def sites(self) -> list[SiteRecord]:
-        """Where in the model the frame's neurons were read."""
+        """Where in the model the frame's neurons were read.
+
+        Each site is a dict, with its ``label``, its module's ``path``, its ``layer`` and more.
+        """
         return self["sites"]
 
     @property

@@ -38,7 +38,8 @@ class Tables(NamedTuple):
 def k_means(values: np.ndarray, tables: Tables, stats: np.ndarray) -> None:
     """Write the statistics of the optimal clusters of each sorted row of ``values``.
 
-    ``stats`` arrives zeroed, with the shape (n_rows, n_clusters, 3).
+    ``stats`` arrives zeroed, with the shape (n_rows, n_clusters, 3), and gets each cluster's count,
+    sum and sum of squares, lowest cluster first. ``tables`` is room to work in.
     """
     for row in range(len(values)):
         k = _fill_tables(values[row], tables)
@@ -58,8 +59,10 @@ def lowest_bic(
 ) -> None:
     """Run EM from the k-means of every size, and write each row's best to the zeroed ``fits``.
 
-    ``values`` has sorted rows of n values, and ``ones`` is their n weights. ``current`` is room
-    for one mixture's statistics. The objective is minus the BIC.
+    ``values`` has sorted rows of n values, and ``ones`` is their n weights. ``max_iter`` and
+    ``tol`` stop each run of EM. ``scratch``, ``tables`` and ``current`` are room to work in.
+    ``fits`` gets each row's ``stats`` (each component's count, sum and sum of squares), its
+    ``objectives`` and whether it ``converged``. The objective is minus the BIC.
     """
     n = values.shape[1]
     for row in range(len(values)):
@@ -90,7 +93,9 @@ def _run_em(
 ) -> tuple[float, bool]:
     """Improve the mixture ``stats[:k]`` of the values ``x`` in place, by EM.
 
-    Returns the log likelihood, and whether its mean came to change by less than ``tol``.
+    A row of ``stats`` is a component's count, sum and sum of squares. ``ones`` is a weight of 1 for
+    each value, and ``scratch`` is room to work in. Returns the total log likelihood, and whether
+    its mean came to change by less than ``tol`` within ``max_iter`` rounds.
     """
     n = len(x)
     log_likelihood = -math.inf
@@ -114,7 +119,8 @@ def _run_em(
 def _fill_tables(x: np.ndarray, tables: Tables) -> int:
     """Solve k-means on the sorted ``x`` for each k that ``tables`` has room for and ties allow.
 
-    Returns the largest such k.
+    The solutions go into ``tables``: the running sums of ``x``, and at ``[j, end]`` the gain and
+    the last cut of the best j + 1 clusters of ``x[:end]``. Returns the largest such k.
     """
     prefix, gains, cuts = tables
     n_distinct = 0
@@ -135,8 +141,10 @@ def _fill_tables(x: np.ndarray, tables: Tables) -> int:
 def _add_cluster(j: int, tables: Tables) -> None:
     """Fill row ``j`` of the gains and the cuts, from row ``j - 1``.
 
-    A cut never falls as ``end`` grows. So the ends are visited in halving strides, and the cuts
-    of the two neighbours that are already known bracket each new one.
+    Entry ``[j, end]`` of those ``tables`` is about the best j + 1 clusters of the first ``end``
+    sorted values: their sum of total**2 / count, and where the last one begins. A cut never falls
+    as ``end`` grows. So the ends are visited in halving strides, and the cuts of the two neighbours
+    that are already known bracket each new one.
     """
     prefix, gains, cuts = tables
     n = len(prefix) - 1
@@ -166,7 +174,11 @@ def _add_cluster(j: int, tables: Tables) -> None:
 
 @kernel
 def _cluster_statistics(x: np.ndarray, k: int, cuts: np.ndarray, stats: np.ndarray) -> None:
-    """Write the best ``k`` clusters of ``x`` to ``stats``, following ``cuts`` back from the end."""
+    """Write the best ``k`` clusters of ``x`` to ``stats``, following ``cuts`` back from the end.
+
+    ``x`` is sorted, and ``cuts[j, end]`` is the index at which the last of the best j + 1 clusters
+    of ``x[:end]`` begins. A row of ``stats`` is a component's count, sum and sum of squares.
+    """
     end = len(x)
     for j in range(k - 1, -1, -1):
         begin = cuts[j, end]

@@ -19,8 +19,9 @@ def compress_rows(
 ) -> None:
     """Compress the sorted rows of ``points`` into those of ``new_points`` and ``new_weights``.
 
-    ``weights`` and their ``cumulative`` sums have the shape of ``points``, or one row for all.
-    No bin reaches across ``threshold``.
+    ``weights`` and their ``cumulative`` sums have the shape of ``points``, or one row for all. No
+    bin reaches across ``threshold``. The new arrays have the shape (n_rows, size), and their unused
+    points get weight 0.
     """
     for row in range(len(points)):
         weight_row = min(row, len(weights) - 1)
@@ -43,7 +44,10 @@ def interleave_rows(
     points: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Merge the sorted rows of ``left`` and ``right`` into ``points``, and carry their weights."""
+    """Merge the sorted rows of ``left`` and ``right`` into ``points``, and carry their weights.
+
+    ``points`` and ``weights`` are filled, and are as wide as both sides together.
+    """
     n_left = left.shape[1]
     n_right = right.shape[1]
     for row in range(len(points)):
@@ -82,7 +86,8 @@ def gauss_points(
 ) -> tuple[float, float, float]:
     """Return the lower and upper point that have these raw moments, and the lower one's share.
 
-    The points coincide if the variance is at most ``rounding``.
+    ``mean``, ``second`` and ``third`` are the means of x, x**2 and x**3. The share is of the total
+    weight. The points coincide if the variance is at most ``rounding``.
     """
     variance = second - mean**2
     if variance <= rounding:
@@ -106,8 +111,9 @@ def _compress(
 ) -> None:
     """Compress one neuron's sorted ``x``, with the weights ``w``, into ``points`` and ``weights``.
 
-    It walks up ``x``, and ends each bin at the nearest of three edges: the next quantile, the
-    next even step in asinh((x - median) / unit), and ``threshold``.
+    ``cumulative`` is the running sum of ``w``. The two outputs are filled in place, and their
+    unused points get weight 0. It walks up ``x``, and ends each bin at the nearest of three edges:
+    the next quantile, the next even step in asinh((x - median) / unit), and ``threshold``.
     """
     n_steps = len(points) // 4  # two kinds of edge, and two points to a bin
     centre = np.float64(quantile(x, cumulative, 0.5))
@@ -162,6 +168,7 @@ def _asinh_unit(x: np.ndarray, cumulative: np.ndarray) -> float:
     """Return the distance from the median of the sorted ``x`` at which bins begin to widen.
 
     That is a quarter of the span between the tails, or of the whole range if the tails meet.
+    ``cumulative`` is the running sum of the weights of ``x``.
     """
     span: float = np.float64(quantile(x, cumulative, 1 - TAIL_SHARE))
     span -= quantile(x, cumulative, TAIL_SHARE)

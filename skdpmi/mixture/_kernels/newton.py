@@ -69,8 +69,10 @@ def converge(
 ) -> tuple[int, float, bool]:
     """Raise the bound of the mixture ``stats[:k]`` in place, until a step gains under ``tol``.
 
-    The points ``x``, with the weights ``w``, must fit one block of the E-step. Returns the number
-    of surviving components, their bound, and whether it converged within ``max_iter`` steps.
+    A row of ``stats`` is a component's count, sum and sum of squares. ``scratch`` and ``newton``
+    are room to work in. The points ``x``, with the weights ``w``, must fit one block of the E-step.
+    Returns the number of surviving components, their bound, and whether it converged within
+    ``max_iter`` steps.
     """
     k, _ = _sort_and_prune(stats, k)
     bound = update(x, w, stats, k, prior, scratch, newton.plain)
@@ -105,7 +107,10 @@ def converge(
 
 @kernel
 def sort_by_count(stats: np.ndarray, k: int) -> bool:
-    """Put the large of ``stats[:k]`` first, which the sticks favour. Return whether any moved."""
+    """Put the large of ``stats[:k]`` first, which the sticks favour. Return whether any moved.
+
+    Each row is a component, whose size is its column ``COUNT``. The rows are sorted in place.
+    """
     has_changed = False
     for last in range(1, k):  # an insertion sort: there are few, and mostly in order
         j = last
@@ -121,6 +126,7 @@ def sort_by_count(stats: np.ndarray, k: int) -> bool:
 def _sort_and_prune(stats: np.ndarray, k: int) -> tuple[int, bool]:
     """Sort ``stats[:k]`` by count, and add the dead components to the largest.
 
+    A row of ``stats`` is a component's count, sum and sum of squares. The rows change in place.
     Returns how many are left, and whether anything changed.
     """
     has_changed = sort_by_count(stats, k)
@@ -136,7 +142,9 @@ def _sort_and_prune(stats: np.ndarray, k: int) -> tuple[int, bool]:
 def _fill_covariances(stats: np.ndarray, k: int, prior: Prior, covariances: np.ndarray) -> None:
     """Write the 3 by 3 block of C for each of ``stats[:k]`` to ``covariances``.
 
-    A block is summed over changes in the component's count, its mean and its variance.
+    A row of ``stats`` is a component's count, sum and sum of squares. C is the covariance of those
+    three under the fitted components, and ``covariances`` has the shape (max_components, 3, 3). A
+    block is summed over changes in the component's count, its mean and its variance.
     """
     for j in range(k):
         mean, beta, nu, scatter = posterior(
@@ -160,8 +168,11 @@ def _fill_system(
 ) -> None:
     """Write the lower triangle of C - H / (1 + damping) to ``newton.system``.
 
-    H comes from what the last E-step left in ``scratch``, so the points ``x`` must fit one block.
-    Its block for two components holds the moments of the product of their responsibilities.
+    C, which is read from ``newton.covariances``, is the covariance of the ``k`` components'
+    statistics, and H is the part of it that is due to uncertain assignments. ``w`` is the weights
+    of the points ``x``. H comes from what the last E-step left in ``scratch``, so the points ``x``
+    must fit one block. Its block for two components holds the moments of the product of their
+    responsibilities.
     """
     system = newton.system
     densities = scratch.densities
@@ -194,7 +205,9 @@ def _fill_system(
 def _propose(stats: np.ndarray, k: int, prior: Prior, newton: NewtonScratch) -> bool:
     """Write the end of the Newton step from ``stats[:k]`` to ``newton.proposal``.
 
-    Returns whether there is such a step, and it ends at a mixture.
+    A row of ``stats`` is a component's count, sum and sum of squares. ``newton`` must hold their
+    plain update, their covariances and the system, which is used up. Returns whether there is such
+    a step, and it ends at a mixture.
     """
     solution = newton.solution
     proposal = newton.proposal

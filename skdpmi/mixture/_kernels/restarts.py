@@ -43,7 +43,10 @@ def best_of_restarts(
     """Run Algorithm 3 on each row from every start, and write the best bound's fit to ``fits``.
 
     ``values`` has standardised rows of n values, and ``ones`` is their n weights. ``draws`` holds
-    the uniform numbers of the starts, as (n_starts, n_components).
+    the uniform numbers of the starts, as (n_starts, n_components). A start stops after ``max_iter``
+    updates, or when its bound changes by under ``tol``. ``fits`` gets each row's ``stats`` (each
+    component's count, sum and sum of squares), its ``objectives`` and whether it ``converged``. The
+    objective is the evidence bound.
     """
     updates, distances, nearest, current = scratch
     stats, bounds, converged = fits
@@ -74,7 +77,7 @@ def _seed(
     """Write to ``stats`` the clusters of ``x`` around centres that k-means++ picks.
 
     Each of the uniform ``draws`` picks one centre. ``distances`` and ``nearest`` are room, as long
-    as ``x``.
+    as ``x``. A row of ``stats`` is a cluster's count, sum and sum of squares.
     """
     n = len(x)
     k = len(draws)

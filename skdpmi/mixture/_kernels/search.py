@@ -48,7 +48,10 @@ def search(
     """Write the best mixture that is found for each row to ``fits``.
 
     ``points`` are standardised, and like ``weights`` of shape (n_rows, n_points). Each round takes
-    the most promising split and converges it, and components may die on the way.
+    the most promising split and converges it, and components may die on the way. A fit takes at
+    most ``max_iter`` steps, and stops when one gains under ``tol``. ``fits`` gets each row's
+    ``stats`` (each component's count, sum and sum of squares), its ``objectives`` and whether it
+    ``converged``. The objective is the evidence bound.
     """
     updates, newton, current, trial, grown = scratch
     stats, bounds, converged = fits
@@ -97,7 +100,7 @@ def split_gains(
     """Write to ``gains`` what the search's first split adds to each row's bound, unconverged.
 
     ``points`` are standardised, and like ``weights`` of shape (n_rows, n_points). ``spare_stats``
-    is room for three mixtures of two components.
+    is room for three mixtures of two components. ``gains`` has the shape (n_rows,), and is in nats.
     """
     single = spare_stats[0]
     trial = spare_stats[1]
@@ -114,7 +117,11 @@ def split_gains(
 def _single_component(
     x: np.ndarray, w: np.ndarray, prior: Prior, scratch: Scratch, stats: np.ndarray
 ) -> float:
-    """Give all points ``x``, with the weights ``w``, to ``stats[0]``. Return that fit's bound."""
+    """Give all points ``x``, with the weights ``w``, to ``stats[0]``. Return that fit's bound.
+
+    A row of ``stats`` is a component's count, sum and sum of squares. ``scratch`` is room to work
+    in.
+    """
     count = 0.0
     total = 0.0
     squares = 0.0
@@ -141,7 +148,9 @@ def _best_split(
 ) -> float:
     """Try every split of each of ``stats[:k]`` for a few updates, using ``trial`` as room.
 
-    Writes the best mixture, of k + 1 components, to ``best``, and returns its bound.
+    ``x`` and ``w`` are one neuron's standardised points and their weights, each (n_points,). A row
+    of ``stats`` is a component's count, sum and sum of squares. Writes the best mixture, of k + 1
+    such rows, to ``best``, and returns its evidence bound.
     """
     best_bound = -math.inf
     for j in range(k):

@@ -41,7 +41,7 @@ def _reinterpret(_: object, source: types.Type) -> tuple[Signature, Callable[...
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Sequence[ir.Value]
     ) -> ir.Value:
-        """Emit the cast, and return its result."""
+        """Emit a cast of the bits of the one value in ``arguments``, and return its result."""
         return builder.bitcast(arguments[0], context.get_value_type(target))
 
     return target(source), generate

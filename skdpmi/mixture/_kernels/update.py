@@ -71,7 +71,8 @@ def update_rows(
     """Write the old sketches with ``batch`` added to ``new_points`` and ``new_weights``.
 
     The old ``points`` and ``weights``, like the new, have the shape (n_neurons, size). ``batch``
-    has a row for each observation, and from ``first_column`` on a column for each neuron.
+    has a row for each observation, and from ``first_column`` on a column for each neuron. No bin
+    reaches across the activity ``threshold``. ``scratch`` is room to work in.
     """
     binnings, sums, units, bins = scratch
     _fill_ranges(batch, first_column, points, binnings[LOW], binnings[HIGH])
@@ -128,7 +129,9 @@ def _choose_bins(
 ) -> None:
     """Complete one neuron's ``binning``, which has its range, from its old points ``x``, ``w``.
 
-    ``n_slots`` counts the bins with the spare ones. ``cumulative`` is room, as long as ``w``.
+    ``x`` ascends, and ``w`` is its weights. ``binning`` gets the entries ``CENTRE``, ``PER_UNIT``,
+    ``FIRST`` and ``PER_BIN``. ``n_slots`` counts the bins with the spare ones. ``cumulative`` is
+    room, as long as ``w``.
     """
     total = 0.0
     for i in range(len(x)):
@@ -152,7 +155,12 @@ def _choose_bins(
 def _start_sums(
     x: np.ndarray, w: np.ndarray, threshold: float, binning: np.ndarray, sums: np.ndarray, slot: int
 ) -> None:
-    """Set the bins ``sums[slot]`` to the sums of one neuron's old points ``x``, ``w``."""
+    """Set the bins ``sums[slot]`` to the sums of one neuron's old points ``x``, ``w``.
+
+    ``sums``, (n_slots, n_bins, 4), gets the sums, with the weights ``w``, of the powers 0 to 3 of
+    each point's scaled distance from the median. ``binning`` holds that median, that scale and the
+    bins' layout. Points above ``threshold`` move up by one bin.
+    """
     centre = binning[CENTRE]
     per_unit = binning[PER_UNIT]
     first = binning[FIRST]
@@ -171,8 +179,10 @@ def _write_points(
 ) -> None:
     """Write one neuron's ``points`` and ``weights`` from its bins' ``sums``, of shape (n_bins, 4).
 
-    Each point is held between ``low`` and ``high``, so that rounding cannot move it out of order,
-    or across the threshold.
+    The sums are of the powers 0 to 3 of the distance from the median, which ``binning`` gives and
+    scales. A bin becomes one or two points, in the activations' units, and the unused points get
+    weight 0. Each point is held between ``low`` and ``high``, so that rounding cannot move it out
+    of order, or across the threshold.
     """
     threshold_in_range = min(max(threshold, binning[LOW]), binning[HIGH])
     threshold_units = (threshold_in_range - binning[CENTRE]) * binning[PER_UNIT]
@@ -221,7 +231,8 @@ def _stretched(units: float) -> np.float32:
 def _bin(units: float, is_active: bool, first: float, per_bin: float) -> np.int32:
     """Return the bin of a value that lies ``units`` from the median.
 
-    Active values move up by one, which cuts the threshold's bin in two.
+    ``first`` is the stretched distance of the lowest value, and ``per_bin`` is 1 over a bin's
+    stretched width. Active values move up by one, which cuts the threshold's bin in two.
     """
     even_bin = np.int32((_stretched(units) - first) * per_bin)
     shift = np.int32(1) if is_active else np.int32(0)
@@ -249,7 +260,10 @@ def _add_four(
     def generate(
         context: BaseContext, builder: ir.IRBuilder, _: Signature, arguments: Sequence[ir.Value]
     ) -> None:
-        """Emit a load, an addition and a store of a vector of four doubles."""
+        """Emit a load, an addition and a store of a vector of four doubles.
+
+        ``arguments`` are the array, the flat index and the four numbers to add there.
+        """
         sums, at, four = arguments
         vector_type = ir.VectorType(ir.DoubleType(), 4)
         data = context.make_array(array)(context, builder, sums).data

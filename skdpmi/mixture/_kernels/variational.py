@@ -61,7 +61,9 @@ def update(
 ) -> float:
     """Write one coordinate-ascent update of ``stats[:k]`` to ``updated``, which may be ``stats``.
 
-    Returns the evidence bound before the update, on the points ``x`` with the weights ``w``.
+    Returns the evidence bound before the update, on the points ``x`` with the weights ``w``. A row
+    of ``stats`` is a component's count, sum and sum of squares, and the first ``k`` are in use.
+    ``scratch`` is room to work in.
     """
     divergence = expected_logs(stats, k, prior, scratch.parabolas)
     return e_step(x, w, k, scratch, updated) - divergence
@@ -71,8 +73,10 @@ def update(
 def expected_logs(stats: np.ndarray, k: int, prior: Prior, parabolas: np.ndarray) -> float:
     """Write E[log weight + log density] (Eq. 28) of each of ``stats[:k]`` to ``parabolas``.
 
-    Returns KL(posterior || prior), which is E[log likelihood of the statistics] less the log of
-    their marginal likelihood.
+    A row of ``stats`` is a component's count, sum and sum of squares. A row of ``parabolas`` gets
+    the offset, the curvature and the mean in offset - curvature * (x - mean)**2. Returns
+    KL(posterior || prior), which is E[log likelihood of the statistics] less the log of their
+    marginal likelihood.
 
     The sticks are Beta(1 + n_j, alpha + later counts), so sums over them telescope:
     E[log weight_j] = digamma(1 + n_j) - digamma(alpha + N) - sum_{i <= j} 1 / (alpha + n_{>=i}).
@@ -117,7 +121,9 @@ def expected_logs(stats: np.ndarray, k: int, prior: Prior, parabolas: np.ndarray
 def e_step(x: np.ndarray, w: np.ndarray, k: int, scratch: Scratch, stats: np.ndarray) -> float:
     """Share the points ``x`` among the ``k`` parabolas of ``scratch``, and write ``stats[:k]``.
 
-    Returns the sum, with the weights ``w``, of each point's log sum of exp(parabola).
+    A parabola is a component's log weight plus log density. A row of ``stats`` is a component's
+    count, sum and sum of squares. Returns the sum, with the weights ``w``, of each point's log sum
+    of exp(parabola).
     """
     clear_components(stats, 0, k)
     log_normaliser = 0.0
@@ -134,7 +140,11 @@ def e_step(x: np.ndarray, w: np.ndarray, k: int, scratch: Scratch, stats: np.nda
 
 @kernel
 def _fill_densities(x: np.ndarray, k: int, scratch: Scratch) -> None:
-    """Write the densities, peaks and totals of ``scratch`` for one block of points ``x``."""
+    """Write the densities, peaks and totals of ``scratch`` for one block of points ``x``.
+
+    For the first ``k`` of its parabolas, a point's peak is the highest one there, its densities are
+    exp(parabola - peak), and its total is their sum.
+    """
     parabolas, densities, peaks, totals, _ = scratch
     for i in range(len(x)):
         peaks[i] = -math.inf
@@ -157,7 +167,11 @@ def _fill_densities(x: np.ndarray, k: int, scratch: Scratch) -> None:
 
 @kernel
 def _add_statistics(x: np.ndarray, k: int, scratch: Scratch, stats: np.ndarray) -> None:
-    """Add one block of points ``x`` to ``stats[:k]``, by the densities and factors of scratch."""
+    """Add one block of points ``x`` to ``stats[:k]``, by the densities and factors of scratch.
+
+    A row of ``stats`` is a component's count, sum and sum of squares. A point's weight in component
+    j is ``densities[j]`` times ``factors`` at that point.
+    """
     for j in range(k):
         count = 0.0
         total = 0.0

@@ -9,7 +9,8 @@ from .._model import BITS_OF_ONE, LEAST_UNIT, SCALED_ROUNDING, TAIL_SHARE, TINY
 def compress_rows(x: Tensor, w: Tensor, threshold: float, size: int) -> tuple[Tensor, Tensor]:
     """Return the points and the weights, each (n_rows, size), that stand for the sorted ``x``.
 
-    The weights ``w`` have the shape of ``x``, or one row for all.
+    The weights ``w`` have the shape of ``x``, or one row for all. No bin reaches across
+    ``threshold``, and the unused points have weight 0.
     """
     x = x.contiguous()
     n_steps = size // 4  # two kinds of edge, and two points to a bin
@@ -22,7 +23,9 @@ def update_rows(
 ) -> tuple[Tensor, Tensor]:
     """Return the points and the weights, each (n_rows, size), of sketches with ``values`` added.
 
-    ``values`` has a row for each sketch, in any order. The bins are those of ``_kernels.update``.
+    ``points``, which ascend, and ``weights`` are the old sketches. ``values`` has a row of new
+    observations for each, in any order. The bins are those of ``_kernels.update``, and none reaches
+    across ``threshold``.
     """
     x = torch.cat([points, values.double()], 1)
     w = torch.cat([weights, weights.new_ones(values.shape)], 1)
@@ -46,14 +49,21 @@ def update_rows(
 
 
 def _quantiles(x: Tensor, w: Tensor, shares: Tensor) -> Tensor:
-    """Return the points of the sorted ``x`` at ``shares`` of the weight, as (n_rows, n_shares)."""
+    """Return the points of the sorted ``x`` at ``shares`` of the weight, as (n_rows, n_shares).
+
+    ``x`` is (n_rows, n_points), and so are its weights ``w``, or one row for all.
+    """
     cumulative = w.cumsum(1)
     index = torch.searchsorted(cumulative, shares * cumulative[:, -1:]).clamp(max=x.shape[1] - 1)
     return x.gather(1, index.expand(len(x), -1))
 
 
 def _edges(x: Tensor, w: Tensor, threshold: float, n_steps: int) -> Tensor:
-    """Return the sorted upper edges of all bins but the last, as (n_rows, 2 n_steps - 1)."""
+    """Return the sorted upper edges of all bins but the last, as (n_rows, 2 n_steps - 1).
+
+    ``x`` has sorted rows, and ``w`` their weights. The edges cut each row into ``n_steps`` of equal
+    weight, into as many even steps in asinh of the distance from the median, and at ``threshold``.
+    """
     fractions = torch.arange(1, n_steps, dtype=x.dtype, device=x.device) / n_steps
     shares = torch.cat([x.new_tensor([0.5, TAIL_SHARE, 1 - TAIL_SHARE]), fractions])
     centre, low, high, mass_edges = _quantiles(x, w, shares).split([1, 1, 1, n_steps - 1], 1)
@@ -73,7 +83,8 @@ def _edges(x: Tensor, w: Tensor, threshold: float, n_steps: int) -> Tensor:
 def _gauss_points(x: Tensor, w: Tensor, bins: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """Return the points and weights, each (n_rows, size), that have each bin's moments 0 to 3.
 
-    ``bins`` says which of the size / 2 bins each of ``x`` is in.
+    ``x`` is (n_rows, n_points), and ``w`` is its weights. ``bins`` has, for each of ``x``, the
+    index of its bin among size / 2. The new points ascend, and the unused ones have weight 0.
     """
     zeros = x.new_zeros(len(x), size // 2)
     first = zeros.scatter_reduce(1, bins, x, "amin", include_self=False)

@@ -42,7 +42,16 @@ class Outcome(NamedTuple):
 def converge(
     x: Tensor, w: Tensor, stats: Tensor, k: Tensor, prior: Prior, stopping: Stopping
 ) -> Outcome:
-    """Raise the bound of each row's mixture on the points ``x``, ``w``, and return the outcome."""
+    """Raise the bound of each row's mixture on the points ``x``, ``w``, and return the outcome.
+
+    ``x`` and ``w`` are the standardised points and their weights, each (n_rows, n_points).
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares. ``k``,
+    (n_rows,), counts the components in use, which come first. ``stopping`` has the limit on steps,
+    the tolerance, and how many rows may be left unfinished.
+
+    The outcome has the new ``stats`` and ``k``, and for each row its ``bound``, whether it
+    ``converged``, and whether it ``is_unfinished``, when its other fields mean nothing.
+    """
     all_powers = weighted_powers(x, w, degree=4)
     stats, k, _ = _sort_and_prune(stats, k)
     converged = torch.zeros_like(k, dtype=torch.bool)
@@ -78,7 +87,9 @@ def converge(
 def _sort_and_prune(stats: Tensor, k: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Sort each row's ``k`` components by count, and add the dead ones to the largest.
 
-    Returns the new ``stats``, the new ``k``, and for each row whether anything changed.
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares. ``k`` has the
+    shape (n_rows,). Returns the new ``stats``, the new ``k``, and for each row whether anything
+    changed.
     """
     order = order_by_count(stats)
     has_moved = (order.diff(dim=1) != 1).any(1)
@@ -96,7 +107,10 @@ def _propose(
 ) -> tuple[Tensor, Tensor]:
     """Return the end of each row's Newton step, shaped like ``stats``, and whether it is a mixture.
 
-    ``plain`` is the update of ``stats``, and ``powers`` go up to the fourth.
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares. ``k``,
+    (n_rows,), counts the components in use, which come first. ``plain`` is the update of ``stats``.
+    ``powers``, (n_rows, n_points, 5), has each point's weight times 1 to x**4. ``damping`` and the
+    returned mask have the shape (n_rows,).
     """
     n_rows, width, _ = stats.shape
     covariances = _covariances(stats, prior)
@@ -115,7 +129,8 @@ def _propose(
 def _covariances(stats: Tensor, prior: Prior) -> Tensor:
     """Return the blocks of C, the covariance of each component's ``stats``: (n_rows, width, 3, 3).
 
-    A block is summed over changes in the component's count, its mean and its variance.
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares. A block is
+    summed over changes in the component's count, its mean and its variance.
     """
     count, total, squares = stats.unbind(-1)
     mean, beta, nu, scatter = posterior(count, total, squares, prior)
@@ -135,7 +150,11 @@ def _system(
 ) -> Tensor:
     """Return C - H / (1 + damping) for each row, as (n_rows, 3 width, 3 width).
 
-    H's block for two components holds the moments of the product of their responsibilities.
+    C is the covariance of the components' statistics, whose blocks are ``covariances``,
+    (n_rows, width, 3, 3). H is the part of it that is due to uncertain assignments. ``powers``,
+    (n_rows, n_points, 5), has each point's weight times 1 to x**4. ``responsibilities`` is
+    (n_rows, width, n_points), and ``damping`` (n_rows,). H's block for two components holds the
+    moments of the product of their responsibilities.
     """
     n_rows, width, _ = responsibilities.shape
     identity = torch.eye(width, dtype=powers.dtype, device=powers.device)

@@ -13,7 +13,10 @@ from .variational import update, weighted_powers
 def best_of_restarts(x: Tensor, draws: np.ndarray, prior: Prior, max_iter: int, tol: float) -> Fits:
     """Run Algorithm 3 on each row of ``x`` from every start, and return its best bound's fit.
 
-    ``draws`` holds the uniform numbers of the starts, as (n_starts, n_components).
+    ``draws`` holds the uniform numbers of the starts, as (n_starts, n_components). ``x`` has the
+    standardised points, as (n_rows, n_points). A start stops after ``max_iter`` updates, or when
+    its bound changes by under ``tol``. The fits hold ``stats`` (each component's count, sum and sum
+    of squares), the evidence bounds as ``objectives``, and the mask ``converged``.
     """
     powers = weighted_powers(x, torch.ones_like(x))
     runs = []
@@ -34,6 +37,8 @@ def best_of_restarts(x: Tensor, draws: np.ndarray, prior: Prior, max_iter: int, 
 def _seed(x: Tensor, powers: Tensor, draws: np.ndarray) -> Tensor:
     """Return the statistics of k-means++ clusters of ``x``, as (n_rows, len(draws), 3).
 
+    ``x`` has the standardised points, as (n_rows, n_points). ``powers``, (n_rows, n_points, 3), has
+    each point's weight times 1, x and x**2. The statistics are a cluster's sums of those three.
     Each of the uniform ``draws`` picks one centre.
     """
     n_rows, n_points = x.shape
@@ -54,7 +59,13 @@ def _seed(x: Tensor, powers: Tensor, draws: np.ndarray) -> Tensor:
 def _run_updates(
     x: Tensor, powers: Tensor, stats: Tensor, prior: Prior, max_iter: int, tol: float
 ) -> Fits:
-    """Update each row's ``stats`` until its bound changes by under ``tol``, and return the fits."""
+    """Update each row's ``stats`` until its bound changes by under ``tol``, and return the fits.
+
+    ``x`` has the standardised points, as (n_rows, n_points). ``powers``, (n_rows, n_points, 3), has
+    each point's weight times 1, x and x**2. ``stats``, (n_rows, width, 3), has each component's
+    count, sum and sum of squares. There are at most ``max_iter`` updates. The fits hold the new
+    ``stats``, the evidence bounds as ``objectives``, and the mask ``converged``.
+    """
     k = torch.full((len(x),), stats.shape[1], device=x.device)
     bounds = torch.full_like(x[:, 0], -math.inf)
     settled = torch.zeros_like(k, dtype=torch.bool)

@@ -20,7 +20,11 @@ def search(
 ) -> tuple[Fits, Tensor]:
     """Return the best fit that is found for each row of the standardised points ``x``, ``w``.
 
-    With the fits comes a mask, of shape (n_rows,), of the stragglers that were left unfinished.
+    ``x`` and ``w`` are the standardised points and their weights, each (n_rows, n_points). Each fit
+    takes at most ``max_iter`` steps, and stops when one gains under ``tol``. The fits hold
+    ``stats`` (each component's count, sum and sum of squares), the evidence bounds as
+    ``objectives``, and the mask ``converged``. With the fits comes a mask, of shape (n_rows,), of
+    the stragglers that were left unfinished.
     """
     stopping = Stopping(max_iter, tol, n_stragglers=int(STRAGGLERS * len(x)))
     powers = weighted_powers(x, w)
@@ -71,7 +75,10 @@ def search(
 def _best_split(x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior) -> Tensor:
     """Try every split of every component for a few updates, and return each row's best.
 
-    ``stats`` has room for one more than ``k`` components, and the result has its shape.
+    ``x`` has the standardised points, as (n_rows, n_points). ``powers``, (n_rows, n_points, 3), has
+    each point's weight times 1, x and x**2. ``stats``, (n_rows, width, 3), has each component's
+    count, sum and sum of squares. ``k``, (n_rows,), counts the components in use, which come first.
+    There is room for one more, and the result is such ``stats`` with k + 1 components.
     """
     # All candidates are tried side by side: a device gains by size what it loses by each call.
     # A row has a slot for each way to split each component, and a candidate in those that exist.
@@ -107,7 +114,8 @@ def _best_split(x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prio
 def _children(parents: Tensor, splits: Tensor) -> Tensor:
     """Return the statistics, as (n, 3), of a child of each of the statistics ``parents``.
 
-    ``splits`` has a row of ``SPLITS`` for each parent.
+    Both are a count, a sum and a sum of squares. ``splits``, (n, 3), has each child's share of the
+    count, its shift in the parent's deviations, and its ratio of variances.
     """
     count, total, squares = parents.unbind(1)
     share, shift, ratio = splits.unbind(1)

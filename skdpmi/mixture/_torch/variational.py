@@ -37,17 +37,32 @@ class Update(NamedTuple):
 
 
 def present(stats: Tensor, k: Tensor) -> Tensor:
-    """Return which components exist, as a mask (n_rows, width): each row's first ``k``."""
+    """Return which components exist, as a mask (n_rows, width): each row's first ``k``.
+
+    ``stats``, (n_rows, width, 3), gives only the width. ``k`` has the shape (n_rows,).
+    """
     return torch.arange(stats.shape[1], device=stats.device) < k[:, None]
 
 
 def weighted_powers(x: Tensor, w: Tensor, degree: int = 2) -> Tensor:
-    """Return w, w x, w x**2 and so on, as (n_rows, n_points, degree + 1)."""
+    """Return w, w x, w x**2 and so on, as (n_rows, n_points, degree + 1).
+
+    ``x`` and ``w`` are the points and their weights, each (n_rows, n_points).
+    """
     return torch.stack([w * x**power for power in range(degree + 1)], -1)
 
 
 def update(x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior) -> Update:
-    """Return one update of each row's ``k`` components, on the points ``x`` with ``powers``."""
+    """Return one update of each row's ``k`` components, on the points ``x`` with ``powers``.
+
+    ``x`` has the standardised points, as (n_rows, n_points). ``powers``,
+    (n_rows, n_points, 3 or more), has each point's weight times 1, x, x**2 and so on. ``stats``,
+    (n_rows, width, 3), has each component's count, sum and sum of squares. ``k``, (n_rows,), counts
+    the components in use, which come first.
+
+    The result has the evidence ``bound`` before the update, (n_rows,), the new ``stats``, and the
+    ``responsibilities``, (n_rows, width, n_points).
+    """
     logs = _expected_logs(stats, prior)
     exists = present(stats, k)
     heights = _heights(x, logs, exists)
@@ -58,23 +73,39 @@ def update(x: Tensor, powers: Tensor, stats: Tensor, k: Tensor, prior: Prior) ->
 
 
 def updated_stats(x: Tensor, powers: Tensor, stats: Tensor, exists: Tensor, prior: Prior) -> Tensor:
-    """Return the ``stats`` of ``update`` alone, in half the calls. ``exists`` is a mask of them."""
+    """Return ``stats`` after one update, without the bound and so in half the calls of ``update``.
+
+    ``x`` has the standardised points, as (n_rows, n_points). ``powers``, (n_rows, n_points, 3), has
+    each point's weight times 1, x and x**2. ``stats``, (n_rows, width, 3), has each component's
+    count, sum and sum of squares. ``exists`` is a mask, (n_rows, width), of the components in use.
+    """
     heights = _heights(x, _expected_logs(stats, prior), exists)
     return heights.softmax(1) @ powers
 
 
 def order_by_count(stats: Tensor) -> Tensor:
-    """Return the indices, of shape (n_rows, width), that put each row's large components first."""
+    """Return the indices, of shape (n_rows, width), that put each row's large components first.
+
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares.
+    """
     return stats[..., COUNT].argsort(dim=1, descending=True, stable=True)
 
 
 def sorted_by_count(stats: Tensor) -> Tensor:
-    """Return ``stats`` with each row's large components first, which the sticks favour."""
+    """Return ``stats`` with each row's large components first, which the sticks favour.
+
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares.
+    """
     return stats.take_along_dim(order_by_count(stats)[..., None], 1)
 
 
 def _expected_logs(stats: Tensor, prior: Prior) -> Expected:
-    """Return E[log weight + log density] of each component of ``stats``, as a parabola."""
+    """Return E[log weight + log density] of each component of ``stats``, as a parabola.
+
+    ``stats``, (n_rows, width, 3), has each component's count, sum and sum of squares. The parabola
+    is ``offset - curvature * (x - mean)**2``, and each of those fields has the shape
+    (n_rows, width). The other fields are what they came from.
+    """
     count, total, squares = stats.unbind(-1)
     mean, beta, nu, scatter = posterior(count, total, squares, prior)
     whole_stick = prior.alpha + count.sum(1, keepdim=True)
@@ -98,7 +129,9 @@ def _expected_logs(stats: Tensor, prior: Prior) -> Expected:
 def _divergence(stats: Tensor, exists: Tensor, logs: Expected, prior: Prior) -> Tensor:
     """Return KL(posterior || prior) of the components that ``exists`` marks, as (n_rows,).
 
-    It is E[log likelihood of the statistics] less the log of their marginal likelihood.
+    It is E[log likelihood of the statistics] less the log of their marginal likelihood. ``stats``,
+    (n_rows, width, 3), has each component's count, sum and sum of squares. ``exists`` is a mask,
+    (n_rows, width), and ``logs`` is ``_expected_logs`` of ``stats``.
     """
     count, total, squares = stats.unbind(-1)
     scatter = squares.addcmul(logs.mean, total, value=-2).addcmul(count, logs.mean.square())
@@ -115,7 +148,11 @@ def _divergence(stats: Tensor, exists: Tensor, logs: Expected, prior: Prior) -> 
 
 
 def _heights(x: Tensor, logs: Expected, exists: Tensor) -> Tensor:
-    """Return the unnormalised logs of the responsibilities, as (n_rows, width, n_points)."""
+    """Return the unnormalised logs of the responsibilities, as (n_rows, width, n_points).
+
+    ``x`` has the standardised points, as (n_rows, n_points). ``logs`` has each component's
+    parabola. A component outside the mask ``exists``, (n_rows, width), gets minus infinity.
+    """
     offset = logs.offset.where(exists, -math.inf)[..., None]
     squared_distances = (x[:, None] - logs.mean[..., None]).square_()
     return offset.addcmul(squared_distances, logs.curvature[..., None], value=-1)

@@ -52,6 +52,13 @@ class BICGMMScorer(MixtureScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters of a score on the best mixture of up to ``max_components``.
+
+        ``statistic`` is "dpmi", or "count" for the number of components that weigh more than
+        ``weight_threshold``. ``max_iterations`` and ``tol`` stop EM. ``observations``, ``top_k``
+        and ``activity_threshold`` choose which of a neuron's values are scored. The class describes
+        every parameter.
+        """
         super().__init__(
             observations=observations,
             top_k=top_k,
@@ -83,7 +90,10 @@ class BICGMMScorer(MixtureScorer):
         )
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the number of ``active`` components, or DPMI's formula, as (n_neurons,)."""
+        """Return the number of ``active`` components, or DPMI's formula, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         if self.statistic == "count":
             return active.sum(axis=1)
         return count_factor(active) * mixtures.separation(active)
@@ -123,6 +133,12 @@ class KMeansScorer(MixtureScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters of a score on ``n_clusters`` k-means clusters of each neuron.
+
+        A cluster counts above the share ``weight_threshold`` of the observations. ``observations``,
+        ``top_k`` and ``activity_threshold`` choose which of a neuron's values are scored. The class
+        describes every parameter.
+        """
         super().__init__(
             observations=observations,
             top_k=top_k,
@@ -143,5 +159,8 @@ class KMeansScorer(MixtureScorer):
         return fit_kmeans(dense(values), int(self.n_clusters))
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return DPMI's formula on the ``active`` components, as (n_neurons,)."""
+        """Return DPMI's formula on the ``active`` components, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         return count_factor(active) * mixtures.separation(active)

@@ -39,7 +39,10 @@ class DPMIScorer(DirichletScorer):
     _name = "dpmi"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the product of the count factor and the separation, as (n_neurons,)."""
+        """Return the product of the count factor and the separation, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         return count_factor(active) * self._separation(mixtures, active)
 
 
@@ -62,7 +65,10 @@ class ComponentCountScorer(DirichletScorer):
     _name = "component_count"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return (K - 1) / K for each neuron's K ``active`` components, as (n_neurons,)."""
+        """Return (K - 1) / K for each neuron's K ``active`` components, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         return count_factor(active)
 
 
@@ -85,7 +91,10 @@ class SeparationScorer(DirichletScorer):
     _name = "separation"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the mean divergence between ``active`` components, as (n_neurons,)."""
+        """Return the mean divergence between ``active`` components, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         return self._separation(mixtures, active)
 
 
@@ -110,7 +119,10 @@ class CPEScorer(DirichletScorer):
     _name = "cpe"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the ``active`` weights' entropy over its maximum, as (n_neurons,)."""
+        """Return the ``active`` weights' entropy over its maximum, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         weights = np.where(active, mixtures.weights, 0.0)
         shares = weights / weights.sum(axis=1, keepdims=True)
         entropy = entr(shares).sum(axis=1)
@@ -138,7 +150,10 @@ class VarianceRatioScorer(DirichletScorer):
     _name = "variance_ratio"
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return 1 less the variance within all components, active or not, as (n_neurons,)."""
+        """Return 1 less the variance within all components, active or not, as (n_neurons,).
+
+        ``mixtures`` are on the standardised scale. The mask ``active`` is not used.
+        """
         within = (mixtures.weights * mixtures.deviations**2).sum(axis=1)
         # The total variance is 1. The prior can widen the components beyond it.
         return (1 - within).clip(min=0)

@@ -107,6 +107,15 @@ class DirichletScorer(MixtureScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters of a score on each neuron's Dirichlet-process mixture.
+
+        ``alpha`` is the concentration, and the other priors are on the standardised scale. Of at
+        most ``max_components``, those above ``weight_threshold`` count. ``solver`` is "converged"
+        or "paper", which takes ``n_init`` starts. ``jsd`` says how Jensen-Shannon divergences are
+        computed, and ``device`` where the fit runs. ``observations``, ``top_k`` and
+        ``activity_threshold`` choose which of a neuron's values are scored. Each public subclass
+        describes every parameter.
+        """
         self.alpha = alpha
         self.max_components = max_components
         self.weight_threshold = weight_threshold
@@ -177,7 +186,8 @@ class DirichletScorer(MixtureScorer):
     ) -> list[Result]:
         """Return ``function(take(rows))`` for each block of rows, all with the same random draws.
 
-        ``function`` is a method of this scorer, and ``shape`` is that of the whole matrix.
+        ``function`` is a method of this scorer, and ``shape`` is that of the whole matrix. ``take``
+        gives the block for a slice of its rows, and the results are in the order of the blocks.
         """
         if isinstance(self.random_state, int | np.integer):
             return super()._gather(function, take, shape)
@@ -241,14 +251,22 @@ class DirichletScorer(MixtureScorer):
         )
 
     def _separation(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the mean divergence between ``active`` components by ``jsd``, as (n_neurons,)."""
+        """Return the mean divergence between ``active`` components by ``jsd``, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         if self.jsd == "quadrature":
             return mixtures.separation(active)
         draws = check_random_state(self.random_state).standard_normal(self.n_jsd_samples)
         return mixtures.separation(active, draws)
 
     def _describe_sketch_block(self, stored: Sketch) -> Columns:
-        """Return the columns of ``_describe_block``, for neurons of which only a sketch is kept."""
+        """Return the columns of ``_describe_block``, for neurons of which only a sketch is kept.
+
+        Each neuron of ``stored`` has a ``score``, ``separation``, ``converged``,
+        ``n_observations``, ``n_active`` and ``constant``, and a row of its components' ``weight``,
+        ``mean``, ``deviation`` and ``active``.
+        """
         on_host = stored.in_float64()
         sketch = Sketch(
             points=self._to_engine(on_host.points),

@@ -31,7 +31,10 @@ class MixtureScorer(HistogramScorer):
         raise NotImplementedError
 
     def _score_mixtures(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the scores, as (n_neurons,). ``active`` marks the components that count."""
+        """Return the score of each neuron's mixture, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         raise NotImplementedError
 
     def describe(self, X: Matrix) -> pd.DataFrame:
@@ -79,11 +82,19 @@ class MixtureScorer(HistogramScorer):
         check_real("weight_threshold", self.weight_threshold, 0, 1, closed=True)
 
     def _separation(self, mixtures: Mixtures, active: np.ndarray) -> np.ndarray:
-        """Return the mean divergence between ``active`` components, as (n_neurons,)."""
+        """Return the mean divergence between ``active`` components, as (n_neurons,).
+
+        ``active`` is a mask, (n_neurons, max_components), of the components that count.
+        """
         return mixtures.separation(active)
 
     def _evaluate(self, values: Array) -> Columns:
-        """Fit a mixture to each row of ``values``, and return the columns of ``_summarize``."""
+        """Fit a mixture to each row of ``values``, and return the columns of ``_summarize``.
+
+        ``values`` has the shape (n_neurons, n_observations). Each neuron has a ``score``, a
+        ``separation`` and ``converged``, and a row of its components' ``weight``, ``mean``,
+        ``deviation`` and ``active``.
+        """
         return self._summarize(self._fit_mixtures(values))
 
     def _summarize(self, mixtures: Mixtures) -> Columns:
@@ -110,7 +121,9 @@ class MixtureScorer(HistogramScorer):
     def _describe_block(self, block: Array) -> Columns:
         """Return the columns of ``_summarize`` for the rows of ``block``, and what flags need.
 
-        That is ``n_observations``, ``n_active`` and ``constant``, each of shape (n_neurons,).
+        ``block`` has the shape (n_neurons, n_observations). The former are the scores and the
+        components. The latter are ``n_observations``, ``n_active`` and the mask ``constant``, each
+        of shape (n_neurons,).
         """
         values = dense(block) if is_sparse(block) else block  # a tensor stays on its device
         columns = self._evaluate_block(block)
@@ -120,7 +133,11 @@ class MixtureScorer(HistogramScorer):
         return columns
 
     def _description(self, columns: Columns, labels: pd.Index) -> pd.DataFrame:
-        """Return the table of ``describe``, from the ``columns`` of ``_describe_block``."""
+        """Return the table of ``describe``, from the ``columns`` of ``_describe_block``.
+
+        It has a row for each of the neurons' ``labels``, with the score under the scorer's name,
+        ``n_components``, ``separation`` and ``flags``.
+        """
         described = {
             self._name: columns["score"],
             "n_components": columns["active"].sum(axis=1),
@@ -148,7 +165,11 @@ class MixtureScorer(HistogramScorer):
 
     @staticmethod
     def _components(columns: Columns, labels: pd.Index) -> pd.DataFrame:
-        """Return the table of ``mixtures``, from the ``columns`` of ``_summarize``."""
+        """Return the table of ``mixtures``, from the ``columns`` of ``_summarize``.
+
+        It has a row for each component of some weight, under its neuron's entry in ``labels`` and
+        in order of ``mean``, with ``weight``, ``mean``, ``deviation`` and ``active``.
+        """
         neurons, components = np.nonzero(columns["weight"])
         by_neuron_and_mean = np.lexsort((columns["mean"][neurons, components], neurons))
         neurons = neurons[by_neuron_and_mean]

@@ -126,6 +126,11 @@ class W1Scorer(HistogramScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters. ``method`` is "exact", or "paper" for the paper's Eq. 89.
+
+        ``observations``, ``top_k`` and ``activity_threshold`` choose which of a neuron's values are
+        scored. The class describes every parameter.
+        """
         super().__init__(
             observations=observations,
             top_k=top_k,

@@ -39,7 +39,12 @@ def check_sketch_support(scorer: object, threshold: float | None = None) -> Diri
 
 
 def describe_sketch(scorer: DirichletScorer, sketch: Sketch, labels: pd.Index) -> SketchDescription:
-    """Return the scores and the components of the neurons of ``sketch``, indexed by ``labels``."""
+    """Return the scores and the components of the neurons of ``sketch``, indexed by ``labels``.
+
+    ``scores`` has a row for each neuron, with the score, ``n_components``, ``separation`` and
+    ``flags``. ``components`` has a row for each component, with ``weight``, ``mean``, ``deviation``
+    and ``active``, in the activations' units.
+    """
     check_sketch_support(scorer, sketch.threshold)
     blocks = scorer._gather(scorer._describe_sketch_block, sketch.__getitem__, sketch.points.shape)
     columns = concatenate(blocks)

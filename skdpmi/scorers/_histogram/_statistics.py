@@ -39,7 +39,8 @@ def split_gains(X: Matrix, n_jobs: int | None) -> np.ndarray:
 def dithered_dips(X: Matrix, seed: int, n_jobs: int | None) -> np.ndarray:
     """Return sqrt(N) times the dip of each row of ``X``, as (n_neurons,).
 
-    Two kinds of tie are not modes, and are removed first: a rectifier's zeros, and rounding.
+    Two kinds of tie are not modes, and are removed first: a rectifier's zeros, and rounding. ``X``
+    has N observations in each row, and ``seed`` seeds the dither that undoes rounding.
     """
     return _DitheredDip(seed, n_jobs).score_samples(X)
 
@@ -93,6 +94,7 @@ class _DitheredDip(HistogramScorer):
     _name = "dip"
 
     def __init__(self, seed: int, n_jobs: int | None) -> None:
+        """Store the ``seed`` of the dither, and the number of threads."""
         super().__init__(n_jobs=n_jobs)
         self.seed = seed
 
@@ -123,8 +125,9 @@ def _dithered_dip(x: np.ndarray, dither: np.ndarray) -> float:
 def _count_rounded_zeros(levels: np.ndarray, counts: np.ndarray, grid_step: float) -> int:
     """Return how many zeros come from rounding, given the distinct values and their ``counts``.
 
-    A value rounds to 0 about as often as to the levels on both sides of it. Without those zeros
-    there would be a hole.
+    ``levels`` are those values, and ``grid_step`` is the step to which they were rounded, or 0. A
+    value rounds to 0 about as often as to the levels on both sides of it. Without those zeros there
+    would be a hole.
     """
     is_beside_zero = (levels != 0) & (abs(levels) < 1.5 * grid_step)
     if is_beside_zero.sum() != 2:

@@ -23,7 +23,11 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, X: Matrix) -> "Seen":
-        """Return what ``X``, whose rows are neurons, shows of its observations."""
+        """Return what ``X``, whose rows are neurons, shows of its observations.
+
+        That is a frame's column ``labels``, unless they are the default range, and the ``digest``
+        of the observations that an extractor noted. Each is None if ``X`` has none.
+        """
         if not isinstance(X, pd.DataFrame):
             return cls(labels=None, digest=None)
         note = note_of(X)
@@ -42,11 +46,15 @@ class ComparingScorer(BaseScorer):
     """Learns an embedding of each observation, and scores neurons on those same observations."""
 
     def __init__(self, *, n_jobs: int | None = None, verbose: bool = False) -> None:
+        """Store the number of threads, ``n_jobs``, and whether to show a progress bar."""
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     def _embed(self, units: Array | Sparse) -> np.ndarray:
-        """Return a row for each column of ``units``, of shape (n_units, n_observations)."""
+        """Return each observation's embedding, as (n_observations, n_dimensions).
+
+        ``units`` describes the observations, and has the shape (n_units, n_observations).
+        """
         raise NotImplementedError
 
     def _score_block(self, block: Array) -> Columns:
@@ -73,6 +81,17 @@ class ComparingScorer(BaseScorer):
         return self
 
     def score_samples(self, X: Matrix) -> np.ndarray:
+        """Score each neuron by comparing the inputs on which it fires.
+
+        Parameters
+        ----------
+        X : array, DataFrame, tensor or sparse matrix of shape (n_neurons, n_observations)
+            One row per neuron, on the observations seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of shape (n_neurons,)
+        """
         return self._map(self._score_block, self._check_observations(X))["score"]
 
     def _describing_units(self, X: Matrix, context: Matrix | None) -> Array | Sparse:
@@ -95,7 +114,11 @@ class ComparingScorer(BaseScorer):
         self._seen = Seen.of(X)
 
     def _check_observations(self, X: Matrix) -> Neurons:
-        """Return the neurons of ``X``, which must be on the observations that ``fit`` saw."""
+        """Return the neurons of ``X``, which must be on the observations that ``fit`` saw.
+
+        ``X`` has the shape (n_neurons, n_observations). The result holds its ``values``, and its
+        rows' ``labels``.
+        """
         check_is_fitted(self)
         neurons = check_neurons(X, min_observations=1)
         name = type(self).__name__
@@ -115,7 +138,11 @@ class ComparingScorer(BaseScorer):
         take: Callable[[slice], Block],
         shape: tuple[int, ...],
     ) -> list[Result]:
-        """Return ``function(take(rows))`` for each block of rows, with one thread to a product."""
+        """Return ``function(take(rows))`` for each block of rows, with one thread to a product.
+
+        ``shape`` is (n_neurons, n_observations), and ``take`` gives the block for a slice of its
+        rows. The results are in the order of the blocks.
+        """
         with threadpool_limits(1, "blas"):  # the products are small, and n_jobs sets the threads
             return super()._gather(function, take, shape)
 
@@ -161,7 +188,11 @@ class MonoScoreScorer(ComparingScorer):
         return unit_rows(np.ascontiguousarray(dense(units).T, np.float64))
 
     def _score_block(self, block: Array) -> Columns:
-        """Return the column ``score`` for a block of shape (n_neurons, n_observations)."""
+        """Return the column ``score`` for a block of shape (n_neurons, n_observations).
+
+        It is 1 less the mean cosine between two observations' embeddings, weighted by the neuron's
+        scaled values on both.
+        """
         scaled = dense(block).astype(np.float64)
         scaled -= scaled.min(axis=1, keepdims=True)
         scaled /= scaled.max(axis=1, keepdims=True).clip(min=1e-300)

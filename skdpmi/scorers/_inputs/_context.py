@@ -60,6 +60,11 @@ class ContextScorer(ComparingScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters of a score that compares each neuron's ``top_k`` strongest inputs.
+
+        Their embedding has at most ``n_components`` dimensions. The class describes every
+        parameter.
+        """
         super().__init__(n_jobs=n_jobs, verbose=verbose)
         self.top_k = top_k
         self.n_components = n_components
@@ -114,7 +119,11 @@ class ContextScorer(ComparingScorer):
         check_integer("n_components", self.n_components, 1, MAX_UNITS)
 
     def _embed(self, units: Array | Sparse) -> np.ndarray:
-        """Return the whitened columns of ``units`` as rows, and note their effective dimensions."""
+        """Return the whitened columns of ``units`` as rows, and note their effective dimensions.
+
+        ``units`` has the shape (n_units, n_observations), and the result
+        (n_observations, n_dimensions), at unit length.
+        """
         space = ContextSpace.fit(units, self.n_components)
         self.effective_dimensions_ = space.dimensions
         return space.embeddings
@@ -124,11 +133,22 @@ class ContextScorer(ComparingScorer):
         return {"score": self._compare(block, with_groups=False).scores}
 
     def _contexts(self, neurons: Neurons) -> Contexts:
-        """Return the scores and the groups of all ``neurons``."""
+        """Return the scores and the groups of all ``neurons``.
+
+        The result has the ``scores``, (n_neurons,), and a row for each neuron of its strongest
+        ``observations`` (indices of columns), their ``values`` and their ``groups``. An observation
+        or a group of -1 is none.
+        """
         return Contexts.join(self._gather(self._compare, neurons.take, neurons.values.shape))
 
     def _compare(self, block: Array, *, with_groups: bool = True) -> Contexts:
-        """Return the contexts of a block of shape (n_neurons, n_observations)."""
+        """Return the contexts of a block of shape (n_neurons, n_observations).
+
+        They are the ``scores``, (n_neurons,), and a row for each neuron of its strongest
+        ``observations`` (indices of columns), their ``values`` and their ``groups``. An observation
+        or a group of -1 is none. Unless ``with_groups`` is set, all inputs that fire are in group
+        0.
+        """
         space = ContextSpace(self.embeddings_, self.effective_dimensions_)
         values = dense(block)
         n_neurons, n_observations = values.shape

@@ -32,7 +32,13 @@ class Arranged(NamedTuple):
 def arranged(documents: ArrayLike | None, X: Matrix, units: Array | Sparse) -> Arranged:
     """Return the passages of the observations of ``X``, by ``documents`` or by what ``X`` brings.
 
-    ``units`` has a column for each observation, and tells copies apart if nothing else does.
+    ``documents`` names each observation's document, or is None. ``units`` has a column for each
+    observation, and tells copies apart if nothing else does.
+
+    The result's ``order`` has the indices of the observations, passage by passage, and ``passages``
+    counts in that order. ``inputs`` is what an extractor's frame brought, or None. ``known_as``
+    has, in that order, each observation's index among those inputs; without them it equals
+    ``order``.
     """
     brought = inputs_of(X)
     inputs, places = brought or (None, np.arange(units.shape[1]))
@@ -54,7 +60,9 @@ def _by_documents(
 ) -> tuple[np.ndarray, Passages]:
     """Return the columns of ``units`` in the order of their ``documents``, and their passages.
 
-    Without ``documents``, each observation is a document of its own.
+    The columns are returned as indices, and the passages count observations in that new order.
+    ``units`` has the shape (n_units, n_observations), and ``documents`` names each column's
+    document. Without ``documents``, each observation is a document of its own.
     """
     identities = _identities(units)
     n_observations = len(identities)

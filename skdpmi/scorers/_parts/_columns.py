@@ -42,7 +42,10 @@ def choose_columns(name: str, choice: ColumnChoice, labels: pd.Index) -> np.ndar
 
 
 def _matching(name: str, item: object, labels: pd.Index) -> np.ndarray:
-    """Return the positions among ``labels`` of one position, label or glob, or raise if none."""
+    """Return the positions among ``labels`` of one position, label or glob, or raise if none.
+
+    That is ``item``, and ``name`` is the parameter that holds it, for errors.
+    """
     if isinstance(item, Integral) and -len(labels) <= int(item) < len(labels):
         return np.array([int(item) % len(labels)])
     if not isinstance(item, str):
