@@ -50,7 +50,7 @@ def sides_of(layer):
     directions = np.random.default_rng(0).standard_normal((layer.inputs.shape[1], N_DIRECTIONS))
     sides = []
     for parity in (0, 1):
-        origins = layer.origins.query("offset == 0 and source % 2 == @parity")
+        origins = layer.origins.query(f"offset == 0 and source % 2 == {parity}")
         inputs = layer.inputs[origins.index].astype(np.float32)
         if not sides:
             mean = inputs.mean(axis=0)

@@ -73,7 +73,8 @@ def profile(
         A configured :class:`ConceptScorer`; or the mixture's parameters, as in
         ``DPMIScorer(observations="active")``; or a list with one of each. See
         :meth:`Profile.rescore` for the mixtures that a profile supports. With an autoencoder or
-        ``site="experts"``, whose neurons are mostly 0, the active values are fitted by default.
+        ``site="experts"``, and with any ``encode`` whose latents turn out to be mostly 0, the
+        active values are fitted by default.
     measurements : str or list of str, default=None
         Any of ``"concepts"``, ``"mixtures"``, ``"significance"`` and ``"promoted"``. By default
         all but significance. Histograms and examples are always kept.
@@ -181,7 +182,11 @@ def _open(
     options: Mapping[str, object],
     verbose: bool,
 ) -> Source:
-    """Return the target's loaded model with the opened corpus; ``options`` are an extractor's."""
+    """Return the target's loaded model with the opened corpus; ``options`` are an extractor's.
+
+    ``column`` names a table's column of documents. Without ``inputs`` the model is to write its
+    corpus.
+    """
     options = {**options, "site": target.site}
     if target.capture:
         options["capture"] = target.capture

@@ -1,6 +1,7 @@
 """The scikit-learn estimators. Import them from ``skdpmi``; the other names are internal."""
 
 from ..concepts import VERDICTS, Split
+from ._base import RECTIFIED
 from ._fused import FusedScorer
 from ._histogram._classical import BICGMMScorer, KMeansScorer
 from ._histogram._dirichlet import (
@@ -26,6 +27,7 @@ from ._selector import NeuronSelector, score_columns
 __all__ = [
     "FEW_DOCUMENTS",
     "FEW_OBSERVATIONS",
+    "RECTIFIED",
     "REST",
     "VERDICTS",
     "BICGMMScorer",
