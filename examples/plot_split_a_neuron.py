@@ -18,12 +18,14 @@ model, tokenizer = AutoModelForCausalLM.from_pretrained(name), AutoTokenizer.fro
 result = profile(model, site="mlp_post", layers=[0], max_observations=8000, measurements="concepts")
 # Take the surest neuron whose concepts are words.
 surest = result.scores.query("verdict == 'several'").nlargest(30, "confidence").index
-neuron = next(n for n in surest if all(t[0].isalpha() for t in result.concepts(n)["tokens"]))
+for neuron in surest:
+    concepts = result.concepts(neuron).query("peak")
+    if all(tokens[0].isalpha() for tokens in concepts["tokens"]):
+        break
 print(neuron, result.scores.loc[neuron, ["verdict", "n_concepts", "confidence"]].to_dict())
 
 # %%
-# Its concepts, each with its commonest tokens.
-concepts = result.concepts(neuron)
+# The concepts of its peak, each with its commonest tokens.
 print(concepts.round(2).to_string())
 
 # %%

@@ -18,8 +18,16 @@ def randomised(splitter):
     """As many parts for each neuron, around random centres, and none left for the rest."""
     splitting = splitting_of(splitter)
     (split,) = splitting.splits
-    centres = np.random.default_rng(0).integers(-127, 128, split.concepts.centres.shape, np.int8)
-    concepts = replace(split.concepts, centres=centres, floor=np.full(len(centres), -1.0))
+    n_concepts = len(split.concepts.neuron)
+    shape = n_concepts, split.concepts.centres.shape[1]
+    concepts = replace(
+        split.concepts,
+        peak=np.ones(n_concepts, bool),
+        centres=np.random.default_rng(0).integers(-127, 128, shape, np.int8),
+        floor=np.full(n_concepts, -1.0),
+        n_cells=np.zeros(n_concepts, int),
+        cells=split.concepts.cells[:0],
+    )
     splits = [replace(split, concepts=concepts)]
     return splitter_from(replace(splitting, splits=splits), splitter.scorer)
 

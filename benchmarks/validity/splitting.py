@@ -128,7 +128,8 @@ def removals(run, name, splitter, X, origins, texts):
     tokenizer, control = AutoTokenizer.from_pretrained(name), randomised(splitter)
     names = splitter.get_feature_names_out()
     parts, random_parts = (pd.DataFrame(s.transform(X), columns=names) for s in (splitter, control))
-    candidates = splitter.parts_.query("concept == 1")["neuron"].sample(frac=1, random_state=0)
+    candidates = splitter.parts_.query("concept == 1 and peak")["neuron"]
+    candidates = candidates.sample(frac=1, random_state=0)
     rows = []
     for neuron in candidates:
         floor = X[neuron].nlargest(20).iloc[-1] / 2
