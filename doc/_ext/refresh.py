@@ -15,6 +15,7 @@ import our_tables
 import pandas as pd
 import paper_tables
 import plots
+import range_tables
 import reading_tables
 from regions import REGION, ROOT, fenced, pages, region
 from result_files import READ
@@ -23,7 +24,7 @@ from skdpmi.cli import main
 
 
 def table(name, *arguments):
-    modules = (our_tables, label_tables, reading_tables, paper_tables)
+    modules = (our_tables, label_tables, reading_tables, range_tables, paper_tables)
     make = next(getattr(module, name) for module in modules if hasattr(module, name))
     frame = make(*arguments)
 
