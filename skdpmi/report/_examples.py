@@ -95,6 +95,16 @@ def concept_rows(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
     return joined_ranges(starts[rows], starts[rows + 1])
 
 
+def drawn_examples(evidence: Evidence, row: int, concept: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the observations that were drawn from all over one concept, and their activations."""
+    stored = evidence.stored_concepts()
+    position = stored.starts[row] + concept
+    is_example = stored.range_observations[position] >= 0
+    return stored.range_observations[position, is_example], stored.range_values[
+        position, is_example
+    ]
+
+
 class LevelExamples(NamedTuple):
     """Holds examples of each level of some neurons' mixtures, one neuron after the other."""
 

@@ -14,7 +14,7 @@ from ._text_view import describe
 
 # A report holds at most this many neurons, which make a file of about 40 MB.
 MAX_FILE_NEURONS = 50_000
-# One neuron's page also holds this many neurons for each concept, for its links to lead to.
+# One neuron's page also holds this many neurons for each concept of its peak, to link to.
 N_ALIKE = 10
 
 
@@ -101,14 +101,16 @@ class NeuronView:
         return render(packs, "neuron", first_row=self._row)
 
     def _rows_on_page(self) -> np.ndarray:
-        """Return the rows of this neuron and of those with concepts most like its, ascending."""
+        """Return the rows of this neuron and of those with peaks most like its, ascending."""
         rows = np.array([self._row])
         if self._evidence.concepts is None:
             return rows
         catalogue = catalogue_of(self._profile)
-        for concept in np.flatnonzero(catalogue.rows == self._row).tolist():
-            alike = by_likeness(self._evidence, catalogue, concept)
-            rows = np.union1d(rows, catalogue.rows[alike.concepts[:N_ALIKE]])
+        is_peak = catalogue.table["peak"].to_numpy()
+        for concept in np.flatnonzero(is_peak & (catalogue.rows == self._row)).tolist():
+            alike = by_likeness(self._evidence, catalogue, concept).concepts
+            alike = alike[is_peak[alike]]  # a file has no other centres, so it finds no others
+            rows = np.union1d(rows, catalogue.rows[alike[:N_ALIKE]])
         return rows
 
     def _repr_html_(self) -> str:

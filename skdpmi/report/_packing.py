@@ -10,8 +10,6 @@ import numpy as np
 # What a pack holds, by name: arrays, and values that JSON can spell.
 Content: TypeAlias = dict[str, object]
 
-# JavaScript reads an array in place only if it starts at a multiple of its item's size in bytes.
-_ALIGNMENT = 8
 # The header's length comes first, in this many bytes.
 _LENGTH_BYTES = 8
 # This value of zlib's ``wbits`` asks for the gzip format, which browsers can decompress.
@@ -21,33 +19,43 @@ _GZIP = 31
 def pack(content: Mapping[str, object]) -> bytes:
     """Return arrays and JSON values as one piece of gzip.
 
-    It holds the length of a JSON header, the header, and then each array, flat and little-endian.
-    The header has the plain values, and each array's dtype, offset and size.
+    It holds the length of a JSON header, the header, and then each array, flat and cut into planes
+    of bytes. The header has the plain values, and each array's dtype, offset and size.
     """
     plain_values = {}
     layouts = {}
-    body = bytearray()
+    planes: list[bytes] = []
+    offset = 0
     for name, value in content.items():
         if isinstance(value, np.ndarray):
-            layouts[name] = (value.dtype.name, len(body), value.size)
-            little_endian = value.astype(value.dtype.newbyteorder("<"))
-            body += _aligned(little_endian.tobytes(), filler=b"\0")
+            layouts[name] = (value.dtype.name, offset, value.size)
+            planes += _byte_planes(value)
+            offset += value.nbytes
         else:
             plain_values[name] = value
 
     header_text = json.dumps({"plain": plain_values, "arrays": layouts}, separators=(",", ":"))
-    header = _aligned(header_text.encode(), filler=b" ")  # JSON may end in spaces
+    header = header_text.encode()
     length = len(header).to_bytes(_LENGTH_BYTES, "little")
 
     # In arrays, short repeats are mere chance, and this strategy leaves them alone.
-    compressor = zlib.compressobj(level=4, wbits=_GZIP, strategy=zlib.Z_FILTERED)
-    return compressor.compress(length + header + body) + compressor.flush()
+    compressor = zlib.compressobj(level=6, wbits=_GZIP, strategy=zlib.Z_FILTERED)
+    pieces = []
+    for data in (length + header, *planes):
+        pieces.append(compressor.compress(data))
+        pieces.append(compressor.flush(zlib.Z_BLOCK))  # a new block gets a code of its own
+    pieces.append(compressor.flush())
+    return b"".join(pieces)
 
 
-def _aligned(data: bytes, filler: bytes) -> bytes:
-    """Return the data, lengthened with the byte ``filler`` to a multiple of the alignment."""
-    n_missing = -len(data) % _ALIGNMENT
-    return data + filler * n_missing
+def _byte_planes(array: np.ndarray) -> list[bytes]:
+    """Return the lowest byte of each of an array's items, then the next byte of each, and so on.
+
+    The high bytes hardly vary, so they compress far better when they stand together.
+    """
+    little_endian = array.astype(array.dtype.newbyteorder("<")).ravel()
+    by_item = little_endian.view(np.uint8).reshape(array.size, array.itemsize)
+    return [plane.tobytes() for plane in by_item.T]
 
 
 def narrow(numbers: np.ndarray) -> np.ndarray:

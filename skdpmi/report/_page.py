@@ -8,9 +8,8 @@ from typing import Literal
 import jinja2
 import numpy as np
 
-from ..concepts import CONFIDENT
+from ..concepts import CONFIDENT, RANGE_SHARE
 from ..results import (
-    CONCEPT_COLOURS,
     DEVIATIONS,
     DOUBT,
     FLAG_MEANINGS,
@@ -21,6 +20,7 @@ from ..results import (
     notes_of,
     summary_of,
 )
+from ._colours import colour_of
 from ._contents import NEGATIVE_END, UNKNOWN_PERCENT
 from ._examples import STRAY, UNSORTED
 from ._live import MAX_IMAGE_BYTES
@@ -39,6 +39,7 @@ SCRIPTS = (
     "pictures",
     "examples",
     "histogram",
+    "concepts",
     "neuron",
     "listing",
     "table",
@@ -117,7 +118,7 @@ def _script() -> str:
 def _constants() -> dict[str, object]:
     """Return the constants that the scripts share with Python, by their names in JavaScript."""
     return {
-        "colours": CONCEPT_COLOURS,
+        "colours": [colour_of(concept) for concept in range(NEGATIVE_END)],
         "confident": CONFIDENT,
         "cropFactor": CROP_FACTOR,
         "deviations": DEVIATIONS,
@@ -130,6 +131,7 @@ def _constants() -> dict[str, object]:
         "negativeEnd": NEGATIVE_END,
         "restColour": REST_COLOUR,
         "stray": STRAY,
+        "strongShare": RANGE_SHARE,
         "unknownPercent": UNKNOWN_PERCENT,
         "unsorted": UNSORTED,
     }

@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..concepts import RANGE_SHARE
 from ..results import DEVIATIONS, FLAG_MEANINGS, Evidence
-from ._examples import firings_of, level_examples
+from ._examples import drawn_examples, firings_of, level_examples
 
 # These counts keep a neuron to about one screen.
 N_PER_CONCEPT = 4
+N_OTHER_CONCEPTS = 5
+N_PER_OTHER_CONCEPT = 3
 N_PER_END = 6
 N_PER_LEVEL = 2
 N_PROMOTED = 6
@@ -41,8 +44,9 @@ def describe(evidence: Evidence, row: int) -> str:
     """Return the scores and examples of the neuron in a profile's ``row``, as lines of text."""
     firings = _firings(evidence, row)
     sections = [
-        *_concept_sections(evidence, row, firings),
+        *_peak_sections(evidence, row, firings),
         *_end_sections(evidence, firings),
+        *_range_sections(evidence, row),
         *_promotion_sections(evidence, row),
         *_level_sections(evidence, row),
     ]
@@ -98,28 +102,92 @@ def _firings(evidence: Evidence, row: int) -> pd.DataFrame:
     return table[evidence.excerpts.are_distinct(table["observation"].to_numpy())]
 
 
-def _concept_sections(evidence: Evidence, row: int, firings: pd.DataFrame) -> list[_Section]:
-    """Return a section for each of a neuron's concepts, with examples from its ``firings``."""
+def _peak_sections(evidence: Evidence, row: int, firings: pd.DataFrame) -> list[_Section]:
+    """Return a section for each concept of a neuron's peak, with examples from its ``firings``."""
     if evidence.concepts is None:
         return []
-    concepts = evidence.concepts_of(row)
-    in_a_concept = firings[firings["concept"] >= 0]
+    concepts = evidence.concepts.of(row)
     sections = []
-    for number, members in in_a_concept.groupby("concept"):
-        title = _concept_title(int(number), concepts.loc[number])
-        sections.append(_Section(title, _example_lines(evidence, members, N_PER_CONCEPT)))
+    for _, concept in concepts[concepts["peak"]].iterrows():
+        members = firings[firings["concept"] == concept["concept"]]
+        lines = _example_lines(evidence, members, N_PER_CONCEPT)
+        sections.append(_concept_section(concept, lines))
     return sections
 
 
-def _concept_title(number: int, concept: pd.Series) -> str:
-    """Return the heading of a concept, from its number and its row of the neuron's concepts."""
-    facts = f"{concept['share']:.0%}, {concept['n_documents']} documents"
+def _range_sections(evidence: Evidence, row: int) -> list[_Section]:
+    """Return sections with the figures and the largest other concepts of each end's range."""
+    stored = evidence.concepts
+    if stored is None:
+        return []
+    scores = evidence.neurons.iloc[row]
+    concepts = stored.of(row)
+    sections = []
+    for prefix in ("", "other_"):
+        if pd.isna(scores.get(f"{prefix}spread")):
+            continue
+        is_at_end = concepts["end"] == scores["end"]
+        title = "What else it does"
+        if prefix:
+            is_at_end = ~is_at_end
+            title += " at its other end"
+        others = concepts[is_at_end & ~concepts["peak"]]
+        explained = _share_text(scores[f"{prefix}explained"])
+        lines = [
+            f"Its strong inputs are its top {RANGE_SHARE:.0%}, or all that fire it if fewer.",
+            f"In unseen documents, its concepts explain {explained} of them.",
+            f"Their spread is {scores[f'{prefix}spread']:.2f}, from 0 for all alike to 1.",
+            _count_line(len(others)),
+        ]
+        sections.append(_Section(title, lines))
+        for _, concept in others.nlargest(N_OTHER_CONCEPTS, "range_share").iterrows():
+            sections.append(_concept_section(concept, _drawn_lines(evidence, row, concept)))
+    return sections
+
+
+def _count_line(n_concepts: int) -> str:
+    """Return a line that says how many concepts an end has beyond its peak, and which follow."""
+    line = f"Concepts beyond its strongest inputs: {n_concepts}."
+    if n_concepts > N_OTHER_CONCEPTS:
+        line += f" The largest {N_OTHER_CONCEPTS} follow, and its page shows them all."
+    return line
+
+
+def _drawn_lines(evidence: Evidence, row: int, concept: pd.Series) -> list[str]:
+    """Return lines with examples from all over a concept of the neuron in ``row``."""
+    observations, values = drawn_examples(evidence, row, concept["concept"])
+    examples = pd.DataFrame({"observation": observations, "value": values})
+    # They come strongest first, so the first few alone would flatter the concept.
+    ranks = np.linspace(0, len(examples) - 1, min(N_PER_OTHER_CONCEPT, len(examples)))
+    return _example_lines(evidence, examples.iloc[ranks.round().astype(int)], N_PER_OTHER_CONCEPT)
+
+
+def _concept_section(concept: pd.Series, example_lines: list[str]) -> _Section:
+    """Return the section for a row of the table of concepts: its figures, and then these lines."""
+    title = f"Concept {concept['concept']}"
     if concept["end"] == "negative":
-        facts += ", at the negative end"
-    title = f"Concept {number} ({facts})"
+        title += ", at the negative end"
     if concept["description"]:
         title += f": {concept['description']}"
-    return title
+
+    shares = []
+    if concept["peak"]:
+        shares.append(f"{concept['share']:.0%} of its strongest inputs")
+    if pd.notna(concept["range_share"]):
+        shares.append(f"{_share_text(concept['range_share'])} of its strong inputs")
+    shares[0] += f" ({concept['n_documents']} documents)"
+    lines = [f"  Holds {' and '.join(shares)}."]
+    if pd.notna(concept["precision"]):
+        precision = f"{concept['precision']:.0%}"
+        lines.append(f"  In unseen documents, the neuron is strong on {precision} of such inputs.")
+    return _Section(title, lines + example_lines)
+
+
+def _share_text(share: float) -> str:
+    """Return a share as a whole percentage, but "under 1%" for one that would be rounded to 0."""
+    if 0 < share < 0.005:
+        return "under 1%"
+    return f"{share:.0%}"
 
 
 def _end_sections(evidence: Evidence, firings: pd.DataFrame) -> list[_Section]:
@@ -166,6 +234,8 @@ def _example_lines(evidence: Evidence, examples: pd.DataFrame, count: int) -> li
 
     ``examples`` has the columns ``observation`` and ``value``, with the best example first.
     """
+    if examples.empty:
+        return []
     places = pd.DataFrame(evidence.excerpts.describe(examples["observation"].to_numpy()))
     places["value"] = examples["value"].to_numpy()
     # The first of each document comes before the second of any.

@@ -34,10 +34,10 @@ def test_a_neurons_page_agrees_with_python(
     score = f"{scores['polysemanticity']:.2f} ± {1.96 * scores['polysemanticity_error']:.2f}"
     expect(page.locator("#score")).to_contain_text(score)
     assert score in str(show_neuron(wordy_profile, neuron))
-    expect(page.locator(".concept")).to_have_count(len(concepts))
+    expect(page.locator(".peak .concept")).to_have_count(concepts["peak"].sum())
     card, second = page.locator(".concept").nth(1), concepts.loc[1]
     expect(card).to_contain_text(
-        f"{second['share']:.0%} of strong inputs, in {second['n_documents']}"
+        f"{second['share']:.0%} of its strongest inputs, in {second['n_documents']}"
     )
     expect(card.locator("h3")).to_contain_text("Concept 1")
     examples = wordy_profile.examples(neuron).query("concept == 1")
@@ -57,6 +57,63 @@ def test_a_neurons_page_agrees_with_python(
     )
 
 
+def test_what_else_it_does_agrees_with_python(page, open_report, wordy_report, wordy_profile):
+    beyond_peaks = wordy_profile.concepts().query("not peak")
+    neuron = beyond_peaks["neuron"].value_counts().idxmax()
+    others = wordy_profile.concepts(neuron).query("not peak")
+    others = others.sort_values("range_share", ascending=False, kind="stable")
+    assert len(others) > 6
+    scores = wordy_profile.scores.loc[neuron]
+    text = str(show_neuron(wordy_profile, neuron))
+
+    open_report(wordy_report, f"#{neuron}")
+    for figure in (f"explain {scores['explained']:.0%}", f"spread is {scores['spread']:.2f}"):
+        expect(page.locator(".explained")).to_contain_text(figure)
+        assert figure in text
+    cards = page.locator(".range .concept")
+    expect(cards).to_have_count(6)
+    page.click(".lesser summary")
+    expect(cards).to_have_count(len(others))
+    assert cards.locator(".description").all_text_contents() == others["description"].tolist()
+    colours = page.locator(".concept").evaluate_all("all => all.map(card => card.style.cssText)")
+    assert len(set(colours)) == len(colours)
+
+    largest = others.iloc[0]
+    for figure in (
+        f"Holds {largest['range_share']:.0%} of its strong inputs",
+        f"strong on {largest['precision']:.0%} of such inputs",
+    ):
+        expect(cards.first).to_contain_text(figure)
+        assert figure in text
+
+
+def test_every_concept_has_the_examples_that_python_gives(
+    page, open_report, wordy_report, wordy_profile
+):
+    open_report(wordy_report)
+    found = page.evaluate(
+        """() => Promise.all(Array.from(neurons.index, async (_, row) =>
+            (await evidenceOf(row)).concepts.flatMap(({ examples }) => examples.map(
+                ({ place, value, concept }) => [places.observation[place], concept, value]))))"""
+    )
+    for neuron, shown in zip(wordy_profile.scores.index, found, strict=True):
+        expected = wordy_profile.examples(neuron).query("concept >= 0").sort_index()
+        observations, concepts, values = np.reshape(sorted(shown), (-1, 3)).T
+        assert observations.tolist() == expected.index.tolist()
+        assert concepts.tolist() == expected["concept"].tolist()
+        tolerance = 0.02 * expected["activation"].abs().max()
+        np.testing.assert_allclose(values, expected["activation"], atol=tolerance)
+
+
+def test_a_diffuse_neuron_shows_its_concepts(page, open_report, wordy_report, wordy_profile):
+    diffuse = wordy_profile.scores.query("verdict == 'diffuse'").index
+    neuron = diffuse.intersection(wordy_profile.concepts()["neuron"])[0]
+    open_report(wordy_report, f"#{neuron}")
+    expect(page.locator("#judgement")).to_contain_text("enough of its strongest inputs")
+    expect(page.locator(".range .concept mark").first).to_be_visible()
+    expect(page.locator(".range")).not_to_contain_text("No concept")
+
+
 def test_every_neuron_has_its_strongest_examples(page, open_report, wordy_report, wordy_profile):
     open_report(wordy_report)
     found = page.evaluate(
@@ -65,7 +122,7 @@ def test_every_neuron_has_its_strongest_examples(page, open_report, wordy_report
     )
     for neuron, observations in zip(wordy_profile.scores.index, found, strict=True):
         examples = wordy_profile.examples(neuron)
-        assert {*examples.index[:10], *examples.query("concept >= 0").index} <= set(observations)
+        assert set(examples.index[:10]) <= set(observations)
 
 
 def test_the_keyboard_keeps_its_place(page, open_report, wordy_report, wordy_profile):
@@ -169,7 +226,7 @@ def test_both_ends_and_two_sites_of_one_layer(page, open_report, wordy_gpt2, tok
     neuron = result.scores.query("end == 'negative' and other_n_concepts > 0").index[0]
     open_report(result, f"#{neuron}")
     assert all(float(v) < 0 for v in page.locator("#main-end .value").all_text_contents())
-    expect(page.locator("#other-end .concept h3").first).to_contain_text(
+    expect(page.locator("#other-end .peak .concept h3").first).to_contain_text(
         f"Concept {result.scores['n_concepts'][neuron]}"
     )
     open_report(result, f"#1:{neuron.rpartition(':')[2]}")

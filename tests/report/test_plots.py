@@ -70,9 +70,17 @@ def test_verdicts_and_concepts_are_drawn_from_the_profile(wordy_profile):
     lines, summary = report.plot_verdicts(wordy_profile).lines, wordy_profile.summary()
     assert lines[0].get_ydata().tolist() == summary["several"].tolist()
     assert lines[1].get_ydata().tolist() == summary["several_random"].tolist()
-    neuron = wordy_profile.scores["n_concepts"].idxmax()
-    drawn = report.plot_concepts(wordy_profile, neuron).collections[1].get_offsets()[:, 0]
-    assert drawn.max() == wordy_profile.examples(neuron).query("concept == 1")["activation"].max()
+    neuron = wordy_profile.concepts()["neuron"].value_counts().idxmax()
+    concepts, examples = wordy_profile.concepts(neuron), wordy_profile.examples(neuron)
+    ranked = concepts.query("not peak").sort_values("range_share", ascending=False, kind="stable")
+    numbers = [*concepts.query("peak").index, *ranked.index][:8]
+    ax = report.plot_concepts(wordy_profile, neuron)
+    assert ax.get_title().endswith(f"(8 of {len(concepts)} concepts)")
+    points = np.concatenate([collection.get_offsets() for collection in ax.collections])
+    for height, number in enumerate(numbers):
+        assert ax.get_yticklabels()[height].get_text().startswith(f"{number} (")
+        drawn = points[points[:, 1].round() == height, 0]
+        assert set(drawn) == set(examples.loc[examples["concept"] == number, "activation"])
     with pytest.raises(ValueError, match="plot_verdicts"):
         report.plot_depth(wordy_profile, score="verdict")
 

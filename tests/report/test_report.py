@@ -27,7 +27,7 @@ def test_it_opens_on_the_answer(page, open_report, wordy_report, wordy_profile, 
     open_report(wordy_report)
     neuron, card = clearest, page.locator("#clearest li").first
     expect(card.locator("a")).to_have_attribute("title", neuron)
-    described = wordy_profile.concepts(neuron)["description"].tolist()
+    described = wordy_profile.concepts(neuron).query("peak")["description"].tolist()
     assert card.locator(".tag").all_text_contents() == described
     expect(page.locator("#answers")).to_contain_text("includes the choice of documents")
     share = wordy_profile.summary()["several"].iloc[1]
@@ -35,6 +35,25 @@ def test_it_opens_on_the_answer(page, open_report, wordy_report, wordy_profile, 
     assert listed(page)[0] == neuron
     verdicts = wordy_profile.scores.loc[all_rows(page), "verdict"]
     assert (verdicts == "several").is_monotonic_decreasing
+
+
+def test_a_row_shows_the_peak_or_else_the_largest_concept(
+    page, open_report, wordy_report, wordy_profile
+):
+    open_report(wordy_report, "#?sort=explained&page=2")
+    has_peak = set()
+    for neuron, row in zip(listed(page), page.locator("#neurons tbody tr").all(), strict=True):
+        concepts = wordy_profile.concepts(neuron)
+        shown = concepts[concepts["peak"]]
+        has_peak.add(not shown.empty)
+        if shown.empty:
+            shown = concepts.nlargest(1, "range_share")
+        assert row.locator(".tag").all_text_contents() == shown["description"].tolist()
+        explained, spread = row.locator("td").all_text_contents()[4:6]
+        scores = wordy_profile.scores.loc[neuron]
+        assert int(explained[:-1]) == pytest.approx(100 * scores["explained"], abs=0.51)
+        assert float(spread) == pytest.approx(scores["spread"], abs=0.0051)
+    assert has_peak == {False, True}
 
 
 def test_the_address_holds_the_whole_view(page, open_report, wordy_report, wordy_profile):
@@ -109,6 +128,8 @@ def test_verdicts_without_a_confidence_are_shown_and_searched(page, open_report,
     page.locator("#neurons tbody a").first.click()
     expect(page.locator(".concept mark").first).to_be_visible()
     expect(page.locator("#judgement")).not_to_contain_text("chance")
+    expect(page.locator(".range")).to_have_count(0)
+    assert "nan" not in str(show_neuron(result, result.scores["n_concepts"].idxmax())).split()
 
 
 def test_a_token_lists_the_neurons_that_it_fires(page, open_report, wordy_report, wordy_profile):
@@ -117,9 +138,10 @@ def test_a_token_lists_the_neurons_that_it_fires(page, open_report, wordy_report
     observation = int(token.get_attribute("href").rpartition("at=")[2])
     token.click()
     expect(page.locator("#at mark")).to_be_visible()
+    of_peaks = evidence_of(wordy_profile).stored_concepts().examples.observations
     expected = set()
     for neuron in wordy_profile.scores.index:
-        if observation in wordy_profile.examples(neuron).query("concept >= 0").index:
+        if observation in of_peaks[wordy_profile.scores.index.get_loc(neuron)]:
             expected.add(neuron)
     found = set(all_rows(page))
     assert expected <= found

@@ -177,6 +177,20 @@ def test_switches_results_and_drafts_follow_the_address(page, address, result, n
     assert shown_chances(page) == pytest.approx([before.max().item(), after.item()], rel=0.006)
 
 
+def test_a_switch_beyond_the_peak_is_folded_away_until_it_is_used(page, address, result):
+    concept = result.concepts().query("not peak").iloc[0]
+    part = f"{concept['neuron']}/{concept['concept']}"
+    page.goto(f"{address}#{concept['neuron']}?text=The+class")
+    settled(page)
+    box = page.locator(f"#switches [name=off][value='{part}']")
+    expect(box).to_be_hidden()
+    page.click("#switches summary")
+    box.check()
+    page.reload()
+    expect(box).to_be_visible(**SLOW)
+    expect(page.locator(".continuation")).to_have_count(2, **SLOW)
+
+
 def test_a_failed_run_is_retried_and_no_result_outlives_its_neuron(page, address, neuron):
     page.route("**/read?*", lambda route: route.abort())
     page.goto(f"{address}#{neuron}?text=The+class")

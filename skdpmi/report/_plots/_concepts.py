@@ -6,9 +6,11 @@ import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from ...results import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS, Profile, evidence_of
-from .._examples import STRAY
+from ...results import VERDICT_COLOURS, Profile, evidence_of
+from .._colours import colour_of
+from .._examples import STRAY, drawn_examples
 from .._text_view import printable
 from ._axes import jitter, labelled_axes
 
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
 
 # A concept's label is wrapped at this many characters, so that it leaves room for the plot.
 LABEL_WIDTH = 32
+# Concepts beyond the peak are drawn until there are this many rows, whose labels still fit.
+MAX_ROWS = 8
 
 
 def plot_verdicts(profile: Profile, *, ax: Axes | None = None) -> Axes:
@@ -65,7 +69,11 @@ def plot_verdicts(profile: Profile, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_concepts(profile: Profile, neuron: str, *, ax: Axes | None = None) -> Axes:
-    """Plot the activations of a neuron's strong inputs, with a row for each concept.
+    """Plot the activations of a neuron's examples, with a row for each concept.
+
+    The concepts of its peak come first, and then the largest others, up to eight in all. A dot is
+    one of its strongest inputs, and a ring was drawn at random from all over its concept. A label
+    gives the concept's ``share`` of the peak or, beyond the peak, its ``range_share``.
 
     Parameters
     ----------
@@ -91,29 +99,41 @@ def plot_concepts(profile: Profile, neuron: str, *, ax: Axes | None = None) -> A
     """
     evidence = evidence_of(profile)
     row = evidence.row(neuron)
-    examples = evidence.stored_concepts().examples
+    stored = evidence.stored_concepts()
+    concepts = stored.of(row)
+    of_peak = concepts[concepts["peak"]]
+    others = concepts[~concepts["peak"]].nlargest(max(MAX_ROWS - len(of_peak), 0), "range_share")
 
     labels = {}
-    for concept in evidence.concepts_of(row).itertuples():
-        label = f"{concept.Index} ({concept.share:.0%}) {printable(concept.description)}"
-        labels[concept.Index] = textwrap.fill(label, LABEL_WIDTH, max_lines=3)
+    for _, concept in pd.concat([of_peak, others]).iterrows():
+        labels[concept["concept"]] = _label_of(concept)
+    title = f"{neuron}: {evidence.neurons['verdict'].iloc[row]}"
+    if len(labels) < len(concepts):
+        title += f"\n({len(labels)} of {len(concepts)} concepts)"
     labels[STRAY] = "in no concept"
 
     ax = labelled_axes(ax, xlabel="activation")
+    examples = stored.examples
     is_example = examples.observations[row] >= 0
     for height, number in enumerate(labels):
+        colour = colour_of(number)
         values = examples.values[row, is_example & (examples.concepts[row] == number)]
         heights = height + jitter(len(values), reach=0.2)
-        ax.scatter(values, heights, color=_colour_of(number), alpha=0.8, linewidths=0)
+        ax.scatter(values, heights, color=colour, alpha=0.8, linewidths=0)
+        if number != STRAY:
+            _, values = drawn_examples(evidence, row, number)
+            ax.scatter(values, np.full(len(values), height), facecolors="none", edgecolors=colour)
     # A corpus's dollar signs are no formulas, so matplotlib must not parse them.
     ax.set_yticks(range(len(labels)), list(labels.values()), parse_math=False)
     ax.set_ylim(len(labels) - 0.5, -0.5)  # the first concept is at the top
-    ax.set_title(f"{neuron}: {evidence.neurons['verdict'].iloc[row]}", parse_math=False)
+    ax.set_title(title, parse_math=False)
     return ax
 
 
-def _colour_of(concept: int) -> str:
-    """Return the colour that the concept with this number also has in the report."""
-    if concept == STRAY:
-        return REST_COLOUR
-    return CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
+def _label_of(concept: pd.Series) -> str:
+    """Return the label of a row of the table of concepts: its number, size and description."""
+    size = f"{concept['range_share']:.0%} of range"
+    if concept["peak"]:
+        size = f"{concept['share']:.0%} of peak"
+    label = f"{concept['concept']} ({size}) {printable(concept['description'])}"
+    return textwrap.fill(label, LABEL_WIDTH, max_lines=2)

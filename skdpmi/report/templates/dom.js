@@ -99,7 +99,7 @@ function counted(count, noun) {
 /** Return the CSS colour of the concept with this number. A negative number is the rest. */
 function colourOf(concept) {
   if (concept < 0) return settings.restColour;
-  return settings.colours[concept % settings.colours.length];
+  return settings.colours[concept];
 }
 
 /**

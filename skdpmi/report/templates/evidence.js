@@ -126,6 +126,14 @@ function rangeStartsOf(pack) {
   return pack.starts;
 }
 
+/** Return the i-th activation in a pack of ranges, of the neuron in one slot. */
+function drawnValue(pack, slot, i) {
+  const value = pack.low[slot] + pack.height[i] * pack.step[slot];
+  // It may be wrong by half a step, so digits that are finer than that are left out.
+  const unit = 10 ** Math.ceil(Math.log10(pack.step[slot] / 2));
+  return unit * Math.round(value / unit);
+}
+
 /**
  * Return a Concept of the neuron in one slot, with the examples that a pack of ranges adds to it.
  * `position` is the concept's among all those of the chunk.
@@ -137,7 +145,7 @@ function withRange(concept, pack, { slot, position }) {
   for (let i = starts[position]; i < starts[position + 1]; i++) {
     const place = pack.place[i];
     if (!byPlace.has(place)) {
-      const value = pack.low[slot] + pack.height[i] * pack.step[slot];
+      const value = drawnValue(pack, slot, i);
       byPlace.set(place, { place, value, end: concept.end, concept: concept.number });
     }
     drawn.push(byPlace.get(place));
@@ -172,6 +180,12 @@ async function evidenceOf(row) {
     return withRange(concept, ranges, { slot, position: conceptStarts[slot] + concept.number });
   });
   return { examples: evidence.examples, concepts };
+}
+
+/** Return a promise of as much of the evidence of the neuron in a row as its tags need. */
+function tagEvidenceOf(row) {
+  // Only a tag of pictures shows examples.
+  return settings.kind === "image" ? evidenceOf(row) : peakEvidenceOf(row);
 }
 
 /** Return the Levels of the neuron in one slot of a pack of details, from the lowest. */

@@ -91,14 +91,15 @@ function exampleList(examples, count) {
   return [list, button];
 }
 
-/** Return Content that sums up a Concept: a few pictures, its description, or else its share. */
+/** Return Content that sums up a Concept: a few pictures, its description, share or number. */
 function conceptSummary(concept) {
-  if (settings.kind === "image") {
+  if (settings.kind === "image" && concept.examples.length > 0) {
     const leading = diverse(concept.examples).slice(0, PICTURES_PER_TAG);
     return leading.map((example) => picture(example.place));
   }
   if (concept.description) return element("bdi", {}, visible(concept.description));
-  return percent(concept.share);
+  if (concept.isPeak) return percent(concept.share);
+  return `concept ${concept.number}`;
 }
 
 /** Return a small element that sums up a Concept, in its colour. */

@@ -1,20 +1,16 @@
 // A neuron's page. Here `evidence` is the neuron's { examples, concepts }, from `evidenceOf`.
 
-/** A concept's card shows this many examples. Pictures stand in rows of two or three. */
-const EXAMPLES_PER_CARD = settings.kind === "image" ? 6 : 5;
 /** A list that is folded away under the cards shows this many. */
 const EXAMPLES_WHEN_FOLDED = 8;
-/** An end without concepts has only one list, which shows this many. */
+/** An end without any concepts has only one list, which shows this many. */
 const EXAMPLES_WITHOUT_CONCEPTS = 12;
-/** A card names this many of a kept column's values. */
-const VALUES_PER_COLUMN = 3;
 /** No confidence is shown above this, since rounding it to 100% would promise too much. */
 const MAX_SHOWN_CONFIDENCE = 0.99;
 
 const VERDICT_TEXTS = {
-  one: "One concept covers most of its strong inputs.",
-  several: "Its strong inputs fall into unrelated concepts.",
-  diffuse: "It fires, but no concept covers enough of its strong inputs.",
+  one: "One concept covers most of its strongest inputs.",
+  several: "Its strongest inputs fall into unrelated concepts.",
+  diffuse: "It fires, but no concept covers enough of its strongest inputs.",
   rare: "It fires on too few inputs or documents to say what it responds to, so it has no score.",
 };
 
@@ -56,7 +52,7 @@ function scoreNote(row) {
   const figure = `Polysemanticity ${twoDecimals(score)} ± ${twoDecimals(margin)}`;
   const content = [
     element("b", { id: "score" }, figure),
-    " is the chance that two of its strong inputs are not in one concept.",
+    " is the chance that two of its strongest inputs are not in one concept.",
   ];
   const quantile = cellOf("random_quantile", row);
   if (!Number.isNaN(quantile)) {
@@ -75,33 +71,6 @@ function addedParagraphs(row) {
   return paragraphs;
 }
 
-/** Return a list of paragraphs that say where some Examples come from, by each kept column. */
-function originNotes(examples) {
-  // Each document has a file and an index of its own, so those two group nothing.
-  const names = Object.keys(places.labels).filter((name) => name !== "file" && name !== "index");
-  return names.map((name) => {
-    const values = examples.map((example) => keptValue(name, example.place));
-    const leading = commonest(values).slice(0, VALUES_PER_COLUMN);
-    const shares = leading.map(([value, n]) => `${visible(value)} ${percent(n / values.length)}`);
-    const among = counted(examples.length, "example");
-    return note(`By ${columnTitle(name)}, in the ${among} kept: ${shares.join(", ")}`);
-  });
-}
-
-/** Return a card for one Concept of the neuron in a row, with its description and examples. */
-function conceptCard(row, concept) {
-  const description = element("bdi", { class: "description" }, visible(concept.description));
-  const documents = counted(concept.nDocuments, settings.kind === "image" ? "image" : "document");
-  const likeChanges = toTable({ like: partOf(row, concept.number) });
-  const likeLink = link(likeChanges, { class: "like" }, "Find it in other neurons");
-  return element("article", { class: "concept", style: `--colour:${colourOf(concept.number)}` }, [
-    element("h3", {}, `Concept ${concept.number} `, description),
-    note(`${percent(concept.share)} of strong inputs, in ${documents}. `, likeLink),
-    originNotes(concept.examples),
-    exampleList(concept.examples, EXAMPLES_PER_CARD),
-  ]);
-}
-
 /** Return an element that opens on a list of Examples under a title, or null if there are none. */
 function foldedExamples(title, examples) {
   if (examples.length === 0) return null;
@@ -109,22 +78,30 @@ function foldedExamples(title, examples) {
   return element("details", {}, element("summary", {}, title), list);
 }
 
+/** Return Content with the peak of one end of the neuron in a row, from that end's evidence. */
+function peakContent(row, end, { examples, concepts }) {
+  const title = end === "positive" ? "Strongest inputs" : "Most negative inputs";
+  const ofPeak = concepts.filter((concept) => concept.isPeak);
+  if (ofPeak.length === 0) {
+    const count = concepts.length === 0 ? EXAMPLES_WITHOUT_CONCEPTS : EXAMPLES_PER_CARD;
+    return [element("h3", {}, title), exampleList(examples, count)];
+  }
+  const strays = examples.filter((example) => example.concept === settings.stray);
+  return [
+    conceptCards(row, ofPeak),
+    foldedExamples(`${title} that fit no concept`, strays),
+    foldedExamples(title, examples),
+  ];
+}
+
 /** Return Content with the concepts and examples at a neuron's "positive" or "negative" end. */
 function endContent(row, end, evidence) {
   const examples = evidence.examples.filter((example) => example.end === end);
   if (examples.length === 0) return note("No input raises it above its resting value.");
-
-  const title = end === "positive" ? "Strongest inputs" : "Most negative inputs";
   const concepts = evidence.concepts.filter((concept) => concept.end === end);
-  if (concepts.length === 0) {
-    return [element("h3", {}, title), exampleList(examples, EXAMPLES_WITHOUT_CONCEPTS)];
-  }
-  const cards = concepts.map((concept) => conceptCard(row, concept));
-  const strays = examples.filter((example) => example.concept === settings.stray);
   return [
-    element("div", { class: "concepts" }, cards),
-    foldedExamples("Strong inputs that fit none of these", strays),
-    foldedExamples(title, examples),
+    element("div", { class: "peak" }, peakContent(row, end, { examples, concepts })),
+    settings.hasConcepts && rangeSection(row, end, concepts),
   ];
 }
 

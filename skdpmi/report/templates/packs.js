@@ -54,6 +54,20 @@ function post(path, question) {
   return request(path, { method: "POST", headers, body: JSON.stringify(question) });
 }
 
+/** Return a typed array of one `Type` from a Uint8Array with its planes of bytes, lowest first. */
+function fromPlanes(Type, planes) {
+  const width = Type.BYTES_PER_ELEMENT;
+  if (width === 1) return new Type(planes.buffer, planes.byteOffset, planes.length);
+  const size = planes.length / width;
+  const bytes = new Uint8Array(planes.length);
+  for (let plane = 0; plane < width; plane++) {
+    for (let i = 0; i < size; i++) {
+      bytes[i * width + plane] = planes[plane * size + i];
+    }
+  }
+  return new Type(bytes.buffer);
+}
+
 /** Return a promise of what the pack in a Response holds: its values and typed arrays, by name. */
 async function unpacked(response) {
   const inflated = response.body.pipeThrough(new DecompressionStream("gzip"));
@@ -65,7 +79,9 @@ async function unpacked(response) {
 
   const content = header.plain;
   for (const [name, [dtype, offset, size]] of Object.entries(header.arrays)) {
-    content[name] = new ARRAY_TYPES[dtype](buffer, LENGTH_BYTES + headerLength + offset, size);
+    const Type = ARRAY_TYPES[dtype];
+    const start = LENGTH_BYTES + headerLength + offset;
+    content[name] = fromPlanes(Type, new Uint8Array(buffer, start, size * Type.BYTES_PER_ELEMENT));
   }
   return content;
 }

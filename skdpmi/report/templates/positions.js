@@ -101,6 +101,10 @@ function stopControl(number, { reading, stops, chosen, isTinted }) {
     "aria-pressed": stop === chosen,
     "data-key": "position",
   });
+  // With many concepts some colours are alike, so the number is there to tell them apart.
+  if (isTinted && stop.firings[0]?.concept >= 0) {
+    control.title = `Concept ${stop.firings[0].concept}`;
+  }
   if (reading.tokens) {
     // A line break or a tab keeps its effect here, after its sign.
     control.append(visible(stop.token).replaceAll("↵", "↵\n").replaceAll("\t", "⇥\t"));

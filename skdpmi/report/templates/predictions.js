@@ -6,6 +6,9 @@ const STRENGTHS = ["1", "2", "4", "8"];
 /** The strength until the visitor chooses another. */
 const USUAL_STRENGTH = "2";
 
+/** Whether the visitor has unfolded the switches of the concepts beyond a neuron's peak. */
+let areOtherSwitchesOpen = false;
+
 /** Return the list of the parts' names in a View's `off` or `on`. */
 function namesIn(text) {
   return text.split(",").filter((name) => name !== "");
@@ -34,7 +37,7 @@ function answerName(answer) {
 
 /** Return a promise of Content with the number and the tag of a part. */
 async function partTitle({ row, concept: number }) {
-  const { concepts } = await evidenceOf(row);
+  const { concepts } = await tagEvidenceOf(row);
   const concept = concepts.find((candidate) => candidate.number === number);
   if (!concept) return muted("in none of its concepts");
   return [`concept ${number} `, conceptTag(concept)];
@@ -70,23 +73,26 @@ function partSwitches(view, part, listName) {
 }
 
 /**
- * Return a promise of a list of parts: those of the neuron in `row`, which may be null, and then
- * any others that a View switches.
+ * Return a promise of { leading, others }, the two lists of parts that can be switched in a View.
+ * `others` are the concepts beyond the peak of the neuron in `row`, which may be null. `leading`
+ * are that neuron's other parts, and then those of other neurons that the View switches.
  */
 async function switchableParts(view, row) {
-  const parts = [];
+  const leading = [];
+  const others = [];
   if (row !== null) {
-    const { concepts } = await evidenceOf(row);
+    const { concepts } = await peakEvidenceOf(row);
     for (const concept of concepts) {
+      const parts = concept.isPeak ? leading : others;
       parts.push({ row, concept: concept.number });
     }
-    parts.push({ row, concept: REST });
+    leading.push({ row, concept: REST });
   }
   for (const name of [...namesIn(view.off), ...namesIn(view.on)]) {
     const part = partNamed(name);
-    if (part && part.row !== row) parts.push(part);
+    if (part && part.row !== row) leading.push(part);
   }
-  return parts;
+  return { leading, others };
 }
 
 /** Return a labelled menu of the strengths, set as a View has it. */
@@ -98,18 +104,36 @@ function strengthMenu(view) {
   return element("label", {}, "On is ", menu, " times as strong as in its examples");
 }
 
-/** Return a promise of Content with a View's switches. `row` is the neuron on show, or null. */
-async function switchesContent(view, row) {
-  const parts = await switchableParts(view, row);
-  if (parts.length === 0) return null;
+/** Return a promise of a list element with the switches of some parts, on the page of `row`. */
+async function switchList(view, row, parts) {
   const items = parts.map(async (part) => {
     const title = part.concept === REST ? "the rest" : await partTitle(part);
     const neuron = part.row !== row && [neuronLink(part.row), " "];
     return element("li", {}, partSwitches(view, part, "list"), neuron, title);
   });
+  return element("ul", { class: "plain" }, await Promise.all(items));
+}
+
+/** Return a promise of an element that opens on the switches of some parts of `row`'s neuron. */
+async function foldedSwitches(view, row, parts) {
+  const title = element("summary", {}, `What else it does (${parts.length})`);
+  const fold = element("details", {}, title, await switchList(view, row, parts));
+  // A switch that changes the answers must not be out of sight.
+  fold.open = areOtherSwitchesOpen || fold.querySelector(":checked") !== null;
+  fold.ontoggle = () => {
+    areOtherSwitchesOpen = fold.open;
+  };
+  return fold;
+}
+
+/** Return a promise of Content with a View's switches. `row` is the neuron on show, or null. */
+async function switchesContent(view, row) {
+  const { leading, others } = await switchableParts(view, row);
+  if (leading.length === 0) return null;
   return [
     element("h4", {}, "Switch a concept off or on"),
-    element("ul", { class: "plain" }, await Promise.all(items)),
+    await switchList(view, row, leading),
+    others.length > 0 && (await foldedSwitches(view, row, others)),
     view.on && strengthMenu(view),
   ];
 }

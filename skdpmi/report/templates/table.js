@@ -14,20 +14,28 @@ const N_SUMMARY_EXAMPLES = 16;
 /** Of those tokens, this many are shown. */
 const N_SUMMARY_TOKENS = 5;
 
+/** A file holds no centres of concepts beyond a peak, so it cannot tell which of them are alike. */
+const ONLY_PEAKS_TEXT =
+  "This file lists only concepts of neurons' strongest inputs. skdpmi serve lists the others too.";
+
 const NEURON_COLUMN = { name: "neuron", title: "Neuron", style: "text" };
 /** The table shows those of these Columns that the profile has. */
 const SCORE_COLUMNS = [
   { name: "verdict", title: "Verdict", style: "text", format: verdictBadge },
   { name: "confidence", title: "Confidence", style: "wide", format: percent },
   { name: "polysemanticity", title: "Polysemanticity", style: "wide", format: twoDecimals },
+  { name: "explained", title: "Explained", style: "wide", format: percent },
+  { name: "spread", title: "Spread", style: "wide", format: twoDecimals },
   { name: "dpmi", title: "DPMI", style: "wide", format: twoDecimals },
   ...settings.addedColumns.map((name) => ({ name, title: name, style: "text", format: cellText })),
 ];
 
-/** Return a promise of a list item with the neuron in a row, and the concepts of its main end. */
+/** Return a promise of a list item with the neuron in a row, and the concepts of its verdict. */
 async function clearestCard(row) {
-  const { concepts } = await evidenceOf(row);
-  const mainConcepts = concepts.filter((concept) => concept.end === cellOf("end", row));
+  const { concepts } = await tagEvidenceOf(row);
+  const mainConcepts = concepts.filter((concept) => {
+    return concept.isPeak && concept.end === cellOf("end", row);
+  });
   return element("li", {}, neuronLink(row), mainConcepts.map(conceptTag));
 }
 
@@ -70,9 +78,17 @@ function reasonOf(view, hit) {
   return `${hit.count} of ${whose} ${hit.size} examples ${facts.join(" and ")}`;
 }
 
-/** Return Content that sums up a neuron: tags of its Concepts, or else tokens of its Examples. */
-function firingSummary(concepts, examples) {
-  if (concepts.length > 0) return concepts.map(conceptTag);
+/**
+ * Return Content that sums up a neuron from its evidence: the tags of its peak's concepts, or else
+ * that of its largest other concept, or else the tokens of its strongest inputs.
+ */
+function firingSummary({ concepts, examples }) {
+  const ofPeak = concepts.filter((concept) => concept.isPeak);
+  if (ofPeak.length > 0) return ofPeak.map(conceptTag);
+  const [largest] = beyondPeak(concepts);
+  if (largest) {
+    return [conceptTag(largest), muted(`${shareText(largest.rangeShare)} of strong inputs`)];
+  }
   if (!hasTokens) return null;
   const tokens = examples.slice(0, N_SUMMARY_EXAMPLES).map((example) => tokenOf(example.place));
   const leading = commonest(tokens).slice(0, N_SUMMARY_TOKENS);
@@ -81,13 +97,10 @@ function firingSummary(concepts, examples) {
 
 /** Return Content for the last cell of a Hit's row: its concept, why it matches, and an example. */
 function hitSummary(view, hit, evidence) {
-  let { concepts } = evidence;
-  if (hit.concept !== WHOLE_NEURON) {
-    concepts = concepts.filter((concept) => concept.number === hit.concept);
-  }
+  const concept = evidence.concepts[hit.concept]; // there is none for WHOLE_NEURON
   const reason = reasonOf(view, hit);
   return [
-    firingSummary(concepts, evidence.examples),
+    concept ? conceptTag(concept) : firingSummary(evidence),
     reason && element("div", { class: "reason muted" }, reason),
     hit.place >= 0 && element("div", { class: "hit" }, excerpt(hit.place)),
   ];
@@ -96,10 +109,10 @@ function hitSummary(view, hit, evidence) {
 /** Return a promise of the table's row for one item of a View's Listing, with these Columns. */
 async function tableRow(item, { view, listing, columns }) {
   const row = rowOfItem(listing.found, item);
-  const evidence = await evidenceOf(row);
+  const evidence = await tagEvidenceOf(row);
   const summary = listing.found
     ? hitSummary(view, hitAt(listing.found, item), evidence)
-    : firingSummary(evidence.concepts, evidence.examples);
+    : firingSummary(evidence);
   const scoreCells = columns.map((column) => {
     return element("td", { class: column.style }, column.format(cellOf(column.name, row)));
   });
@@ -167,6 +180,7 @@ function tableCaption(view, listing) {
   if (isNeuronsName) return [note("Enter opens the neuron."), hiddenNote(listing)];
   return [
     element("h3", {}, searchTitle(view)),
+    view.like && settings.mode !== "served" && note(ONLY_PEAKS_TEXT),
     matchesNote(listing),
     columnSuggestions(view),
     hiddenNote(listing),
