@@ -82,10 +82,11 @@ def ablate(
     For text, the loss at a token is that of predicting the next. For a classifier, it is that of
     the class which the intact model chooses, and an image is the target's if any position is.
 
-    A neuron fires on the tokens of its concepts. It also fires where it reaches a quarter of its
-    99.9th percentile and lies 2.5 standard deviations of its ordinary values from their median.
-    Those figures are a profile's, or else those of ``inputs``. Negative values fire only where the
-    model reads both signs, as in a gated MLP.
+    A neuron fires where it reaches a quarter of its 99.9th percentile, and lies 2.5 standard
+    deviations of its ordinary values from their median. On a token of one of its concepts, it is
+    enough to reach that quarter, or to be in its top 3%. Those figures are a profile's, or else
+    those of ``inputs``. Negative values fire only where the model reads both signs, as in a gated
+    MLP. A concept is removed from all its tokens, though the weakest of them count as ``silent``.
 
     Parameters
     ----------

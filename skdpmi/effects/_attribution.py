@@ -174,21 +174,30 @@ class _Probe:
         and the ``position`` where the part acted most.
         """
         neurons = self.group.neurons
-        labels = np.array(self.group.labels, object)
         effects = to_numpy(gradient[:, like(neurons.indices, gradient)])
-        tables = []
-        for concept in (NO_CONCEPT, *range(self.group.n_concepts().max())):
-            shares = np.where(self.concepts == concept, effects, 0)
-            is_active = shares.any(axis=0)
-            columns = {
-                "position": abs(shares).argmax(axis=0)[is_active],
-                "effect": shares.sum(axis=0, dtype=float)[is_active],
-                NEURON: labels[is_active],
-                "layer": neurons.record["layer"],
-                "concept": concept,
-            }
-            tables.append(pd.DataFrame(columns))
-        return pd.concat(tables)
+        n_parts = self.group.n_concepts() + 1
+        # All parts lie in one list, in which each neuron has its rest and then its concepts.
+        first_concepts = n_parts.cumsum() - n_parts + 1
+        totals = np.zeros(n_parts.sum())
+        largest = np.zeros(n_parts.sum(), effects.dtype)
+        positions = np.zeros(n_parts.sum(), int)
+        for position, (at_position, concepts) in enumerate(zip(effects, self.concepts)):
+            parts = first_concepts + concepts  # NO_CONCEPT leads to the rest
+            totals[parts] += at_position
+            is_larger = abs(at_position) > largest[parts]
+            largest[parts[is_larger]] = abs(at_position[is_larger])
+            positions[parts[is_larger]] = position
+
+        active = np.flatnonzero(largest)
+        owners = np.repeat(np.arange(len(n_parts)), n_parts)[active]
+        columns = {
+            "position": positions[active],
+            "effect": totals[active],
+            NEURON: pd.array(self.group.labels, "str").take(owners),
+            "layer": neurons.record["layer"],
+            "concept": active - first_concepts[owners],
+        }
+        return pd.DataFrame(columns)
 
 
 def _output_site(runner: Runner, record: SiteRecord) -> SiteRecord:
@@ -212,14 +221,20 @@ def _ranked_and_named(parts: pd.DataFrame, concepts: Concepts) -> pd.DataFrame:
     """
     order = np.argsort(-parts["effect"].abs(), kind="stable")
     table = parts.iloc[order].reset_index(drop=True)
+    numbers = table["concept"].to_numpy()
+    # A neuron has many parts, so each distinct one is looked up only once.
+    owners, labels = pd.factorize(table[NEURON])
+    neuron_names = labels.array
+    table["description"] = ""
     if isinstance(concepts, Profile):
         evidence = evidence_of(concepts)
-        neuron_names = evidence.short_names(evidence.neurons.index.get_indexer(table[NEURON]))
-        descriptions = concepts.concepts().set_index("part")["description"]
-    else:
-        neuron_names = table[NEURON]
-        descriptions = pd.Series(dtype=str)
-    concept_names = table["concept"].astype(str).replace(str(NO_CONCEPT), REST)
-    table["part"] = neuron_names + "/" + concept_names
-    table["description"] = descriptions.reindex(table["part"], fill_value="").array
+        rows = evidence.neurons.index.get_indexer(labels)
+        neuron_names = evidence.short_names(rows).array
+        stored = evidence.stored_concepts()
+        in_table = np.where(numbers == NO_CONCEPT, -1, stored.starts[rows][owners] + numbers)
+        descriptions = stored.table["description"].array
+        table["description"] = descriptions.take(in_table, allow_fill=True, fill_value="")
+    # The rest comes last, so NO_CONCEPT indexes it.
+    endings = [f"/{number}" for number in range(numbers.max(initial=0) + 1)] + [f"/{REST}"]
+    table["part"] = neuron_names.take(owners) + pd.array(endings, "str").take(numbers)
     return table[["part", "position", "effect", "description", NEURON, "layer"]].copy()

@@ -76,7 +76,7 @@ def _parts_multiplied(
 def holding(model: Module, targets: Targets, strength: float, profile: Profile) -> Iterator[None]:
     """Hold the targets' neurons at one value each, in every forward pass within the block.
 
-    That is ``strength`` times the mean of the target's strong inputs in ``profile``.
+    That is ``strength`` times the target's usual height in ``profile``.
     """
     check_multiple("strength", strength)
     levels = _strong_levels(evidence_of(profile), targets.names)
@@ -104,22 +104,31 @@ def _strong_levels(evidence: Evidence, names: list[Name]) -> dict[str, float]:
 
 
 def _strong_mean(evidence: Evidence, name: Name) -> float:
-    """Return the mean activation on the strong inputs of a concept, or of a neuron's main end."""
+    """Return a part's mean activation on its inputs in the peak, or beyond that on its examples.
+
+    A whole neuron has the mean of the peak of its main end.
+    """
     if name.concept == NO_CONCEPT:
         raise ValueError(
             f"The rest of {name.neuron} has no strong inputs, so there is no value to hold it at."
         )
     row = evidence.row(name.neuron)
-    examples = evidence.stored_concepts().examples
+    stored = evidence.stored_concepts()
     if name.concept is None:
-        signs = examples.signs[row]
-        is_chosen = signs == signs[0]  # the main end comes first
+        peak = stored.examples
+        is_at_main_end = peak.signs[row] == peak.signs[row, 0]  # the main end comes first
+        values = peak.values[row, is_at_main_end & (peak.observations[row] >= 0)]
     else:
-        is_chosen = examples.concepts[row] == name.concept
-    is_chosen &= examples.observations[row] >= 0  # -1 stands for no example
-    if not is_chosen.any():
-        raise ValueError(f"{name.neuron} has no strong inputs, so there is no value to hold it at.")
-    return float(examples.values[row][is_chosen].mean())
+        concept = stored.starts[row] + name.concept
+        members = stored.members(slice(row, row + 1))
+        is_chosen = members.owners == concept
+        if stored.table["peak"].iloc[concept]:
+            is_chosen &= ~members.is_drawn
+        values = members.values[is_chosen]
+    if not len(values):
+        subject = name.neuron if name.concept is None else f"{name.neuron}/{name.concept}"
+        raise ValueError(f"{subject} has no examples, so there is no value to hold it at.")
+    return float(values.mean())
 
 
 def _held(values: Tensor, *, indices: np.ndarray, held_values: list[float]) -> Tensor:

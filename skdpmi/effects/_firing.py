@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..concepts import RANGE_SHARE
 from ..extraction import Plan, Reader
 from ..models import site_of
 from ..results import Profile, evidence_of
@@ -24,16 +25,18 @@ FIRING_DEVIATIONS = 2.5
 # A normal distribution's quartiles lie this many standard deviations from its median.
 QUARTILE_DEVIATIONS = 0.6745
 # The quantiles that ``_Range`` holds, in the order of its fields.
-RANGE_QUANTILES = (1 - PEAK_QUANTILE, 0.25, 0.5, 0.75, PEAK_QUANTILE)
+RANGE_QUANTILES = (1 - PEAK_QUANTILE, RANGE_SHARE, 0.25, 0.5, 0.75, 1 - RANGE_SHARE, PEAK_QUANTILE)
 
 
 class _Range(NamedTuple):
-    """Holds five quantiles of each neuron's values. Each has the shape (n_neurons,)."""
+    """Holds seven quantiles of each neuron's values. Each has the shape (n_neurons,)."""
 
     trough: np.ndarray
+    strong_below: np.ndarray  # the negative end is strong below this
     lower_quartile: np.ndarray
     median: np.ndarray
     upper_quartile: np.ndarray
+    strong_above: np.ndarray  # the positive end is strong above this
     peak: np.ndarray
 
 
@@ -41,8 +44,11 @@ def kinds_of(reader: Reader, plan: Plan, targets: Targets, concepts: Concepts | 
     """Run a plan, and return each observation's index into ``KINDS``: (n_observations,)."""
     observed = observe(reader, plan, targets.groups)
     has_two_ends = np.concatenate([_has_two_ends(reader, group) for group in targets.groups])
-    fires = _stands_out(observed.values, _range_of(observed, concepts), has_two_ends)
-    fires |= observed.concepts != NO_CONCEPT
+    usual = _range_of(observed, concepts)
+    fires = _stands_out(observed.values, usual, has_two_ends)
+    # The input alone decides the concept, so the neuron may be barely active on one of its members.
+    is_in_concept = observed.concepts != NO_CONCEPT
+    fires |= is_in_concept & _is_substantial(observed.values, usual, has_two_ends)
 
     is_target = np.empty_like(fires)
     column = 0
@@ -82,13 +88,27 @@ def _range_of(observed: Observed, concepts: Concepts | None) -> _Range:
     return _Range(*quantiles)
 
 
+def _least_height(usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
+    """Return ``FIRING_SHARE`` of each neuron's peak, at the larger of its ends: (n_neurons,)."""
+    peak = np.where(has_two_ends, np.maximum(usual.peak, -usual.trough), usual.peak)
+    return FIRING_SHARE * peak.clip(min=0)
+
+
+def _is_substantial(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
+    """Return whether each of ``values`` (n_observations, n_neurons) is strong, or else high.
+
+    Its height serves for a neuron that fires on far more inputs than count as strong.
+    """
+    is_strong = np.where(values > 0, values > usual.strong_above, values < usual.strong_below)
+    return is_strong | (abs(values) > _least_height(usual, has_two_ends))
+
+
 def _stands_out(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
     """Return whether each of ``values`` (n_observations, n_neurons) is far enough out to fire.
 
     Only a neuron that ``has_two_ends`` (n_neurons,) fires below zero.
     """
-    peak = np.where(has_two_ends, np.maximum(usual.peak, -usual.trough), usual.peak)
-    least_height = FIRING_SHARE * peak.clip(min=0)
+    least_height = _least_height(usual, has_two_ends)
     # Frequent firing stretches one side of the median, so the other side gives the spread.
     to_quartile = np.minimum(
         usual.median - usual.lower_quartile, usual.upper_quartile - usual.median

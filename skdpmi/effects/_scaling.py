@@ -73,7 +73,8 @@ def steered(
 ) -> Iterator[None]:
     """Switch concepts on at every position within a ``with`` block, so also during ``generate``.
 
-    Each target's neuron is held at ``strength`` times the mean of the concept's strong inputs. A
+    Each target's neuron is held at ``strength`` times a mean activation: that of the concept's
+    inputs in the neuron's peak or, for a concept beyond the peak, that of all its examples. A
     neuron writes one direction, so its other concepts at that end are switched on with it.
 
     Parameters
@@ -81,9 +82,9 @@ def steered(
     model : torch.nn.Module
         The loaded model.
     targets : str or list of str
-        Parts, as in ``"6:120/1"``. A whole neuron stands for all strong inputs of its main end.
+        Parts, as in ``"6:120/1"``. A whole neuron stands for the peak of its main end.
     strength : float, default=1.0
-        1 is as strong as in the concept's examples. Steering often needs 2 or more. One that
+        1 is as strong as in those inputs. Steering often needs 2 or more. One that
         overflows the logits is refused.
     concepts : Profile
         Where the targets' concepts were found. A model with other weights is refused.
