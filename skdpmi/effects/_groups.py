@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._utils import SiteRecord, nearest_names
 from ..concepts import Split
-from ..results import Profile
+from ..results import Profile, evidence_of, splitting_in
 from ..scorers import NeuronSplitter, Splitting, splitting_of
 
 Concepts: TypeAlias = NeuronSplitter | Profile
@@ -94,7 +94,7 @@ class Known:
         """
         check_concepts(concepts)
         if isinstance(concepts, Profile):
-            splitting = splitting_of(concepts.splitter(neurons))
+            splitting = splitting_in(evidence_of(concepts), neurons)
         else:
             splitting = splitting_of(concepts)
         if not (splitting.sites and splitting.columns):

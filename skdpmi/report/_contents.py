@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import rounded
-from ..results import Catalogue, Evidence, Found
+from ..results import Catalogue, Evidence, Found, n_strong_inputs
 from ._examples import UNSORTED, concept_rows, firings_of, level_examples
 from ._packing import Content, joined_ranges, narrow, run_starts
 
@@ -146,6 +146,7 @@ def _concepts_content(evidence: Evidence, rows: np.ndarray) -> Content:
     table = stored.table.iloc[concept_rows(evidence, rows)]
     return {
         "conceptStarts": run_starts(stored.starts[rows + 1] - stored.starts[rows]),
+        "nStrong": narrow(n_strong_inputs(evidence, rows).ravel()),  # two for each neuron
         "isPeak": table["peak"].to_numpy(np.uint8),
         "isNegative": (table["end"] == "negative").to_numpy(np.uint8),
         "share": _percentages(table["share"].to_numpy()),

@@ -6,7 +6,7 @@
 from ._catalogue import Catalogue, n_strong_inputs
 from ._colours import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS
 from ._evidence import Evidence
-from ._finding import DOUBT, LEAST_LIKENESS, Found, by_likeness, find
+from ._finding import DOUBT, LEAST_LIKENESS, MATCH_DECIMALS, Found, by_likeness, find
 from ._folder._layout import CHECKPOINT, MANIFEST, REPORT, SCORES
 from ._folder._locking import sole_writer
 from ._folder._ownership import check_target, foreign_file, is_our_page
@@ -15,6 +15,7 @@ from ._folder._reading import check_is_profile
 from ._folder._writing import check_space
 from ._notes import FLAG_MEANINGS, ProfileNote, notes_of
 from ._profile import Profile, catalogue_of, evidence_of, is_saved_in, load_profile, write_contents
+from ._splitting import splitting_in
 from ._stored._concepts import ConceptExamples, Members
 from ._stored._contents import Contents, Manifest
 from ._stored._encoders import Signature, same_encoder

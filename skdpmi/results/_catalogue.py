@@ -27,7 +27,7 @@ class Catalogue:
     is_drawn: np.ndarray  # (n_memberships,): whether it is a random draw, and not of the peak
     sizes: np.ndarray  # (n_concepts,): each concept's number of examples
     n_drawn: np.ndarray  # (n_concepts,): how many of those are random draws
-    n_inputs: np.ndarray  # (n_concepts,): as ``n_strong_inputs`` gives it
+    n_inputs: np.ndarray  # (n_concepts,): about how many strong inputs it holds, or NaN
     least_size: int  # where that is NaN, a search counts at least this many examples
 
     @classmethod
@@ -43,6 +43,10 @@ class Catalogue:
         table.insert(2, "layer", evidence.neurons["layer"].to_numpy()[rows])
 
         members = stored.members(slice(0, len(evidence.neurons)))
+        n_strong = n_strong_inputs(evidence, np.arange(len(evidence.neurons)))
+        n_at_end = np.where(table["end"] == "negative", n_strong[rows, 1], n_strong[rows, 0])
+        # The page has the shares in 32 bits, and must come to the same numbers.
+        range_shares = table["range_share"].to_numpy(np.float32)
         return cls(
             table=table,
             rows=rows,
@@ -51,26 +55,22 @@ class Catalogue:
             is_drawn=members.is_drawn,
             sizes=np.bincount(members.owners, minlength=len(table)),
             n_drawn=np.bincount(members.owners[members.is_drawn], minlength=len(table)),
-            n_inputs=n_strong_inputs(evidence),
+            n_inputs=range_shares * n_at_end,
             least_size=stored.least_size(),
         )
 
 
-def n_strong_inputs(evidence: Evidence) -> np.ndarray:
-    """Return on about how many observations each concept is strong: (n_concepts,).
+def n_strong_inputs(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
+    """Return on about how many observations each end of the neurons in ``rows`` is strong.
 
-    They are whole numbers, or NaN where the concept's ``range_share`` is.
+    The result has whole numbers in the shape (n_rows, 2), with the positive end first.
     """
-    stored = evidence.stored_concepts()
-    sketch = evidence.mixtures.sketch
-    threshold = stored.scorer["activity_threshold"]
-    totals = sketch.weights.sum(axis=1)
-    above = sketch.weights.sum(axis=1, where=sketch.points > threshold) / totals
-    below = sketch.weights.sum(axis=1, where=-sketch.points > threshold) / totals
-
-    counts = np.diff(stored.starts)
-    is_negative = stored.table["end"] == "negative"
-    firing_shares = np.where(is_negative, below.repeat(counts), above.repeat(counts))
+    sketch = evidence.mixtures.sketch[rows]
+    threshold = evidence.stored_concepts().scorer["activity_threshold"]
+    n_above = sketch.weights.sum(axis=1, where=sketch.points > threshold)
+    n_below = sketch.weights.sum(axis=1, where=-sketch.points > threshold)
     # A sparse neuron is strong wherever it fires.
-    n_strong = firing_shares.clip(max=RANGE_SHARE) * evidence.run.n_observations
-    return np.rint(stored.table["range_share"].to_numpy() * n_strong).astype(np.float32)
+    n_strong = np.column_stack([n_above, n_below]).clip(
+        max=RANGE_SHARE * evidence.run.n_observations
+    )
+    return np.rint(n_strong).astype(np.int64)

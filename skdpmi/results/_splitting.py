@@ -12,7 +12,13 @@ from ._evidence import Evidence
 
 
 def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> NeuronSplitter:
-    """Return a fitted splitter for the named neurons of a profile, or for all.
+    """Return a fitted splitter for the named neurons of a profile, or for all."""
+    scorer = ConceptScorer().set_params(**evidence.stored_concepts().scorer)
+    return splitter_from(splitting_in(evidence, neurons), scorer)
+
+
+def splitting_in(evidence: Evidence, neurons: str | Iterable[str] | None) -> Splitting:
+    """Return how to split the named neurons of a profile, or all, without naming any part.
 
     Its columns are those of an extractor that reads the describing sites, and then the sites.
     """
@@ -47,8 +53,7 @@ def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> Neur
             activity_threshold=scorer.activity_threshold,
         )
         splits.append(split)
-    splitting = Splitting(splits, columns.tolist(), len(columns), records, evidence.run.weights)
-    return splitter_from(splitting, scorer)
+    return Splitting(splits, columns.tolist(), len(columns), records, evidence.run.weights)
 
 
 def _rows_named(evidence: Evidence, neurons: str | Iterable[str] | None) -> np.ndarray:

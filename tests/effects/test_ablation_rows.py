@@ -1,12 +1,14 @@
 """The rows of ``ablate``, in a model whose neurons fire on tokens that are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
 
-from skdpmi import profile
+from skdpmi import TextActivationExtractor, profile
 from skdpmi.effects import ablate, read_prompt
+from skdpmi.effects._firing import _is_substantial, _Range
 
 TEN_NEURONS = [f"0:{index}" for index in range(10)]
 N_WORDS = 400
@@ -63,17 +65,34 @@ def test_a_profile_knows_that_a_neuron_fires_on_all_held_out_tokens_or_none(mode
     assert never["count"].tolist() == [0, 0, 480]
 
 
-def test_the_targets_of_ten_parts_are_the_tokens_of_their_concepts(
+def test_the_targets_of_ten_parts_are_their_concepts_tokens_but_for_the_weakest(
     first_layer, wordy_gpt2, tokenizer, texts
 ):
     options = {"concepts": first_layer, "tokenizer": tokenizer}
     neurons = first_layer.scores.query("n_concepts > 1").index[:10]
     held_out = [text[:80] for text in texts[:8]]
-    n_in_first_concepts = 0
-    for text in held_out:
-        table = read_prompt(wordy_gpt2, text, neurons, **options).table
-        is_in_one = (table["concept"] == 0).groupby(table["position"]).any()
-        n_in_first_concepts += is_in_one.iloc[1:-1].sum()
+    tables = [read_prompt(wordy_gpt2, text, neurons, **options).table for text in held_out]
+    table = pd.concat(tables, keys=range(len(tables)), names=["text"]).reset_index("text")
+    last_positions = table.groupby("text")["position"].transform("max")
+    table = table[table["position"].between(1, last_positions - 1)]
+
+    # Each neuron's least height for firing, from all of the profile's tokens.
+    extractor = TextActivationExtractor(wordy_gpt2, tokenizer=tokenizer, layers=[0])
+    values = extractor.transform(texts).loc[neurons]
+    least = np.minimum(values.quantile(0.97, axis=1), values.quantile(0.999, axis=1) / 4)
+    members = table[table["concept"] == 0]
+    heights = members["activation"] / least[members["neuron"]].to_numpy()
+    tokens = heights.groupby([members["text"], members["position"]]).max()
+
     counts = ablate(wordy_gpt2, held_out, neurons + "/0", **options).losses["count"]
-    assert counts["target"] == n_in_first_concepts
+    assert (tokens > 1.1).sum() <= counts["target"] <= (tokens > 0.9).sum()
     assert counts.min() > 0
+
+
+def test_a_concepts_token_is_silent_where_its_neuron_is_barely_active():
+    peak, strong = np.array([8.0]), np.array([1.0])
+    zero = np.zeros(1)
+    usual = _Range(-peak, -strong, zero, zero, zero, strong, peak)
+    values = np.array([[0.01], [0.9], [1.1], [-0.9], [-1.1]])
+    is_substantial = _is_substantial(values, usual, has_two_ends=np.array([True]))
+    assert is_substantial[:, 0].tolist() == [False, False, True, False, True]

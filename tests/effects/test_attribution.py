@@ -9,6 +9,7 @@ from PIL import Image
 
 from skdpmi import profile
 from skdpmi.effects import ablate, attribute, read_prompt, scaled, steered
+from skdpmi.results import evidence_of
 
 PROMPT = "The value of the class is in the"
 
@@ -42,14 +43,17 @@ def test_parts_add_up_to_gradient_times_output(result, wordy_gpt2, tokenizer, id
 
     part = table[(table["layer"] == 0) & ~table["part"].str.endswith("rest")].iloc[0]
     reading = read_prompt(wordy_gpt2, PROMPT, part["neuron"], concepts=result, tokenizer=tokenizer)
-    is_member = reading.table["concept"] == int(part["part"][-1])
+    number = int(part["part"].rpartition("/")[2])
+    is_member = reading.table["concept"] == number
     assert part["effect"] == pytest.approx(
         expected[is_member, int(part["neuron"].split(":")[1])].sum(), abs=1e-6
     )
-    assert is_member[part["position"]]
-    assert (
-        part["description"] == result.concepts(part["neuron"])["description"][int(part["part"][-1])]
-    )
+    sizes = abs(expected[:, int(part["neuron"].split(":")[1])])
+    assert part["position"] == np.where(is_member, sizes, 0).argmax()
+    descriptions = result.concepts().set_index("part")["description"]
+    named = descriptions.reindex(table["part"], fill_value="")
+    assert table["description"].tolist() == named.tolist()
+    assert part["description"] == result.concepts(part["neuron"])["description"][number]
     with scaled(wordy_gpt2, table["part"][0], concepts=result):
         without = wordy_gpt2(ids).logits[0, -1].log_softmax(0)[target]
     assert table["measured"][0] == pytest.approx((answer - without).item(), abs=1e-5)
@@ -64,9 +68,15 @@ def test_a_target_is_one_token(result, wordy_gpt2, tokenizer, target, message):
         attribute(wordy_gpt2, PROMPT, target, concepts=result, tokenizer=tokenizer)
 
 
-def test_steering_holds_the_neuron_at_its_concepts_strength(result, wordy_gpt2, ids):
-    neuron = result.scores.query("layer == 1 and n_concepts > 1").index[0]
-    level = 3 * result.examples(neuron).query("concept == 1")["activation"].mean()
+@pytest.mark.parametrize("is_peak", [True, False])
+def test_steering_holds_the_neuron_at_its_concepts_strength(result, wordy_gpt2, ids, is_peak):
+    concepts = result.concepts().query("layer == 1 and concept > 0 and peak == @is_peak")
+    neuron, number = concepts.iloc[0][["neuron", "concept"]]
+    examples = result.examples(neuron).query("concept == @number")
+    if is_peak:
+        peak = evidence_of(result).concepts.examples.observations
+        examples = examples[examples.index.isin(peak[result.scores.index.get_loc(neuron)])]
+    level = 3 * examples["activation"].mean()
     path, index = neuron.split(":")
 
     def held(values):
@@ -77,7 +87,7 @@ def test_steering_holds_the_neuron_at_its_concepts_strength(result, wordy_gpt2, 
     hook = module.register_forward_hook(lambda *given: held(given[2])) if "c_fc" in path else None
     with hook or module.register_forward_pre_hook(lambda _, given: held(given[0])):
         expected = torch.cat(wordy_gpt2.generate(ids, **options).logits)
-    with steered(wordy_gpt2, [f"{neuron}/1"], strength=3, concepts=result):
+    with steered(wordy_gpt2, [f"{neuron}/{number}"], strength=3, concepts=result):
         assert torch.allclose(
             torch.cat(wordy_gpt2.generate(ids, **options).logits), expected, atol=1e-4
         )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 import recipes
 
-from skdpmi import NeuronSplitter, load_profile, profile
+from skdpmi import NeuronSplitter, Profile, load_profile, profile
 from skdpmi.effects import promoted_tokens
 from skdpmi.report import write_report
 from skdpmi.results._migration import migrated
@@ -80,10 +81,11 @@ def test_a_stored_profile_is_opened_reported_searched_and_saved_twice_over(folde
         assert loaded.summary()["n_neurons"].sum() == len(expected)
         assert write_report(loaded, tmp_path / "report.html").stat().st_size > 10_000
         if "verdict" in expected:
-            assert len(loaded.concepts()["description"]) == expected["n_concepts"].sum()
+            assert loaded.concepts()["peak"].sum() == expected["n_concepts"].sum()
         if "verdict" in expected and folder.name == "text":
             best = loaded.find("soup").iloc[0]
-            examples = loaded.examples(best["neuron"]).query(f"concept == {best['part'][-1]}")
+            number = best["part"].rpartition("/")[2]
+            examples = loaded.examples(best["neuron"]).query(f"concept == {number}")
             assert "soup" in examples["token"].tolist()
 
 
@@ -148,8 +150,41 @@ def test_a_stored_splitter_gives_the_same_parts_also_when_saved_twice_over(versi
 @each_with_concepts
 def test_a_stored_profile_keeps_its_concepts(version):
     loaded = load_profile(version / "text")
-    assert len(loaded.splitter().parts_) == (loaded.scores["n_concepts"] + 1).sum()
+    assert len(loaded.splitter().parts_) == len(loaded.concepts()) + len(loaded.scores)
     assert len(promoted_tokens(loaded, "1:0")) == 10
+
+
+@pytest.mark.parametrize("version", [FORMAT_2, FORMAT_3], ids=lambda path: path.name)
+def test_a_profile_from_before_the_range_has_its_peaks_concepts_and_no_more(version, tmp_path):
+    load_profile(version / "text").save(tmp_path)
+    stored = pd.read_parquet(next(version.glob("text/data-*/concepts.parquet")))
+    for loaded in (load_profile(version / "text"), load_profile(tmp_path)):
+        concepts = loaded.concepts().set_index("neuron")
+        assert_holds(concepts, stored.drop(columns="floor"), check_names=False)
+        assert concepts["peak"].all()
+        assert concepts[["range_share", "precision"]].isna().all(axis=None)
+        assert loaded.summary()[["explained", "spread"]].isna().all(axis=None)
+        assert sum("only each neuron's peak" in note for note in loaded.notes) == 1
+
+        best = loaded.find("soup").iloc[0]
+        examples = loaded.examples(best["neuron"]).query(f"concept == {best['part'][-1]}")
+        assert best["match"] == pytest.approx((examples["token"] == "soup").mean(), abs=1e-6)
+        assert len(loaded.find(like=best["part"])) > 0
+
+
+def test_a_column_that_the_user_called_spread_survives_the_new_one():
+    stored = load_profile(FORMAT_3 / "text")._contents
+    arrays = {name: array for name, array in stored.arrays.items() if "range_" not in name}
+    scores = stored.scores.drop(columns="explained").assign(spread="wide")
+    earlier = replace(
+        stored,
+        manifest=stored.manifest | {"added_columns": ["spread"]},
+        tables=stored.tables | {"scores": scores},
+        arrays=arrays,
+    )
+    loaded = Profile(migrated(earlier))
+    assert (loaded.scores["spread_added"] == "wide").all()
+    assert loaded.summary()["spread"].isna().all()
 
 
 @each_version
@@ -178,7 +213,7 @@ def test_verdicts_from_thresholds_have_no_confidence_and_are_not_set_against_oth
 
 def test_an_earlier_profile_says_what_its_release_got_wrong():
     contents = load_profile(FORMAT_3 / "text")._contents
-    (note,) = contents.manifest.pop("notes")
+    note, _ = contents.manifest.pop("notes")  # the second is on the range
     assert "so small a sample" in note
     contents.manifest["n_observations"] = 128_000
     assert "notes" not in migrated(contents).manifest

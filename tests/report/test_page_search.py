@@ -24,9 +24,9 @@ def test_search_lists_what_python_finds(page, open_report, wordy_report, wordy_p
     assert page.locator("#q").bounding_box()["y"] < 200
     page.fill("#q", query)
     expected = wordy_profile.find(query)
-    reason = page.locator(".reason").first.inner_text()
-    count, size = map(int, re.match(r"(\d+) of concept \d’s (\d+) examples", reason).groups())
-    assert count / max(size, 10) == expected["match"][0]
+    expect(page.locator(".reason").first).to_contain_text(re.compile(r"\d+ of concept \d+’s"))
+    matches = page.evaluate("async () => (await listingOf(currentView())).found.match")
+    assert matches == pytest.approx(expected["match"].tolist())
     assert found_parts(page) == expected["part"].tolist()
     assert page.locator("#neurons").bounding_box()["y"] < 500
 
@@ -37,8 +37,8 @@ def test_one_click_finds_a_concept_elsewhere(
     neuron = clearest
     open_report(wordy_report, f"#{neuron}")
     page.locator(".like").nth(1).click()
-    expect(page.locator("#at")).to_contain_text("Concepts like")
-    expected = wordy_profile.find(like=f"{neuron}/1")
+    expect(page.locator("#at")).to_contain_text(re.compile("Concepts like .* peaks"))
+    expected = wordy_profile.find(like=f"{neuron}/1").query("peak")
     assert found_parts(page) == expected["part"].tolist()
     assert len(expected) > 1
 

@@ -35,6 +35,18 @@ def test_corrected_verdicts_are_saved_shown_and_used(living, living_folder, tmp_
     assert "was edited for" in write_report(loaded, tmp_path / "a.html").read_text("utf-8")
 
 
+@pytest.mark.parametrize("score", ["explained", "spread"])
+def test_a_score_of_the_range_can_be_corrected_but_not_deleted(living, score, tmp_path):
+    living.scores[score] = [0.25] * 31 + [1.0]
+    living.scores.loc["1:31", "verdict"] = "rare"
+    loaded = saved_and_loaded(living, tmp_path).rescore(n_jobs=1)
+    assert loaded.summary()[score].iloc[0] == 0.25
+    assert f"{score!r} was edited" in " ".join(loaded.notes)
+    del loaded.scores[score]
+    with pytest.raises(ValueError, match="was deleted"):
+        loaded.summary()
+
+
 def test_a_new_fit_keeps_the_values_that_were_set_and_no_others(living, tmp_path):
     expected = living.rescore(max_components=2, n_jobs=1).scores
     mine = living.rescore(CPEScorer())

@@ -9,8 +9,8 @@ import torch
 from topics import Topics
 
 from skdpmi import TextActivationExtractor, load_profile, profile
-from skdpmi.concepts import USUAL_INPUTS
 from skdpmi.effects import promoted_tokens
+from skdpmi.results import evidence_of
 
 
 @pytest.fixture(scope="module")
@@ -30,17 +30,14 @@ def members(result):
     return pd.concat(by_neuron, names=["neuron"]).reset_index()
 
 
-def shares(members, is_hit):
-    hits = pd.Series(is_hit, members.index).groupby([members["neuron"], members["concept"]])
-    found = hits.sum() / hits.size().clip(lower=USUAL_INPUTS // 3)
-    return found[found > 0]
-
-
-def assert_found(found, expected):
-    assert found["match"].is_monotonic_decreasing
+def assert_found(found, members, is_hit):
+    """Check that just the concepts with a matching example were found, best first."""
+    hits = members[np.asarray(is_hit)]
     numbers = found["part"].str.rpartition("/")[2].astype(int)
-    assert len(expected) > 3
-    assert dict(zip(zip(found["neuron"], numbers), found["match"])) == pytest.approx(dict(expected))
+    assert len(found) > 3
+    assert set(zip(found["neuron"], numbers)) == set(zip(hits["neuron"], hits["concept"]))
+    assert found["match"].is_monotonic_decreasing
+    assert found["match"].between(0, 1, inclusive="right").all()
 
 
 def is_on(example, word):
@@ -53,20 +50,22 @@ def is_on(example, word):
     )
 
 
-def test_words_match_by_the_share_of_examples(result, members):
+def test_words_find_the_concepts_with_such_examples(result, members):
     on_the = [is_on(example, "the") for example in members.itertuples()]
     on_in = [is_on(example, "in") for example in members.itertuples()]
-    assert_found(result.find("THE"), shares(members, on_the))
-    assert_found(result.find("in, the"), shares(members, np.logical_or(on_the, on_in)))
+    assert_found(result.find("THE"), members, on_the)
+    assert_found(result.find("in, the"), members, np.logical_or(on_the, on_in))
     assert result.find("don't").equals(result.find("don’t"))
 
 
 def test_columns_match_alone_or_with_words(result, members):
     is_upper = members["corpus_source"] == "upper"
-    assert_found(result.find(where={"source": "Upper"}), shares(members, is_upper))
-    assert_found(result.find(where={"source": ["upper", "lower", "rare"]}), shares(members, True))
+    assert_found(result.find(where={"source": "Upper"}), members, is_upper)
+    assert_found(
+        result.find(where={"source": ["upper", "lower", "rare"]}), members, members["concept"] >= 0
+    )
     both = is_upper & pd.Series([is_on(example, "the") for example in members.itertuples()])
-    assert_found(result.find("the", where={"source": "upper"}), shares(members, both))
+    assert_found(result.find("the", where={"source": "upper"}), members, both)
     assert "where the source is 'rare' (3)" in " ".join(result.notes)
 
 
@@ -81,17 +80,66 @@ def test_a_concept_is_found_in_another_layer_that_embeds_it_otherwise():
     result = profile(
         model, units, site="*", neurons=[f"{n}:{i}" for n in (0, 1) for i in range(200, 204)]
     )
-    found = result.find(like="0:201").query("match > 0.6")
+    found = result.find(like="0:201/0").query("match > 0.6 and peak")
     assert sorted(found["neuron"]) == ["0:200", "0:203", "1:200", "1:201", "1:203"]
-    assert result.find(like=["0:201"]).equals(result.find(like="0:201"))
+    assert result.find(like=["0:201/0"]).equals(result.find(like="0:201/0"))
     for part in found.itertuples():
-        examples = result.examples(part.neuron).query(f"concept == {part.part[-1]}")
+        examples = result.examples(part.neuron).query(f"concept == {part.part.rpartition('/')[2]}")
         assert set(world.topics[examples["source"]]) == {2}
+
+
+def test_a_concepts_examples_are_its_peak_inputs_and_its_draws_each_once(result):
+    stored = evidence_of(result).concepts
+    members = stored.members(slice(0, len(result.scores)))
+    expected = []
+    for position, (neuron, number) in enumerate(stored.table["concept"].items()):
+        row = result.scores.index.get_loc(neuron)
+        peak = stored.examples.observations[row]
+        draws = set(stored.range_observations[position]) - set(peak) - {-1}
+        of_peak = peak[stored.examples.concepts[row] == number]
+        expected += [(position, observation) for observation in [*of_peak, *draws]]
+    assert sorted(zip(members.owners, members.observations)) == sorted(expected)
+    assert 0 < members.is_drawn.mean() < 1
+
+
+def test_every_concept_has_examples_and_typical_tokens(result, members):
+    for neuron in result.scores.index[::16]:
+        for number, concept in result.concepts(neuron).iterrows():
+            examples = members[(members["neuron"] == neuron) & (members["concept"] == number)]
+            tokens = {token.strip(" ") or "␣" for token in examples["token"]}
+            assert concept["tokens"][0] in tokens
+            assert set(concept["corpus_source"]) == set(examples["corpus_source"])
+
+
+def test_a_concept_beyond_the_peak_is_as_alike_as_the_mean_of_its_cells(result):
+    evidence = evidence_of(result)
+    stored, rows = evidence.concepts, evidence.rows_of(1)
+    table = stored.at_site(1, rows)
+    centres = stored.cell_centres(1).astype(float)
+    centres /= np.linalg.norm(centres, axis=1, keepdims=True)
+    vector = centres[0]
+    expected = np.zeros(len(table.n_cells))
+    for concept, cells in enumerate(np.split(table.cells, table.n_cells.cumsum()[:-1])):
+        if len(cells):
+            total = centres[cells].sum(axis=0)
+            expected[concept] = total @ vector / np.linalg.norm(total)
+    assert stored.products_with_cells(1, rows, vector) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_concept_beyond_the_peak_finds_the_same_token_in_other_neurons(result):
+    wanted = result.find("the").query("not peak and layer == 0")["part"].iloc[0]
+    alike = result.find(like=wanted).head(10)
+    assert wanted not in set(alike["part"])
+    assert alike["part"].isin(result.find("the")["part"]).mean() > 0.8
+    assert not alike["peak"].all()
 
 
 def test_all_concepts_are_those_of_each_neuron(result):
     table, neuron = result.concepts(), result.scores["n_concepts"].idxmax()
-    assert len(table) == result.scores["n_concepts"].sum()
+    assert table["peak"].sum() == result.scores["n_concepts"].sum() < len(table)
+    columns = ["peak", "share", "range_share", "precision"]
+    one_neuron = result.concepts(neuron)[columns].reset_index(drop=True)
+    pd.testing.assert_frame_equal(result.concepts([neuron])[columns], one_neuron)
     listed = result.concepts([neuron])
     assert listed["part"][1] == f"{listed['layer'][1]}:{neuron.rpartition(':')[2]}/1"
     assert listed["description"].tolist() == result.concepts(neuron)["description"].tolist()
@@ -102,7 +150,7 @@ def test_all_concepts_are_those_of_each_neuron(result):
     [
         ({"where": {"sorce": "upper"}}, "no column 'sorce'. It has: 'source'"),
         ({"where": {"source": "uper"}}, "nearest values are: 'upper'"),
-        ({"like": "0:1/9"}, "is no concept"),
+        ({"like": "0:1/99"}, "is no concept"),
         ({"like": "0:999/0"}, "nearest are"),
         ({"words": "the", "like": "0:1/0"}, "like alone"),
         ({"words": " "}, "from 1 to 10 words"),

@@ -13,10 +13,12 @@ def test_dead_neurons_are_in_no_mean_of_a_site(half_dead):
     assert (summary["dead"], summary["rare"]) == (0.5, 0.5)
     assert summary["dpmi"] == pytest.approx(alive["dpmi"].mean())
     assert summary["dpmi"] > 0.1
+    for score in ("explained", "spread"):
+        assert summary[score] == pytest.approx(alive[score].mean())
     assert summary["n_components"] == pytest.approx(alive["n_components"].mean())
 
 
-@pytest.mark.parametrize("score", ["polysemanticity", "dpmi"])
+@pytest.mark.parametrize("score", ["polysemanticity", "explained", "spread", "dpmi"])
 def test_a_change_is_of_the_neurons_with_a_score_in_both(living, half_dead, score):
     assert living.compare(half_dead)[f"{score}_change"].isna().tolist() == 16 * [False] + 16 * [
         True

@@ -1,5 +1,6 @@
 // Find the concepts that are like one, as `by_likeness` in `results/_finding.py` does.
-// Here `packs` is { examples, centres }: two lists, each with a pack for every chunk.
+// A file holds only the centres of the peaks' concepts, so only those are found.
+// Here `packs` is { examples, ranges, centres }: three lists, each with a pack for every chunk.
 
 /** Return the number by which an example's place is recognised in other layers. */
 function inputKeyOf(place) {
@@ -7,10 +8,16 @@ function inputKeyOf(place) {
   return settings.kind === "image" ? places.blob[place] : place;
 }
 
-/** Return the centre of one concept of the neuron in a row, as a typed array. */
+/** Return how many concepts of the neuron in a row have a centre. They are its first. */
+function countCentres(packs, row) {
+  const { starts } = packs.centres[chunkOf(row)];
+  return starts[slotOf(row) + 1] - starts[slotOf(row)];
+}
+
+/** Return the centre of one concept of the peak of the neuron in a row, as a typed array. */
 function centreOf(packs, row, concept) {
-  const { values, width } = packs.centres[chunkOf(row)];
-  const position = packs.examples[chunkOf(row)].conceptStarts[slotOf(row)] + concept;
+  const { starts, values, width } = packs.centres[chunkOf(row)];
+  const position = starts[slotOf(row)] + concept;
   return values.subarray(position * width, (position + 1) * width);
 }
 
@@ -34,16 +41,14 @@ function sumOfUnits(vectors) {
 function centresByInput(packs, wanted, inputKeys) {
   const bySite = settings.sites.map(() => new Map());
   neurons.site.forEach((site, row) => {
-    const pack = packs.examples[chunkOf(row)];
-    const slot = slotOf(row);
-    for (let i = pack.starts[slot]; i < pack.starts[slot + 1]; i++) {
-      const key = inputKeyOf(pack.place[i]);
-      const concept = conceptOf(pack, i);
-      if (concept < 0 || !inputKeys.has(key)) continue;
-      if (row === wanted.row && concept === wanted.concept) continue;
+    const nCentres = countCentres(packs, row);
+    visitMembers(packs, row, (concept, place) => {
+      const key = inputKeyOf(place);
+      if (concept >= nCentres || !inputKeys.has(key)) return;
+      if (row === wanted.row && concept === wanted.concept) return;
       if (!bySite[site].has(key)) bySite[site].set(key, []);
       bySite[site].get(key).push(centreOf(packs, row, concept));
-    }
+    });
   });
   return bySite;
 }
@@ -66,11 +71,11 @@ function likenessOf(centre, sum, nInputs) {
 
 /** Return a promise of a list of Hits: the concepts like `wanted`, a { row, concept }. */
 async function hitsByLikeness(wanted) {
-  const [examples, centres] = await Promise.all([allPacks("examples"), allPacks("centres")]);
-  const packs = { examples, centres };
-  const evidence = await evidenceOf(wanted.row);
-  const members = evidence.examples.filter((example) => example.concept === wanted.concept);
-  const inputKeys = new Set(members.map((example) => inputKeyOf(example.place)));
+  const packs = { ...(await packsOfMembers()), centres: await allPacks("centres") };
+  const inputKeys = new Set();
+  visitMembers(packs, wanted.row, (concept, place) => {
+    if (concept === wanted.concept) inputKeys.add(inputKeyOf(place));
+  });
 
   const knownBySite = centresByInput(packs, wanted, inputKeys);
   const sumsBySite = knownBySite.map((known) => {
@@ -82,9 +87,7 @@ async function hitsByLikeness(wanted) {
   neurons.site.forEach((site, row) => {
     const nInputs = knownBySite[site].size;
     if (nInputs === 0) return;
-    const { conceptStarts } = examples[chunkOf(row)];
-    const nConcepts = conceptStarts[slotOf(row) + 1] - conceptStarts[slotOf(row)];
-    for (let concept = 0; concept < nConcepts; concept++) {
+    for (let concept = 0; concept < countCentres(packs, row); concept++) {
       if (row === wanted.row && concept === wanted.concept) continue;
       const match = likenessOf(centreOf(packs, row, concept), sumsBySite[site], nInputs);
       if (match >= settings.leastLikeness) hits.push({ row, concept, match, place: -1 });

@@ -132,54 +132,128 @@ function conditionsNamed(query) {
   return conditions;
 }
 
-/** Return how many examples one concept, or WHOLE_NEURON, has in one slot of a pack of examples. */
-function sizeIn(pack, slot, concept) {
-  if (concept === WHOLE_NEURON) return pack.starts[slot + 1] - pack.starts[slot];
-  let size = 0;
-  for (let i = pack.starts[slot]; i < pack.starts[slot + 1]; i++) {
-    if (conceptOf(pack, i) === concept) size += 1;
-  }
-  return size;
+/** Return a promise of { examples, ranges }: two lists, each with a pack for every chunk. */
+async function packsOfMembers() {
+  const [examples, ranges] = await Promise.all([allPacks("examples"), allPacks("ranges")]);
+  return { examples, ranges };
 }
 
 /**
- * Return a list of the Hits of the neuron in a row, from its pack of examples.
- * `isMatch` says of each place whether it matches. Without `byConcept` there is one Hit at most.
+ * Call `visit(concept, place, isDrawn)` for each example of each concept of the neuron in a row, as
+ * `StoredConcepts.members` lists them. `packs` are from `packsOfMembers`. Returns nothing.
  */
-function hitsOfNeuron(pack, row, { isMatch, byConcept }) {
+function visitMembers(packs, row, visit) {
+  const pack = packs.examples[chunkOf(row)];
   const slot = slotOf(row);
-  const hits = [];
+  const peakPlaces = new Set();
   for (let i = pack.starts[slot]; i < pack.starts[slot + 1]; i++) {
-    if (!isMatch[pack.place[i]]) continue;
-    const concept = byConcept ? conceptOf(pack, i) : WHOLE_NEURON;
-    if (byConcept && concept < 0) continue;
-    const earlier = hits.find((hit) => hit.concept === concept);
-    if (earlier) {
-      earlier.count += 1;
-    } else {
-      hits.push({ row, concept, place: pack.place[i], count: 1 });
+    const concept = conceptOf(pack, i);
+    if (concept !== settings.unsorted) peakPlaces.add(pack.place[i]);
+    if (concept >= 0) visit(concept, pack.place[i], false);
+  }
+
+  const ranges = packs.ranges[chunkOf(row)];
+  const starts = rangeStartsOf(ranges);
+  const first = pack.conceptStarts[slot];
+  for (let position = first; position < pack.conceptStarts[slot + 1]; position++) {
+    for (let i = starts[position]; i < starts[position + 1]; i++) {
+      // A draw that is also an input of the peak counts only as that.
+      if (!peakPlaces.has(ranges.place[i])) visit(position - first, ranges.place[i], true);
     }
   }
-  for (const hit of hits) {
-    hit.size = sizeIn(pack, slot, hit.concept);
-    // A few examples can all match by luck, so a concept counts as having at least this many.
-    hit.match = hit.count / Math.max(hit.size, settings.leastSize);
-  }
-  return hits.sort((hit, other) => hit.concept - other.concept);
 }
 
 /**
- * Return a promise of a list of Hits, best first: the concepts with examples whose places pass
- * `test`. Without `byConcept`, they are whole neurons.
+ * Return a list of Hits, still without a `match`, for the concepts with an example that matches.
+ * Each also says how many of its examples are draws, `nDrawn`, and how many of those match.
  */
-async function hitsByExamples(test, { byConcept }) {
+function talliesOfNeuron(packs, row, isMatch) {
+  const tallies = [];
+  visitMembers(packs, row, (concept, place, isDrawn) => {
+    tallies[concept] ??= { row, concept, place: -1, count: 0, size: 0, nDrawn: 0, drawnHits: 0 };
+    const tally = tallies[concept];
+    tally.size += 1;
+    if (isDrawn) tally.nDrawn += 1;
+    if (!isMatch[place]) return;
+    if (tally.count === 0) tally.place = place;
+    tally.count += 1;
+    if (isDrawn) tally.drawnHits += 1;
+  });
+  return tallies.filter((tally) => tally.count > 0);
+}
+
+/** Return about how many of all observations match, as `_n_matching` does. */
+function countMatching(packs, isMatch) {
+  const isExample = new Uint8Array(isMatch.length);
+  const wasDrawn = new Uint8Array(isMatch.length);
+  for (let row = 0; row < neurons.index.length; row++) {
+    visitMembers(packs, row, (_, place, isDrawn) => {
+      isExample[place] = 1;
+      if (isDrawn) wasDrawn[place] = 1;
+    });
+  }
+  const countOf = (flags) => flags.reduce((total, flag) => total + flag, 0);
+  const countMatchesIn = (flags) => countOf(flags.filter((_, place) => isMatch[place]));
+  const share = countMatchesIn(wasDrawn) / Math.max(countOf(wasDrawn), 1);
+  return Math.max(share * settings.nObservations, countMatchesIn(isExample));
+}
+
+/** Return the share of a Hit's examples that match. A few can all match by luck, and count less. */
+function purityOf(hit) {
+  return hit.count / Math.max(hit.size, settings.leastSize);
+}
+
+/** Return the match, as in `by_examples`, of a concept that `talliesOfNeuron` gave. */
+function matchOf(packs, tally, nMatching) {
+  const pack = packs.examples[chunkOf(tally.row)];
+  const slot = slotOf(tally.row);
+  const position = pack.conceptStarts[slot] + tally.concept;
+  if (Number.isNaN(pack.rangeShare[position])) return purityOf(tally);
+
+  const nStrong = pack.nStrong[2 * slot + pack.isNegative[position]];
+  const nInputs = Math.max(pack.rangeShare[position] * nStrong, tally.size);
+  // An input of the peak stands for itself, and the draws stand for all of the concept's others.
+  // A few draws can match by luck, so one more is counted, which does not.
+  const nOthers = nInputs - (tally.size - tally.nDrawn);
+  const nHeld = tally.count - tally.drawnHits + (tally.drawnHits * nOthers) / (tally.nDrawn + 1);
+  return (2 * nHeld) / (nInputs + Math.max(nMatching, nHeld));
+}
+
+/** Sort a list of Hits, best first, and return it. Of equal matches, more examples lead. */
+function bestFirst(hits) {
+  return hits.sort((hit, other) => other.match - hit.match || other.count - hit.count);
+}
+
+/** Return a promise of a list of Hits: the concepts with examples whose places pass `test`. */
+async function conceptsByExamples(test) {
+  const isMatch = Uint8Array.from(places.blob, (_, place) => test(place));
+  const packs = await packsOfMembers();
+  const nMatching = countMatching(packs, isMatch);
+  const scale = 10 ** settings.matchDecimals;
+  const hits = [];
+  for (let row = 0; row < neurons.index.length; row++) {
+    for (const hit of talliesOfNeuron(packs, row, isMatch)) {
+      hit.match = Math.round(matchOf(packs, hit, nMatching) * scale) / scale;
+      hits.push(hit);
+    }
+  }
+  return bestFirst(hits);
+}
+
+/** Return a promise of a list of Hits: the neurons with strongest inputs that pass `test`. */
+async function neuronsByExamples(test) {
   const isMatch = Uint8Array.from(places.blob, (_, place) => test(place));
   const packs = await allPacks("examples");
   const hits = [];
   for (let row = 0; row < neurons.index.length; row++) {
-    hits.push(...hitsOfNeuron(packs[chunkOf(row)], row, { isMatch, byConcept }));
+    const { starts, place } = packs[chunkOf(row)];
+    const examples = place.subarray(starts[slotOf(row)], starts[slotOf(row) + 1]);
+    const matching = examples.filter((example) => isMatch[example]);
+    if (matching.length === 0) continue;
+    const counts = { count: matching.length, size: examples.length };
+    hits.push({ row, concept: WHOLE_NEURON, match: purityOf(counts), place: matching[0], ...counts });
   }
-  return hits.sort((hit, other) => other.match - hit.match || other.count - hit.count);
+  return bestFirst(hits);
 }
 
 /** Return a promise of the Found for the concepts that are like the one with this name. */
@@ -205,10 +279,11 @@ async function searchExamples(words, condition) {
   }
 
   const termTests = terms.map(testOfTerm);
-  const hits = await hitsByExamples((place) => {
+  const byExamples = settings.hasConcepts ? conceptsByExamples : neuronsByExamples;
+  const hits = await byExamples((place) => {
     if (condition && keptValue(condition.name, place) !== condition.value) return false;
     return terms.length === 0 || termTests.some((test) => test(place));
-  }, { byConcept: settings.hasConcepts });
+  });
   return inColumns(hits);
 }
 
@@ -216,10 +291,7 @@ async function searchExamples(words, condition) {
 async function search(view) {
   if (view.at !== "") {
     const observation = Number(view.at);
-    const hits = await hitsByExamples((place) => places.observation[place] === observation, {
-      byConcept: false,
-    });
-    return inColumns(hits);
+    return inColumns(await neuronsByExamples((place) => places.observation[place] === observation));
   }
   const words = view.q.trim();
   const namedRows = rowsNamed(words);

@@ -125,7 +125,11 @@ async function tableRow(item, { view, listing, columns }) {
 
 /** Return a text that says what a View searches for. */
 function searchTitle(view) {
-  if (view.like) return `Concepts like ${visible(view.like)}`;
+  if (view.like) {
+    const title = `Concepts like ${visible(view.like)}`;
+    if (settings.mode === "served") return title;
+    return `${title}, among those of the neurons’ peaks (skdpmi serve finds the others too)`;
+  }
   let title = settings.hasConcepts ? "Concepts" : "Neurons";
   if (view.q.trim()) title += ` on the words “${visible(view.q.trim())}”`;
   if (view.where) title += ` whose examples ${conditionText(conditionOf(view.where))}`;
