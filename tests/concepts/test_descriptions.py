@@ -1,60 +1,212 @@
-"""A concept is described by whatever its inputs share, which need not be their token."""
+"""A description states a rule that passed a test on other documents, or it says "such as"."""
 
 import re
 
 import numpy as np
 import pytest
 
-from skdpmi.concepts import Surroundings, descriptions_of
+from skdpmi.concepts import Clause, Surroundings, claims_of, descriptions_of
+from skdpmi.concepts._words import _describe
 
 WORDS = [f"{a}{b}{c}en" for a in "bdfglmpr" for b in "aeiou" for c in "klmnrst"]
+N_PASSAGES, N_WORDS = 600, 40
+# A concept has one input in every passage of a kind, which is 40 of them.
+N_KINDS = 15
+# Where in its passage that input stands.
+PLACE = 25
+TOKEN = re.compile(r"<\|\w+\|>|\n|\w+|\S")
 
 
-def corpus():
-    """400 passages, of which every twentieth is of each special kind."""
-    rng, texts = np.random.default_rng(0), []
-    for number in range(400):
-        words = rng.choice(WORDS, 20).tolist()
-        words[5:7] = {
-            0: ["such", words[6]],
-            1: [words[5], "Film" if number % 40 == 1 else "film"],
-            2: [words[5], str(number)],
-            3: [words[5], rng.choice(['"', "_", "a", "the", "(", ".", "if", "in", "x", "of"])],
-        }.get(number % 20, words[5:7])
-        texts.append(" ".join(words + ["def", "self"] * (number % 20 == 3)))
-    return texts
+def corpus(edit=None, labels=None):
+    """Return random words, of which ``edit(words, number)`` changes each passage's in place."""
+    rng = np.random.default_rng(0)
+    texts, rows = [], []
+    for number in range(N_PASSAGES):
+        words = rng.choice(WORDS, N_WORDS).tolist()
+        if edit:
+            edit(words, number)
+        texts.append(" ".join(words))
+        for position, token in enumerate(TOKEN.finditer(texts[-1])):
+            rows.append((number, position, *token.span()))
+    table = np.array(rows)
+    owners = table[:, 0]
+    by_token = {name: np.array(values)[owners] for name, values in (labels or {}).items()}
+    return Surroundings(texts, owners, table[:, 2:], table[:, 1], by_token)
 
 
-def described(kind, labels):
-    texts = corpus()
-    found = [(n, *m.span()) for n, text in enumerate(texts) for m in re.finditer(r"\S+", text)]
-    owners, spans = np.array(found)[:, 0], np.array(found)[:, 1:]
-    members = owners.searchsorted(np.arange(kind, 400, 20)) + 6
-    sources = {"source": np.where(owners % 20 == 3, "python", "prose")} if labels else {}
-    inputs = Surroundings(texts, owners, spans, sources)
-    (description,) = descriptions_of(np.append(members, -1)[None], inputs, np.arange(len(owners)))
-    return description, [texts[owners[row]][slice(*spans[row])] for row in members]
+def members_at(inputs, kind=0, place=PLACE):
+    """Return one token of each passage of a kind, in the shape (2, 20)."""
+    firsts = inputs.owners.searchsorted(np.arange(kind, N_PASSAGES, N_KINDS))
+    return (firsts + place).reshape(2, 20)
+
+
+def claims(inputs, *members, neurons=None):
+    """Return the claims about concepts with these ``members``, by default all of one neuron."""
+    neurons = np.zeros(len(members), int) if neurons is None else np.array(neurons)
+    return claims_of(np.array(members), neurons, inputs, np.arange(len(inputs.owners)))
+
+
+def planting(planted):
+    """Return an edit that puts words at their places, in the passages of the first kind."""
+
+    def edit(words, number):
+        if number % N_KINDS == 0:
+            for place, word in planted.items():
+                words[place] = word.format(number=number, word=words[place])
+
+    return edit
 
 
 @pytest.mark.parametrize(
-    ("kind", "labels", "expected"),
+    ("planted", "description", "clause"),
     [
-        (0, False, "after 'such'"),
-        (1, True, "'film'"),
-        (3, True, "in source python"),
-        (3, False, "in passages with 'def', 'self'"),
+        ({PLACE: "film"}, "'film'", Clause("token", ("film",))),
+        ({PLACE - 1: "of"}, "after 'of'", Clause("before", ("of",))),
+        ({PLACE + 1: "of"}, "before 'of'", Clause("after", ("of",))),
+        ({PLACE: "{number}"}, "numbers", Clause("form", ("numbers",))),
+        ({PLACE: "{word}ing"}, "words ending in 'ing'", Clause("ending", ("ing",))),
+        ({PLACE - 1: "{number}"}, "after a number", Clause("form_before", ("a number",))),
+        ({PLACE - 1: "\n"}, "at the start of a line", Clause("before", ("\n",))),
+        ({3: "def"}, "in passages with 'def'", Clause("passage_word", ("def",))),
+        ({PLACE - 1: "<|end|>"}, "after '<|end|>'", Clause("before", ("<|end|>",))),
+        ({PLACE + 1: "<|end|>"}, "before '<|end|>'", Clause("after", ("<|end|>",))),
     ],
 )
-def test_what_sets_a_concept_apart_is_named(kind, labels, expected):
-    description, _ = described(kind, labels)
-    assert description.endswith(expected)
-    assert not re.search("'_'|'the'", description)
+def test_a_planted_rule_is_stated(planted, description, clause):
+    inputs = corpus(planting(planted))
+    assert claims(inputs, members_at(inputs)) == ([description], [(clause,)])
 
 
-@pytest.mark.parametrize(("kind", "noun"), [(2, "numbers"), (4, "words")])
-def test_varied_tokens_are_given_by_their_form_and_the_commonest(kind, noun):
-    description, tokens = described(kind, True)
-    named = re.findall("'(.*?)'", description)
-    assert description.startswith(f"{noun} such as")
-    counts = sorted(map(tokens.count, set(tokens)), reverse=True)
-    assert [tokens.count(token) for token in named] == counts[:4]
+def test_a_marker_gives_no_topic():
+    inputs = corpus(planting({3: "<|endoftext|>"}))
+    assert claims(inputs, members_at(inputs)).rules == [()]
+
+
+def test_a_rule_can_speak_of_place():
+    def with_stops(words, _):
+        for place in (0, 3, *range(8, N_WORDS, 6)):
+            words[place] = "."
+
+    inputs = corpus(with_stops)
+    found = claims(inputs, members_at(inputs, place=3))
+    assert found.descriptions == ["'.', within a passage's first 5 tokens"]
+
+    def with_late_stops(words, _):
+        words[PLACE::5] = ["."] * len(words[PLACE::5])
+
+    inputs = corpus(with_late_stops)
+    found = claims(inputs, members_at(inputs), members_at(inputs, place=PLACE + 5))
+    assert found.descriptions == ["the first '.' of a passage", "'.'"]
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_what_only_one_half_shows_is_not_claimed(half):
+    def in_one_half(words, number):
+        # It is in the other half too, but in fewer than most of its inputs.
+        if number % N_KINDS == 0 and (number // 300 == half or number % 2 == 0):
+            words[PLACE] = "film"
+
+    inputs = corpus(in_one_half)
+    (description,), (rule,) = claims(inputs, members_at(inputs))
+    assert description.startswith("tokens such as 'film', ")
+    assert rule == ()
+
+
+def test_clauses_must_hold_together():
+    def overlapping(words, number):
+        rank = number // N_KINDS % 20
+        if number % N_KINDS or rank < 15:
+            words[PLACE] = "the"
+        if number % N_KINDS == 0 and rank >= 5:
+            words[PLACE - 1] = "of"
+
+    inputs = corpus(overlapping)
+    assert claims(inputs, members_at(inputs)).descriptions == ["'the'"]
+
+
+def test_no_clause_strikes_out_a_named_token():
+    def with_commas(words, number):
+        words[:3] = [","] * 3
+        if number % N_KINDS == 0:
+            words[4] = "and"  # so that no member is the first of its kind
+            words[PLACE] = "," if number // N_KINDS % 4 == 0 else "and"
+
+    inputs = corpus(with_commas)
+    assert claims(inputs, members_at(inputs)).descriptions == ["',' or 'and'"]
+
+
+def test_random_inputs_get_no_rule():
+    inputs = corpus()
+    members = np.random.default_rng(0).integers(len(inputs.owners), size=(500, 2, 20))
+    found = claims(inputs, *members, neurons=range(500))
+    assert not any(found.rules)
+    assert all("such as" in description for description in found.descriptions)
+
+
+def test_a_few_passages_prove_nothing():
+    def with_films(words, number):
+        if number < 4:
+            words[:20] = ["film"] * 20
+
+    inputs = corpus(with_films)
+    many_tokens = np.flatnonzero((inputs.owners < 4) & (inputs.positions < 10)).reshape(2, 20)
+    one_half = np.array([many_tokens.ravel()[::2], np.full(20, -1)])
+    found = claims(inputs, many_tokens, one_half, np.full((2, 20), -1), neurons=range(3))
+    assert found == (["tokens such as 'film'", "tokens such as 'film'", ""], [(), (), ()])
+
+
+def test_concepts_of_one_neuron_are_told_apart():
+    def with_articles(words, number):
+        words[PLACE] = "the"
+        if number % N_KINDS == 1:
+            words[PLACE - 1] = "of"
+
+    inputs = corpus(with_articles)
+    members = [members_at(inputs, kind) for kind in (0, 1, 2, 2, 2, 2)]
+    found = claims(inputs, *members, neurons=[0, 0, 0, 0, 0, 1])
+    plain, further, by_before, by_both, blank, of_other_neuron = found.descriptions
+    assert (plain, further, blank, of_other_neuron) == ("'the'", "'the', after 'of'", "", "'the'")
+    assert by_before.startswith("tokens such as 'the', after text such as '")
+    assert by_both.startswith(f"{by_before}, before text such as '")
+    assert [bool(rule) for rule in found.rules] == [True, True, False, False, False, True]
+
+
+def test_a_kept_column_is_named_only_where_it_is_rare():
+    sources = np.where(np.arange(N_PASSAGES) % N_KINDS == 0, "python", "prose")
+    inputs = corpus(labels={"source": sources})
+    found = claims(inputs, members_at(inputs, 0), members_at(inputs, 1))
+    assert found.descriptions[0] == "in source python"
+    assert found.rules == [(Clause("column", ("python",), "source"),), ()]
+
+
+@pytest.mark.parametrize(
+    ("has_texts", "has_folders", "expected"),
+    [
+        (False, False, ["", "", ""]),
+        (False, True, ["in folder 0", "", "in folder 1"]),
+        (True, True, ["in folder 0", "in passages with 'def'", "in folder 1"]),
+    ],
+)
+def test_images_and_pooled_texts_have_columns_and_topics(has_texts, has_folders, expected):
+    each = np.arange(N_PASSAGES)
+    inputs = Surroundings(
+        texts=corpus(planting({3: "def"})).texts if has_texts else [],
+        owners=each,
+        spans=np.zeros((N_PASSAGES, 2), int),
+        positions=np.zeros(N_PASSAGES, int),
+        labels={"folder": each % 5} if has_folders else {},
+    )
+    members = [members_at(inputs, kind, place=0) for kind in (5, 0, 1)]
+    assert claims(inputs, *members).descriptions == expected
+
+
+def test_a_description_does_not_depend_on_other_neurons(monkeypatch):
+    inputs = corpus(planting({PLACE: "{number}", 3: "def"}))
+    members = np.array([members_at(inputs, kind, place) for kind in (0, 1) for place in (9, PLACE)])
+    background = np.arange(0, len(inputs.owners), 7)
+    neurons = np.arange(len(members))
+    alone = [descriptions_of(one[None], neurons[:1], inputs, background)[0] for one in members]
+    monkeypatch.setattr(_describe, "CONCEPTS_AT_ONCE", 3)
+    assert descriptions_of(members, neurons, inputs, background) == alone
+    assert len(set(alone)) == len(members)
+    assert descriptions_of(members[:0], neurons[:0], inputs, background) == []

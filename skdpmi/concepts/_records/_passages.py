@@ -59,14 +59,25 @@ class Surroundings(NamedTuple):
     """Where some observations lie, as far as that can be put into words."""
 
     texts: list[str]  # passages; empty if the inputs are no texts
-    owners: np.ndarray  # (n_observations,): each one's text
+    owners: np.ndarray  # (n_observations,): each one's text, or a number for its image
     spans: np.ndarray  # (n_observations, 2): its token's characters; empty for a pooled text
+    positions: np.ndarray  # (n_observations,): how many tokens of its passage come before it
     labels: Mapping[str, np.ndarray]  # by the column that was kept, each observation's value
 
     def take(self, rows: np.ndarray) -> "Surroundings":
         """Return the surroundings of the observations at ``rows``, in that order."""
         labels = {name: values[rows] for name, values in self.labels.items()}
-        return Surroundings(self.texts, self.owners[rows], self.spans[rows], labels)
+        return Surroundings(
+            texts=self.texts,
+            owners=self.owners[rows],
+            spans=self.spans[rows],
+            positions=self.positions[rows],
+            labels=labels,
+        )
+
+    def are_tokens(self) -> bool:
+        """Return whether the observations are tokens, and not images or pooled texts."""
+        return bool(self.spans.any())
 
 
 def among(values: np.ndarray, ascending: np.ndarray) -> np.ndarray:

@@ -1,158 +1,165 @@
-"""What most of a concept's inputs share in one trait, and few other inputs do.
+"""Find each concept's rule: a few clauses, each of which names some values of one trait."""
 
-``members`` has a row for each concept, with its observations and -1 for none. ``background`` lists
-the observations that stand for the corpus.
-"""
-
-import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.utils import gen_batches
 
-from .._records._passages import Surroundings
-from ._traits import passage_words
+from ..._utils import kernel
+from ._features import NOTHING, Features, pop_largest
+from ._trial import ENOUGH, PROPOSING, Trial
 
-# A clause names at most this many values,
-N_NAMED = 3
-# holds for this share of the concept's inputs,
-MOST = 0.6
-# and holds this many times as often there as in the corpus.
+MAX_CLAUSES = 3
+# No trait's clause names more values.
+MAX_NAMED = 4
+# A clause holds for at most this share of the corpus's inputs that meet the clauses before it.
+MAX_KEPT = 0.35
+# This many inputs that meet it are added to those, so that a handful proves nothing.
+N_DOUBTS = 2
+# A list of values has only those that the concept has this many times as often as the corpus.
 MIN_LIFT = 2.5
-# A description lists this many tokens after "such as".
-N_EXAMPLES = 4
-# A passage has many words, of which some stand out by luck. So a topic's word needs more lift,
-MIN_TOPIC_LIFT = MIN_LIFT**2
-# must be in this share of the concept's passages,
-MIN_WORD_SHARE = MOST / 2
-# and the shares of the words that are named must add up to this.
-MIN_TOPIC_SHARES = 2 * MOST
-# The matrix of concepts by words is held for this many concepts at a time.
-CONCEPTS_AT_ONCE = 2000
 
 
-class Clause(NamedTuple):
-    """One trait of one concept."""
+class _Proposal(NamedTuple):
+    """The clauses about one trait that are proposed for some of a trial's concepts."""
 
-    values: list[str]  # the commonest first, also where they say too little
-    share: float  # of the concept's inputs that have one of the first ``n_named``
-    n_named: int
-    information: float  # in nats for each input; 0 if the clause does not hold
-
-    @property
-    def holds(self) -> bool:
-        """Whether the named values set the concept apart."""
-        return self.information > 0
-
-    @property
-    def named(self) -> list[str]:
-        """The values that the clause claims."""
-        return self.values[: self.n_named]
+    concepts: np.ndarray  # (n_proposed,)
+    named: np.ndarray  # (n_proposed, MAX_NAMED): features
+    holds: np.ndarray  # (n_proposed, 2, n_members): for which members
 
 
-def quoted(values: list[str]) -> str:
-    """Return ``values`` in quotes, with commas between them."""
-    return ", ".join(map(repr, values))
+class _Rules(NamedTuple):
+    """The clauses that each concept of a trial has so far."""
+
+    named: np.ndarray  # (n_concepts, MAX_CLAUSES, MAX_NAMED): features
+    holds: np.ndarray  # (n_concepts, 2, n_members): for which members all of them hold
+    n_usual: np.ndarray  # (n_concepts,): for how many inputs of the background
+    names_token: np.ndarray  # (n_concepts,): whether one of them is about the token
 
 
-def clauses_of(values: pd.Series, members: np.ndarray, background: np.ndarray) -> list[Clause]:
-    """Return each concept's clause about one trait, of which ``values`` has each observation's."""
-    codes, spellings = _without_case(values)
-    n_in_background = np.bincount(codes[background] + 1, minlength=len(spellings) + 1)[1:]
-    usual = (n_in_background + 1) / len(background)
+def rules_of(trial: Trial, features: Features, max_usual: float) -> np.ndarray:
+    """Return the features that each rule names, of shape (n_concepts, MAX_CLAUSES, MAX_NAMED).
 
-    # One entry for each concept and each value that it has.
-    concepts, places = np.nonzero((members >= 0) & (codes[members] >= 0))
-    keys = concepts * len(spellings) + codes[members[concepts, places]]
-    distinct_keys, counts = np.unique(keys, return_counts=True)
-    owners, found = np.divmod(distinct_keys, max(len(spellings), 1))
-    shares = counts / np.count_nonzero(members >= 0, axis=1)[owners]
-    elsewhere = np.where(counts > 1, usual[found], 1)  # once may be chance
-
-    # Among values that are about equally common in the concept, the rarer elsewhere leads.
-    order = np.lexsort((-shares * np.log(1 + 1 / usual[found]), owners))
-    ordered_values = spellings[found[order]].tolist()
-    ordered_shares = shares[order].tolist()
-    ordered_elsewhere = elsewhere[order].tolist()
-
-    clauses = []
-    starts = owners.searchsorted(np.arange(len(members) + 1)).tolist()
-    for start, stop in pairwise(starts):
-        leading = slice(start, min(stop, start + N_EXAMPLES))
-        clause = _clause(
-            ordered_values[leading], ordered_shares[leading], ordered_elsewhere[leading]
-        )
-        clauses.append(clause)
-    return clauses
-
-
-def _without_case(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Return a code for each string, which its other letter cases share, and each code's spelling.
-
-    An empty or missing string has the code -1. Of two cases, the lower is the spelling.
+    A concept has only ``NOTHING`` if no rule passed, or if its rule holds for more than the share
+    ``max_usual`` of the corpus. Equal rules have equal rows.
     """
-    exact_codes, distinct = pd.factorize(values.where(values != ""), sort=True)
-    folded_codes, _ = pd.factorize(distinct.map(str.casefold), sort=True)
-    # Lower case sorts last.
-    last_of_each = pd.Series(np.arange(len(folded_codes))).groupby(folded_codes).max()
-    return np.append(folded_codes, -1)[exact_codes], distinct.to_numpy()[last_of_each]
+    n_concepts = len(trial.members)
+    proposals = [_proposal(trial, features, trait) for trait in range(len(features.traits))]
+    rules = _Rules(
+        named=np.full((n_concepts, MAX_CLAUSES, MAX_NAMED), NOTHING, np.int32),
+        holds=trial.members >= 0,
+        n_usual=np.full(n_concepts, features.n_background),
+        names_token=np.zeros(n_concepts, bool),
+    )
+    is_growing = trial.is_possible()
+    for slot in range(MAX_CLAUSES):
+        rules, is_growing = _with_clause(rules, slot, is_growing, proposals, trial, features)
+
+    named = np.sort(rules.named, axis=2)
+    named[rules.n_usual > max_usual * features.n_background] = NOTHING
+    by_trait = np.argsort(named[:, :, -1], axis=1)
+    return np.take_along_axis(named, by_trait[:, :, None], axis=1)
 
 
-def _clause(values: list[str], shares: list[float], elsewhere: list[float]) -> Clause:
-    """Return the clause that names ``values`` until they cover most of the concept.
+def _proposal(trial: Trial, features: Features, trait: int) -> _Proposal:
+    """Return the clauses about one ``trait`` that hold for enough members, each taken alone."""
+    codes = features.codes[trait]
+    named = np.full((len(trial.members), MAX_NAMED), NOTHING, np.int32)
+    holds = np.zeros(trial.members.shape, bool)
+    counts = np.zeros(len(features.usual))
+    max_named = features.traits[trait].max_named
+    _propose(trial.members, trial.sizes, codes, features.usual, max_named, counts, named)
+    _mark_holding(trial.members, codes, named, holds)
+    concepts = np.flatnonzero((holds.sum(axis=2) >= trial.needed).all(axis=1))
+    return _Proposal(concepts, named[concepts], holds[concepts])
 
-    ``shares`` are theirs in the concept, and ``elsewhere`` in the corpus.
+
+def _with_clause(
+    rules: _Rules,
+    slot: int,
+    is_growing: np.ndarray,
+    proposals: list[_Proposal],
+    trial: Trial,
+    features: Features,
+) -> tuple[_Rules, np.ndarray]:
+    """Return the ``rules`` with their best further clauses at ``slot``, and a mask of who got one.
+
+    Only concepts in the mask ``is_growing`` are tried.
     """
-    n_named = 1
-    while n_named < N_NAMED and sum(shares[:n_named]) < MOST:
-        n_named += 1
-    share = sum(shares[:n_named])
-    usual = sum(elsewhere[:n_named])
-    information = 0.0
-    if share >= MOST and share >= MIN_LIFT * usual:
-        information = share * math.log(share / usual)
-    return Clause(values, share, n_named, information)
+    longer = _Rules._make(array.copy() for array in rules)
+    best_merit = np.zeros(len(is_growing))
+    for trait, proposal in zip(features.traits, proposals):
+        is_tried = is_growing[proposal.concepts]
+        if trait.name in ("form", "ending"):
+            # Beside a list of tokens, these would only strike some of them out again.
+            is_tried &= ~rules.names_token[proposal.concepts]
+        concepts = proposal.concepts[is_tried]
+        named = rules.named[concepts]
+        named[:, slot] = proposal.named[is_tried]
+        holds = rules.holds[concepts] & proposal.holds[is_tried]
+
+        # The whole rule is tested, since two clauses may each hold for a different majority.
+        n_hits = holds.sum(axis=2)
+        n_usual = features.n_meeting(named[:, : slot + 1])
+        kept = (n_usual + N_DOUBTS) / (rules.n_usual[concepts] + N_DOUBTS)
+        passes = (n_hits >= trial.needed[concepts]).all(axis=1) & (kept <= MAX_KEPT)
+
+        # What the clause tells of the proposing half, in nats. But a reader wants the token first.
+        merit = -n_hits[:, PROPOSING] * np.log(kept)
+        if trait.name == "token":
+            merit[:] = np.inf
+        is_best = passes & (merit > best_merit[concepts])
+        chosen = concepts[is_best]
+        best_merit[chosen] = merit[is_best]
+        longer.named[chosen] = named[is_best]
+        longer.holds[chosen] = holds[is_best]
+        longer.n_usual[chosen] = n_usual[is_best]
+        longer.names_token[chosen] |= trait.name == "token"
+    return longer, best_merit > 0
 
 
-def topics_of(members: np.ndarray, inputs: Surroundings, background: np.ndarray) -> list[str]:
-    """Return, for each concept, the words that many of its passages have and few others, or ""."""
-    has_word, words = passage_words(inputs.texts)
-    background_passages = np.unique(inputs.owners[background])
-    usual = has_word[background_passages].mean(axis=0) + 1 / len(background)
-    may_tell = np.flatnonzero((usual < 1 / MIN_TOPIC_LIFT) & (has_word.sum(axis=0) >= N_NAMED))
-    has_word, words, usual = has_word[:, may_tell], words[may_tell], usual[may_tell]
+@kernel
+def _propose(
+    members: np.ndarray,
+    sizes: np.ndarray,
+    codes: np.ndarray,
+    usual: np.ndarray,
+    max_named: int,
+    counts: np.ndarray,
+    named: np.ndarray,
+) -> None:
+    """Write into ``named`` the commonest features of each concept's proposing half.
 
-    topics = []
-    for rows in gen_batches(len(members), CONCEPTS_AT_ONCE):
-        shares = _passage_weights(members[rows], inputs) @ has_word
-        least = np.maximum(MIN_WORD_SHARE, MIN_TOPIC_LIFT * usual[shares.indices])
-        shares.data[shares.data < least] = 0
-        shares.eliminate_zeros()
-        for start, stop in pairwise(shares.indptr):
-            found = shares.indices[start:stop]
-            topics.append(_topic(found, shares.data[start:stop], usual, words))
-    return topics
-
-
-def _passage_weights(members: np.ndarray, inputs: Surroundings) -> sparse.csr_array:
-    """Return the share of each concept's inputs in each passage: (n_concepts, n_passages)."""
-    is_member = members >= 0
-    concepts = np.nonzero(is_member)[0]
-    passages = inputs.owners[members[is_member]]
-    weights = 1 / is_member.sum(axis=1)[concepts]
-    return sparse.csr_array((weights, (concepts, passages)), (len(members), len(inputs.texts)))
-
-
-def _topic(found: np.ndarray, shares: np.ndarray, usual: np.ndarray, words: np.ndarray) -> str:
-    """Return a phrase with the most telling words at ``found``, or "" if they say too little.
-
-    ``shares`` are those of the concept's passages that have each. ``usual`` is of all ``words``.
+    ``codes`` has each observation's feature. ``counts`` has a 0 for each feature, and is left so.
     """
-    information = shares * np.log(shares / usual[found])
-    best = np.lexsort((found, -information))[:N_NAMED]
-    if shares[best].sum() < MIN_TOPIC_SHARES:
-        return ""
-    return f"in passages with {quoted(words[found[best]].tolist())}"
+    for concept in range(len(members)):
+        half, size = members[concept, PROPOSING], sizes[concept, PROPOSING]
+        for member in half:
+            counts[codes[member]] += 1
+        counts[NOTHING] = 0
+
+        n_named, n_covered = 0, 0.0
+        while n_named < max_named and n_covered < ENOUGH * size:
+            feature, count = pop_largest(counts, half, codes)
+            if count < 2:  # once may be chance
+                break
+            # A trait with one value to name is judged later, among the inputs of the other clauses.
+            if max_named == 1 or count >= MIN_LIFT * usual[feature] * size:
+                named[concept, n_named] = feature
+                n_named += 1
+                n_covered += count
+        for member in half:
+            counts[codes[member]] = 0
+
+
+@kernel
+def _mark_holding(
+    members: np.ndarray, codes: np.ndarray, named: np.ndarray, holds: np.ndarray
+) -> None:
+    """Set ``holds`` for the ``members`` that have one of their concept's ``named`` features."""
+    for concept in range(len(members)):
+        for feature in named[concept]:
+            if feature == NOTHING:
+                break
+            for half in range(2):
+                for place in range(members.shape[2]):
+                    holds[concept, half, place] |= codes[members[concept, half, place]] == feature

@@ -1,28 +1,37 @@
-"""Put each concept into words: what its token is, and then where that stands."""
+"""Describe each concept by a rule that passed a test, or else by examples that claim nothing."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._records._passages import Surroundings
-from ._clauses import MOST, N_EXAMPLES, Clause, clauses_of, quoted, topics_of
-from ._traits import TokenTraits, token_traits
+from ._clauses import rules_of
+from ._features import NOTHING, Features
+from ._phrases import Clause, Rule, in_words
+from ._topics import Topics
+from ._traits import traits_of
+from ._trial import Trial
 
 # This many observations stand for the corpus.
 N_BACKGROUND = 10_000
-# Tokens that are shorter on average, such as "of", say less than the place where they stand.
-TELLING_LENGTH = 4
+# A rule about tokens holds for at most this share of the corpus: examples beat a wider one.
+MAX_USUAL_TOKENS = 0.1
+# Images and pooled texts have no such examples, and often come in only a few kinds.
+MAX_USUAL_OTHERS = 0.35
+# A description lists this many tokens after "such as", and this many neighbours on one side.
+N_TOKENS_LISTED = 4
+N_NEIGHBOURS_LISTED = 3
+# The members of this many concepts are worked on at a time, which keeps them in the cache.
+CONCEPTS_AT_ONCE = 4096
 
 
-class _TokenClauses(NamedTuple):
-    """One concept's clause about each field of ``TokenTraits``."""
+class Claims(NamedTuple):
+    """What is said of each of some concepts."""
 
-    token: Clause
-    before: Clause
-    after: Clause
-    form: Clause
-    broad_form: Clause
+    descriptions: list[str]
+    rules: list[Rule]  # what each description claims; empty for a blank, and for one with "such as"
 
 
 def background_of(n_observations: int) -> np.ndarray:
@@ -33,91 +42,153 @@ def background_of(n_observations: int) -> np.ndarray:
 def descriptions_of(
     members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
 ) -> list[str]:
-    """Return a description of each concept, which is empty where nothing can be said.
+    """Return the descriptions of ``claims_of``, without their rules."""
+    return claims_of(members, neurons, inputs, background).descriptions
 
-    ``members`` has a row for each concept, with -1 for none. It and ``background`` point into
-    ``inputs``.
+
+def claims_of(
+    members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
+) -> Claims:
+    """Return a description of each concept, and the rule that it states.
+
+    ``members`` has the shape (n_concepts, 2, n_members): strong inputs from two halves of the
+    documents, at most 64 from each, with -1 for none. It and ``background`` point into ``inputs``.
+    ``neurons`` has each concept's neuron. Where two concepts of a neuron would be described alike,
+    the later one gets the next kind of description: a topic, tokens, their neighbours, or a blank.
     """
-    members = members.reshape(len(members), 2 * members.shape[2])
-    settings = _settings(members, inputs, background)
-    if not (inputs.texts and len(members)):
-        return settings
-    topics = topics_of(members, inputs, background)
-    if not inputs.spans.any():  # pooled texts have no tokens
-        return [setting or topic for setting, topic in zip(settings, topics)]
-    by_concept = _token_clauses(members, inputs, background)
-    return [_phrase(*parts) for parts in zip(by_concept, settings, topics)]
+    if not len(members):
+        return Claims([], [])
+    sheet = _Sheet(members, neurons, inputs.owners)
+    rows = _rows_in_use(members, background, len(inputs.owners))
+    features = Features.of(traits_of(inputs.take(rows)), rows, background)
+    max_usual = MAX_USUAL_TOKENS if inputs.are_tokens() else MAX_USUAL_OTHERS
+
+    concepts = np.arange(len(members))
+    named = [rules_of(trial, features, max_usual) for trial in sheet.trials(concepts)]
+    rules = _decoded(np.concatenate(named), lambda row: _rule(row, features))
+    sheet.offer_rules(concepts, rules)
+
+    # If an earlier concept took such a rule, the two differ only in where their tokens stand.
+    has_token_rule = np.array([bool(rule) and rule[0].trait == "token" for rule in rules])
+    concepts = np.flatnonzero(sheet.is_blank & ~has_token_rule)
+    if inputs.texts and len(concepts):
+        topics = Topics.of(inputs, background, max_usual)
+        named = [topics.words_of(trial) for trial in sheet.trials(concepts)]
+        rules = _decoded(np.concatenate(named), lambda row: _topic_rule(row, topics))
+        sheet.offer_rules(concepts, rules)
+
+    if inputs.are_tokens():
+        _offer_examples(sheet, features, needs_neighbours=has_token_rule)
+    return Claims(sheet.descriptions.tolist(), sheet.rules)
 
 
-def _settings(members: np.ndarray, inputs: Surroundings, background: np.ndarray) -> list[str]:
-    """Return, for each concept, its most telling kept column as in "in source wine", or ""."""
-    settings = [""] * len(members)
-    best_information = [0.0] * len(members)
-    for name, values in inputs.labels.items():
-        as_text = pd.Series(values, dtype=object).map(str, na_action="ignore").astype(object)
-        for concept, clause in enumerate(clauses_of(as_text, members, background)):
-            if clause.information > best_information[concept]:
-                settings[concept] = f"in {name} {' or '.join(clause.named)}"
-                best_information[concept] = clause.information
-    return settings
+class _Sheet:
+    """The descriptions that are settled so far.
+
+    Each round offers another kind of description, so only those of one round can be alike.
+    """
+
+    def __init__(self, members: np.ndarray, neurons: np.ndarray, owners: np.ndarray) -> None:
+        """Start with a blank for each concept. ``owners`` has each observation's passage."""
+        self.members = members
+        self.neurons = neurons
+        self.owners = owners
+        self.descriptions = np.full(len(members), "", object)
+        self.rules: list[Rule] = [()] * len(members)
+        self.is_blank = np.ones(len(members), bool)
+
+    def blocks(self, concepts: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the members of some ``concepts``, for a few of them at a time."""
+        for start in range(0, len(concepts), CONCEPTS_AT_ONCE):
+            yield self.members[concepts[start : start + CONCEPTS_AT_ONCE]]
+
+    def trials(self, concepts: np.ndarray) -> Iterator[Trial]:
+        """Yield the trials of some ``concepts``, for a few of them at a time."""
+        for members in self.blocks(concepts):
+            yield Trial.of(members, self.owners)
+
+    def offer(self, concepts: np.ndarray, descriptions: list[str]) -> np.ndarray:
+        """Settle the ``descriptions`` that are new to their neurons, and return a mask of those."""
+        offered = np.array(descriptions, object)
+        pairs = pd.DataFrame({"neuron": self.neurons[concepts], "text": pd.factorize(offered)[0]})
+        is_taken = (offered != "") & ~pairs.duplicated().to_numpy()
+        self.descriptions[concepts[is_taken]] = offered[is_taken]
+        self.is_blank[concepts[is_taken]] = False
+        return is_taken
+
+    def offer_rules(self, concepts: np.ndarray, rules: list[Rule]) -> None:
+        """Settle the ``rules`` of some ``concepts`` that are new to their neurons."""
+        words = {rule: in_words(rule) for rule in set(rules)}
+        is_taken = self.offer(concepts, [words[rule] for rule in rules])
+        for concept, place in zip(concepts[is_taken].tolist(), np.flatnonzero(is_taken).tolist()):
+            self.rules[concept] = rules[place]
 
 
-def _token_clauses(
-    members: np.ndarray, inputs: Surroundings, background: np.ndarray
-) -> list[_TokenClauses]:
-    """Return each concept's clauses about its tokens, their neighbours and their forms."""
-    traits = []
-    for owner, (start, stop) in zip(inputs.owners.tolist(), inputs.spans.tolist()):
-        traits.append(token_traits(inputs.texts[owner], start, stop))
-    table = pd.DataFrame(traits, columns=TokenTraits._fields, dtype=object)
-    by_trait = [clauses_of(table[trait], members, background) for trait in _TokenClauses._fields]
-    return [_TokenClauses._make(clauses) for clauses in zip(*by_trait)]
+def _rows_in_use(members: np.ndarray, background: np.ndarray, n_observations: int) -> np.ndarray:
+    """Return the ascending observations that are ``members`` or in the ``background``."""
+    is_used = np.zeros(n_observations + 1, bool)  # -1, for none, lands on the extra entry
+    is_used[members] = True
+    is_used[background] = True
+    return np.flatnonzero(is_used[:-1])
 
 
-def _phrase(clauses: _TokenClauses, setting: str, topic: str) -> str:
-    """Return one concept's description. Its ``setting`` and its ``topic`` may be empty."""
-    token = clauses.token
-    place = setting or topic
-    is_one_token = token.holds and token.n_named == 1
-    neighbour = _neighbour(clauses, is_one_token)
-    form = _form(clauses)
-    are_words = _are_telling_words(clauses)
-
-    if is_one_token:
-        subject = quoted(token.named)
-        place = setting  # its passages share its own word, which is no topic
-    elif token.holds and (are_words or not place):
-        subject = quoted(token.values[:N_EXAMPLES])
-        place = setting
-    elif neighbour:
-        subject = form
-    elif place and not are_words:
-        subject = form or "any token"
-    else:
-        noun = form or ("words" if are_words else "tokens")
-        subject = f"{noun} such as {quoted(token.values[:N_EXAMPLES])}"
-    return ", ".join(part for part in (subject, neighbour or place) if part)
+def _decoded(named: np.ndarray, decode: Callable[[list], Rule]) -> list[Rule]:
+    """Return the rule of each row of ``named``. Many are equal, and are decoded only once."""
+    known: dict[bytes, Rule] = {}
+    rules = []
+    for row in named:
+        key = row.tobytes()
+        if key not in known:
+            known[key] = decode(row.tolist())
+        rules.append(known[key])
+    return rules
 
 
-def _neighbour(clauses: _TokenClauses, is_one_token: bool) -> str:
-    """Return the more telling side of a concept's tokens, as in "after 'such'", or ""."""
-    word, clause = "after", clauses.before
-    if clauses.after.information > clause.information:
-        word, clause = "before", clauses.after
-    # Beside a single token, a list of its usual neighbours adds nothing.
-    if not clause.holds or (is_one_token and clause.n_named > 1):
-        return ""
-    return f"{word} {quoted(clause.named)}"
+def _rule(named: list[list[int]], features: Features) -> Rule:
+    """Return the rule that names these features, of which it has an ascending list to a clause."""
+    clauses = []
+    for of_clause in named:
+        values = [features.spellings[feature] for feature in of_clause if feature != NOTHING]
+        if values:
+            trait = features.traits[features.trait_of[of_clause[-1]]]
+            clauses.append(Clause(trait.name, tuple(values), trait.column))
+    return tuple(clauses)
 
 
-def _form(clauses: _TokenClauses) -> str:
-    """Return the more telling of a concept's two forms, as in "numbers", or "" if neither holds."""
-    clause = max(clauses.form, clauses.broad_form, key=lambda clause: clause.information)
-    return " or ".join(clause.named) if clause.holds else ""
+def _topic_rule(named: list[int], topics: Topics) -> Rule:
+    """Return the rule that a passage has one of the ``named`` words, among which -1 is none."""
+    words = [topics.vocabulary[word] for word in named if word >= 0]
+    return (Clause("passage_word", tuple(words)),) if words else ()
 
 
-def _are_telling_words(clauses: _TokenClauses) -> bool:
-    """Return whether a concept's tokens are mostly whole words, and long enough to mean much."""
-    form, tokens = clauses.form, clauses.token.values
-    are_whole_words = form.values[:1] in (["words"], ["capitalised words"]) and form.share >= MOST
-    return are_whole_words and len("".join(tokens)) >= TELLING_LENGTH * len(tokens)
+def _offer_examples(sheet: _Sheet, features: Features, needs_neighbours: np.ndarray) -> None:
+    """Describe the blank concepts by their tokens, and by neighbours where those are not enough."""
+    concepts = np.flatnonzero(sheet.is_blank)
+    tokens = _listed(sheet, concepts, features, "token", N_TOKENS_LISTED)
+    has_tokens = tokens != ""
+    concepts = concepts[has_tokens]
+    descriptions = "tokens such as " + tokens[has_tokens]
+    is_enough = ~needs_neighbours[concepts]
+    sheet.offer(concepts[is_enough], descriptions[is_enough].tolist())
+
+    for trait, lead in (("before", ", after text such as "), ("after", ", before text such as ")):
+        is_left = sheet.is_blank[concepts]
+        concepts, descriptions = concepts[is_left], descriptions[is_left]
+        neighbours = _listed(sheet, concepts, features, trait, N_NEIGHBOURS_LISTED)
+        has_any = neighbours != ""
+        descriptions[has_any] += lead + neighbours[has_any]
+        sheet.offer(concepts[has_any], descriptions[has_any].tolist())
+
+
+def _listed(
+    sheet: _Sheet, concepts: np.ndarray, features: Features, trait: str, n_listed: int
+) -> np.ndarray:
+    """Return a string for each of some ``concepts``, with its commonest values of a ``trait``."""
+    number = [each.name for each in features.traits].index(trait)
+    quoted = [repr(spelling) for spelling in features.spellings]
+    lists = []
+    for members in sheet.blocks(concepts):
+        commonest = features.commonest(members.reshape(len(members), -1), number, n_listed)
+        for row in commonest.tolist():
+            lists.append(", ".join([quoted[feature] for feature in row if feature != NOTHING]))
+    return np.array(lists, object)

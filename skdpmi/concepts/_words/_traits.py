@@ -1,23 +1,41 @@
-"""What can be said of an input in words: its token, its neighbours, its form and its passage."""
+"""What can be said of an input in words: its token, its neighbours, its form and its place."""
 
 import re
-from itertools import chain, takewhile
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-# A neighbour is a line break, a word or one other character. The first runs on reversed text.
-_BEFORE = re.compile(r"\s*?(\n|\w+|\S)")
-_AFTER = re.compile(r"[^\S\n]*(\n|\w+|\S)")
-# A word of a passage has two letters or more.
-_WORD = re.compile(r"[^\W\d_]{2,}")
-# The characters that are looked at on either side of a token, which hold any ordinary word.
-_REACH = 30
+from .._records._passages import Surroundings
+
+# A marker, such as <|endoftext|>, </s> or [SEP], is never cut into pieces.
+MARKER = re.compile(r"<[^<>\s]{1,38}>|\[/?[A-Z_]{3,38}\]")
+# A neighbour is a line break, a marker, a word or one other character.
+_AFTER = re.compile(rf"[^\S\n]*(\n|{MARKER.pattern}|\w+|\S)")
+# The same, on reversed text.
+_BEFORE = re.compile(r"[^\S\n]*(\n|>[^<>\s]{1,38}<|\][A-Z_]{3,38}/?\[|\w+|\S)")
+_LETTERS = re.compile(r"[^\W\d_]*")
+# English endings that mark a class of words, after a stem of three letters or more.
+_ENDING = re.compile(r"[^\W\d_]{3,}?(ing|ed|ly|ion|er|est|al|(?<!s)s)")
+# The characters that are looked at on either side of a token, which hold any word or marker.
+_REACH = 48
+# A rule can say that a token is within this many of its passage's start.
+_OPENINGS = (5, 20)
+# Words repeat, so what was found of this many is remembered.
+_N_REMEMBERED = 2**14
 
 
-class TokenTraits(NamedTuple):
+class Trait(NamedTuple):
+    """One thing that a clause can speak of. An empty string is no value."""
+
+    name: str
+    values: np.ndarray  # (n_observations,), of strings
+    max_named: int  # the most values that one clause may name, and still be easy to read
+    column: str = ""  # which kept column it is
+
+
+class _TokenTraits(NamedTuple):
     """What describes one token. An empty string says nothing."""
 
     token: str
@@ -25,38 +43,88 @@ class TokenTraits(NamedTuple):
     after: str
     form: str  # such as "first pieces of capitalised words"
     broad_form: str  # such as "capitalised words or their pieces"
+    ending: str
+    form_before: str  # such as "a number"
+    occurrence: str  # "first" if its characters stand nowhere earlier in its passage
 
 
-def token_traits(text: str, start: int, stop: int) -> TokenTraits:
+def traits_of(inputs: Surroundings) -> list[Trait]:
+    """Return all traits of some ``inputs``. Images and pooled texts have only kept columns."""
+    traits = _token_traits(inputs) if inputs.are_tokens() else []
+    for column, values in inputs.labels.items():
+        as_text = pd.Series(values, dtype=object).map(str, na_action="ignore").fillna("")
+        traits.append(Trait("column", as_text.to_numpy(object), max_named=3, column=column))
+    return traits
+
+
+def _token_traits(inputs: Surroundings) -> list[Trait]:
+    """Return the traits that only tokens have."""
+    table = np.empty((len(inputs.owners), len(_TokenTraits._fields)), object)
+    for row, (owner, span) in enumerate(zip(inputs.owners.tolist(), inputs.spans.tolist())):
+        table[row] = _of_token(inputs.texts[owner], *span)
+    values = dict(zip(_TokenTraits._fields, table.T))
+
+    traits = [
+        Trait("token", values["token"], max_named=4),
+        Trait("form", values["form"], max_named=1),
+        Trait("form", values["broad_form"], max_named=1),
+        Trait("ending", values["ending"], max_named=2),
+        Trait("occurrence", values["occurrence"], max_named=1),
+        Trait("before", values["before"], max_named=3),
+        Trait("form_before", values["form_before"], max_named=1),
+        Trait("after", values["after"], max_named=3),
+    ]
+    for length in _OPENINGS:
+        is_early = inputs.positions < length
+        traits.append(Trait("opening", np.where(is_early, str(length), ""), max_named=1))
+    return traits
+
+
+def _of_token(text: str, start: int, stop: int) -> _TokenTraits:
     """Return the traits of the token ``text[start:stop]``."""
-    token = text[start:stop].strip(" ")
+    # The spaces that a tokenizer joins to a word are no part of it, unless there is nothing else.
+    token = text[start:stop].strip(" ") or text[start:stop]
     start = text.find(token, start)
+    stop = start + len(token)
     left = text[max(0, start - _REACH) : start][::-1]
-    right = text[start + len(token) :][:_REACH]
-    before = _BEFORE.match(left.lstrip(" "))
-    after = _AFTER.match(right)
-    form, broad_form = _forms(token, left, right)
-    if not token and stop > start:  # it is made of spaces
-        token = " "
-    return TokenTraits(
+    right = text[stop : stop + _REACH]
+
+    before = _leading(_BEFORE, left)[::-1]
+    earlier = _leading(_LETTERS, left)[::-1]
+    later = _leading(_LETTERS, right)
+    form, broad_form = _forms(token, earlier, later)
+    ending = None if later else _ENDING.fullmatch(earlier + token)
+    is_first = token and text.find(token) == start
+    is_inside_word = left[:1].isalnum() and token[:1].isalnum()
+    return _TokenTraits(
         token=token,
-        before=before[1][::-1] if before else "",
-        after=after[1] if after else "",
+        before=before,
+        after=_leading(_AFTER, right),
         form=form,
         broad_form=broad_form,
+        ending=ending[1] if ending else "",
+        form_before="" if is_inside_word else _form_of_neighbour(before),
+        occurrence="first" if is_first else "",
     )
 
 
-def _forms(token: str, left: str, right: str) -> tuple[str, str]:
-    """Return a token's form and its broad form. ``left`` is the text before it, reversed."""
-    if not token.strip():
+def _leading(pattern: re.Pattern[str], text: str) -> str:
+    """Return what ``pattern``, or its group, matches at the start of ``text``, or ""."""
+    found = pattern.match(text)
+    return found[pattern.groups] if found else ""
+
+
+@lru_cache(_N_REMEMBERED)
+def _forms(token: str, earlier: str, later: str) -> tuple[str, str]:
+    """Return the form and the broad form of a token that has these letters on either side."""
+    if not token or MARKER.fullmatch(token):
+        return "markers", ""  # a token without characters was added by the tokenizer
+    if token.isspace():
         return "white space", ""
     if not any(map(str.isalpha, token)):
         has_digit = any(map(str.isdigit, token))
         return "numbers" if has_digit else "punctuation", ""
 
-    earlier = "".join(takewhile(str.isalpha, left))[::-1]
-    later = "".join(takewhile(str.isalpha, right))
     words = _kind_of_word(earlier + token + later)
     form = words
     if earlier:
@@ -80,12 +148,10 @@ def _kind_of_word(word: str) -> str:
     return "words"
 
 
-def passage_words(texts: list[str]) -> tuple[sparse.csr_array, np.ndarray]:
-    """Return which text has which word, as 1 in a matrix of (n_texts, n_words), and the words."""
-    words_by_text = [sorted(set(_WORD.findall(text.lower()))) for text in texts]
-    all_words = np.array(list(chain.from_iterable(words_by_text)), object)
-    columns, vocabulary = pd.factorize(all_words, sort=True)
-    starts = np.cumsum([0, *map(len, words_by_text)])
-    ones = np.ones(len(columns), np.float32)
-    has_word = sparse.csr_array((ones, columns, starts), (len(texts), len(vocabulary)))
-    return has_word, vocabulary
+def _form_of_neighbour(neighbour: str) -> str:
+    """Return "a number" or "a capitalised word", or "" for any other ``neighbour``."""
+    if neighbour.isdigit():
+        return "a number"
+    if neighbour[:1].isupper():
+        return "a capitalised word"
+    return ""

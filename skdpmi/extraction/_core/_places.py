@@ -103,8 +103,9 @@ class Places:
         """
         return Surroundings(
             texts=[],
-            owners=np.zeros(len(located), int),
+            owners=distinct_pieces(located)[1],
             spans=np.zeros((len(located), 2), int),
+            positions=np.zeros(len(located), int),
             labels=self._labels(located),
         )
 

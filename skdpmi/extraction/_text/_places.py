@@ -88,7 +88,13 @@ class TextPlaces(Places):
         if has_chats and not self.plan.pooled:
             labels["role"] = np.array([_role(place) for place in located])
         texts = [piece.data.text for piece in pieces]
-        return Surroundings(texts=texts, owners=owners, spans=self._spans(located), labels=labels)
+        return Surroundings(
+            texts=texts,
+            owners=owners,
+            spans=self._spans(located),
+            positions=np.array([place.position for place in located], int),
+            labels=labels,
+        )
 
     def _spans(self, located: Sequence[Located]) -> np.ndarray:
         """Return (n_observations, 2): each token's start and end in its passage; 0 if pooled.
