@@ -154,7 +154,7 @@ def claims_for(run, split, X):
 
     members = np.concatenate([block.members for block in blocks])
     inputs = observations.inputs.surroundings.take(observations.known_as)
-    return claims_of(members, split.concepts.neuron, inputs, background_of(len(X)))
+    return claims_of(members, split.concepts.neuron, inputs, background_of(fitter.selection))
 
 
 def tested_concepts(run, layer):

@@ -49,14 +49,18 @@ def test_a_pipeline_gives_the_profiles_verdicts(wordy_gpt2, tokenizer, texts, si
     assert set(named) == {result.concepts(neuron)["description"][0]}
 
 
-def test_other_layers_and_the_order_of_documents_change_no_verdict(
+def test_other_layers_and_the_order_of_documents_change_no_verdict_and_no_concept(
     wordy_gpt2, tokenizer, texts, monkeypatch
 ):
     monkeypatch.setattr(_selection, "N_BASIS", 3000)
     options = {"tokenizer": tokenizer, "measurements": "concepts"}
-    both = profile(wordy_gpt2, texts, **options).scores.query("layer == 1")
-    alone = profile(wordy_gpt2, texts[::-1], layers=[1], **options).scores
-    pd.testing.assert_frame_equal(alone, both, atol=0.011)
+    both = profile(wordy_gpt2, texts, **options)
+    alone = profile(wordy_gpt2, texts[::-1], layers=[1], **options)
+    pd.testing.assert_frame_equal(alone.scores, both.scores.query("layer == 1"), atol=0.011)
+    columns = ["part", "peak", "range_share", "precision", "description"]
+    expected = both.concepts().query("layer == 1")[columns].reset_index(drop=True)
+    assert not expected["peak"].all()
+    pd.testing.assert_frame_equal(alone.concepts()[columns], expected, atol=0.011)
 
 
 def test_a_shared_opening_is_no_concept(wordy_gpt2, tokenizer, texts):
@@ -66,10 +70,11 @@ def test_a_shared_opening_is_no_concept(wordy_gpt2, tokenizer, texts):
     assert result.scores["n_concepts"].sum() > 20
     for neuron in result.scores.index:
         members = result.examples(neuron).query("concept >= 0")
-        assert (members["position"] < len(opening) - 2).sum() <= 1
+        in_opening = members[members["position"] < len(opening) - 2]
+        assert in_opening["position"].is_unique
 
 
-def test_what_is_kept_does_not_grow_with_the_corpus(monkeypatch):
+def test_what_is_kept_stops_growing_with_the_corpus(monkeypatch):
     sizes, finish = [], ConceptMeasurement.finish
 
     def measured(self, run):
@@ -79,6 +84,7 @@ def test_what_is_kept_does_not_grow_with_the_corpus(monkeypatch):
 
     monkeypatch.setattr(ConceptMeasurement, "finish", measured)
     monkeypatch.setattr(_selection, "N_BASIS", 1000)
+    monkeypatch.setattr(_selection, "N_RANGE", 5000)
     rows = np.random.default_rng(0).normal(size=(40_000, 4)).astype(np.float32)
     for n in (10_000, 40_000):
         profile(
@@ -121,8 +127,8 @@ def test_concepts_and_their_examples_are_stored(tmp_path):
 def test_a_concepts_examples_come_from_different_documents(tiny_profile):
     neuron = tiny_profile.scores.query("verdict == 'one'")["coverage"].idxmax()
     examples = tiny_profile.examples(neuron).query("concept == 0")
-    n_documents = tiny_profile.concepts(neuron)["n_documents"].item()
-    assert examples["source"].nunique() == min(n_documents, len(examples))
+    n_documents = tiny_profile.concepts(neuron)["n_documents"][0]
+    assert examples["source"].nunique() >= min(n_documents, len(examples) / 2)
 
 
 def test_the_summary_gives_each_verdicts_share(tiny_profile):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .._peak._selection import Selection
 from .._records._passages import Surroundings
 from ._clauses import rules_of
 from ._features import NOTHING, Features
@@ -34,9 +35,15 @@ class Claims(NamedTuple):
     rules: list[Rule]  # what each description claims; empty for a blank, and for one with "such as"
 
 
-def background_of(n_observations: int) -> np.ndarray:
-    """Return the ascending observations that stand for a corpus, spread evenly over it."""
-    return np.unique(np.linspace(0, n_observations - 1, N_BACKGROUND).astype(np.int64))
+def background_of(selection: Selection) -> np.ndarray:
+    """Return some ascending observations that stand for the corpus of a ``selection``.
+
+    They are drawn by their numbers, which do not depend on the order of the documents.
+    """
+    n_observations = int(selection.passages.starts[-1])
+    n_drawn = min(n_observations, N_BACKGROUND)
+    numbers = np.random.default_rng(0).choice(n_observations, n_drawn, replace=False)
+    return np.sort(selection.observations(numbers))
 
 
 def descriptions_of(

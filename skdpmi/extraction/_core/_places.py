@@ -33,12 +33,6 @@ class Places:
     reader: Reader
     plan: Plan
 
-    def n_numbers(self, tap: Tap) -> int:
-        """Return how many rows the reader gives a tap in the whole pass."""
-        if self.reader.reads_everywhere:
-            return len(self.plan.pieces) * math.prod(tap.grid)
-        return len(self.plan)
-
     def locate(self, tap: Tap, numbers: np.ndarray) -> list[Located]:
         """Return the piece and the position of each of a tap's rows ``numbers``.
 

@@ -10,11 +10,9 @@ import pandas as pd
 
 from ..._utils import Columns, concatenate
 from ...concepts import (
-    ConceptTable,
     LayerConcepts,
     Listed,
     Whitener,
-    background_of,
     descriptions_of,
 )
 from ...extraction import Tap
@@ -48,15 +46,21 @@ class SiteConcepts:
         )
 
 
-def concept_findings(sites: list[SiteConcepts], setup: Setup) -> Findings:
-    """Return what the concepts of all ``sites``, in the profile's order, add to a profile."""
+def concept_findings(
+    sites: list[SiteConcepts], backgrounds: dict[tuple[int, ...], np.ndarray], setup: Setup
+) -> Findings:
+    """Return what the concepts of all ``sites``, in the profile's order, add to a profile.
+
+    ``backgrounds`` has, for each grid of positions, the observations that stand for the corpus.
+    """
     findings = Findings(columns=concatenate(site.columns for site in sites))
     descriptions: dict[int, list[str]] = {}
     peak_shown: dict[int, np.ndarray] = {}
     range_shown: dict[int, np.ndarray] = {}
     for tap, numbers in _sites_by_grid(setup):
         on_grid = [sites[number] for number in numbers]
-        descriptions.update(zip(numbers, _descriptions(on_grid, tap, setup)))
+        of_sites = _descriptions(on_grid, backgrounds[tap.grid], tap, setup)
+        descriptions.update(zip(numbers, of_sites))
         examples = [site.peak_examples.observations for site in on_grid]
         examples += [site.listed.examples for site in on_grid]
         shown = _show_examples(examples, tap, setup, findings)
@@ -102,19 +106,31 @@ def _sites_by_grid(setup: Setup) -> list[tuple[Tap, list[int]]]:
     return [(taps[sites[0]], sites) for sites in by_grid.values()]
 
 
-def _descriptions(sites: list[SiteConcepts], tap: Tap, setup: Setup) -> list[list[str]]:
-    """Return, for each of some ``sites`` on the grid of ``tap``, its concepts' descriptions."""
-    tables = [site.listed.table for site in sites]
-    neurons = ConceptTable.join(tables, [len(site.listed.spread) for site in sites]).neuron
+def _descriptions(
+    sites: list[SiteConcepts], background: np.ndarray, tap: Tap, setup: Setup
+) -> list[list[str]]:
+    """Return, for each of some ``sites`` on the grid of ``tap``, its concepts' descriptions.
+
+    The observations in ``background`` stand for the corpus.
+    """
+    firsts = np.cumsum([0, *(len(site.listed.spread) for site in sites)])
+    neurons = np.concatenate(
+        [first + site.listed.table.neuron for first, site in zip(firsts, sites)]
+    )
     members = np.concatenate([site.listed.members for site in sites])
-    background = background_of(setup.places.n_numbers(tap))
-    needed = np.union1d(members[members >= 0], background)
+    needed = np.unique(np.concatenate([background, *map(_distinct_members, sites)]))
     surroundings = setup.places.surroundings(setup.places.locate(tap, needed))
     descriptions = descriptions_of(
         _places_among(members, needed), neurons, surroundings, needed.searchsorted(background)
     )
     remaining = iter(descriptions)
     return [list(islice(remaining, len(site.listed.members))) for site in sites]
+
+
+def _distinct_members(site: SiteConcepts) -> np.ndarray:
+    """Return each observation that a description of the site's concepts is tested on, once."""
+    observations = pd.unique(site.listed.members.ravel())
+    return observations[observations >= 0]
 
 
 def _show_examples(

@@ -9,7 +9,7 @@ from joblib import delayed
 from threadpoolctl import threadpool_limits
 
 from ..._utils import Json, recorded_parameters, threads
-from ...concepts import ConceptBatch, ConceptFitter, Gathered, Passages, SiteValues
+from ...concepts import ConceptBatch, ConceptFitter, Gathered, Passages, SiteValues, background_of
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
 from ._concept_findings import SiteConcepts, concept_findings
@@ -95,7 +95,12 @@ class ConceptMeasurement(Measurement[LayerPart]):
         for of_layer in run.map(partial(self._sites_of_layer, run), list(self.sites_of_tap)):
             by_site |= of_layer
         setup = run.setup
-        findings = concept_findings([by_site[site] for site in sorted(by_site)], setup)
+        fitter_of_grid = {setup.reader.taps[tap].grid: self.fitters[tap] for tap in self.fitters}
+        backgrounds = {
+            grid: background_of(fitter.selection) for grid, fitter in fitter_of_grid.items()
+        }
+        sites = [by_site[site] for site in sorted(by_site)]
+        findings = concept_findings(sites, backgrounds, setup)
 
         fitter = next(iter(self.fitters.values()))  # all have the same fit and documents
         records = cast(list[Json], setup.layout.records)

@@ -27,6 +27,7 @@ from ...concepts import (
     Ends,
     LayerConcepts,
     Recipe,
+    background_of,
     unit_rows,
 )
 from .._base import count_unusual
@@ -289,7 +290,8 @@ class ConceptScorer(ComparingScorer):
         neurons = self._check_observations(X)
         layers = self._judge(X, neurons, has_range=True)
         listed = [of_site for layer in layers for of_site in layer.listed.values()]
-        table = inputs_table(_blocks_of(layers), listed, self._surroundings)
+        background = background_of(self._layers[0].fitter.selection)  # all layers share it
+        table = inputs_table(_blocks_of(layers), listed, self._surroundings, background)
         rows = table.pop("row")
         columns = self._order[table[INPUT]]
         table[INPUT] = X.columns[columns] if isinstance(X, pd.DataFrame) else columns

@@ -9,18 +9,21 @@ from ...concepts import (
     Ends,
     Listed,
     Surroundings,
-    background_of,
     descriptions_of,
     end_names,
 )
 
 
 def inputs_table(
-    blocks: list[Ends], listed: list[Listed], surroundings: Surroundings | None
+    blocks: list[Ends],
+    listed: list[Listed],
+    surroundings: Surroundings | None,
+    background: np.ndarray,
 ) -> Columns:
     """Return the table's columns for blocks of neurons, with each neuron's ``row``.
 
-    An ``input`` is one of the fitter's observations. Descriptions need ``surroundings``.
+    An ``input`` is one of the fitter's observations. Descriptions need their ``surroundings``, and
+    those of them that stand for the corpus, which are the ``background``.
     """
     by_block = []
     first_row = 0
@@ -43,7 +46,6 @@ def inputs_table(
     columns["precision"] = np.append(table.precision, np.nan)[positions]
     if surroundings is not None:
         members = np.concatenate([block.members for block in listed])
-        background = background_of(len(surroundings.owners))
         descriptions = descriptions_of(members, table.neuron, surroundings, background)
         columns["description"] = np.array([*descriptions, ""], object)[positions]
     return columns
