@@ -6,7 +6,7 @@
 from ._catalogue import Catalogue, n_strong_inputs
 from ._colours import CONCEPT_COLOURS, REST_COLOUR, VERDICT_COLOURS
 from ._evidence import Evidence
-from ._finding import DOUBT, LEAST_LIKENESS, MATCH_DECIMALS, Found, by_likeness, find
+from ._finding import DOUBT, LEAST_LIKENESS, MATCH_DECIMALS, PEAK_WEIGHT, Found, by_likeness, find
 from ._folder._layout import CHECKPOINT, MANIFEST, REPORT, SCORES
 from ._folder._locking import sole_writer
 from ._folder._ownership import check_target, foreign_file, is_our_page

@@ -15,6 +15,9 @@ from ._stored._matching import on_words, quoted, with_values
 LEAST_LIKENESS = 0.2
 # A layer that knows few of a concept's examples counts as if it knew this many unlike ones too.
 DOUBT = 2
+# The peak is not typical of a concept, so one of its inputs tells less about the others than a draw
+# does. At this weight a usual peak counts as much as six draws, which alone are too few.
+PEAK_WEIGHT = 0.2
 # Matches are rounded, here and in the page, so that both give the same order.
 MATCH_DECIMALS = 6
 LIKENESS_DECIMALS = 3
@@ -92,12 +95,14 @@ def by_examples(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -
     n_inputs = np.maximum(catalogue.n_inputs[concepts], sizes)
     n_drawn = catalogue.n_drawn[concepts]
     drawn_hits = np.bincount(positions, catalogue.is_drawn[memberships])
+    n_peak = sizes - n_drawn
+    peak_hits = counts - drawn_hits
 
-    # An input of the peak stands for itself, and the draws stand for all of the concept's others.
-    # A few draws can match by luck, so one more is counted, which does not.
-    n_others = n_inputs - (sizes - n_drawn)
-    n_held = (counts - drawn_hits) + drawn_hits * n_others / (n_drawn + 1)
-    n_matching = np.maximum(_n_matching(catalogue, is_hit, n_observations), n_held)
+    # The inputs of the peak are known, and the purity of the concept's others is estimated. A few
+    # examples can match by luck, so one more is counted, which does not.
+    others_purity = (drawn_hits + PEAK_WEIGHT * peak_hits) / (n_drawn + PEAK_WEIGHT * n_peak + 1)
+    n_matching = _n_matching(catalogue, is_hit, n_observations)
+    n_held = np.minimum(peak_hits + others_purity * (n_inputs - n_peak), n_matching)
     f1_scores = 2 * n_held / (n_inputs + n_matching)
     purities = counts / sizes.clip(min=catalogue.least_size)
     matches = np.where(np.isnan(n_inputs), purities, f1_scores)

@@ -212,11 +212,16 @@ function matchOf(packs, tally, nMatching) {
 
   const nStrong = pack.nStrong[2 * slot + pack.isNegative[position]];
   const nInputs = Math.max(pack.rangeShare[position] * nStrong, tally.size);
-  // An input of the peak stands for itself, and the draws stand for all of the concept's others.
-  // A few draws can match by luck, so one more is counted, which does not.
-  const nOthers = nInputs - (tally.size - tally.nDrawn);
-  const nHeld = tally.count - tally.drawnHits + (tally.drawnHits * nOthers) / (tally.nDrawn + 1);
-  return (2 * nHeld) / (nInputs + Math.max(nMatching, nHeld));
+  const nPeak = tally.size - tally.nDrawn;
+  const peakHits = tally.count - tally.drawnHits;
+
+  // The inputs of the peak are known, and the purity of the concept's others is estimated. A few
+  // examples can match by luck, so one more is counted, which does not.
+  const { peakWeight } = settings;
+  const othersPurity =
+    (tally.drawnHits + peakWeight * peakHits) / (tally.nDrawn + peakWeight * nPeak + 1);
+  const nHeld = Math.min(peakHits + othersPurity * (nInputs - nPeak), nMatching);
+  return (2 * nHeld) / (nInputs + nMatching);
 }
 
 /** Sort a list of Hits, best first, and return it. Of equal matches, more examples lead. */
