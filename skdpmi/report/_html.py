@@ -108,7 +108,7 @@ class NeuronView:
         catalogue = catalogue_of(self._profile)
         is_peak = catalogue.table["peak"].to_numpy()
         for concept in np.flatnonzero(is_peak & (catalogue.rows == self._row)).tolist():
-            alike = by_likeness(self._evidence, catalogue, concept).concepts
+            alike = by_likeness(self._evidence, catalogue, concept, only_peak=True).concepts
             alike = alike[is_peak[alike]]  # a file has no other centres, so it finds no others
             rows = np.union1d(rows, catalogue.rows[alike[:N_ALIKE]])
         return rows

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..concepts import unit_rows
 from ._catalogue import Catalogue
@@ -130,23 +131,28 @@ def _n_matching(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -
     return max(share * n_observations, np.count_nonzero(is_hit & is_example))
 
 
-def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found:
+def by_likeness(
+    evidence: Evidence, catalogue: Catalogue, concept: int, *, only_peak: bool = False
+) -> Found:
     """Return the concepts that are like the one at a position in the catalogue.
 
     The match is the mean cosine of that concept's examples with the other's centre. Every layer
     embeds inputs in its own way, and a profile does not store the embeddings. So in each layer an
     example stands for the centres of the concepts that it belongs to there.
+
+    With ``only_peak``, just the concepts of the peaks are found, as in a report's file.
     """
     examples = catalogue.places
     if evidence.run.kind == "image":  # layers have grids of their own, so the image must do
         examples = evidence.excerpts.places["blob"].to_numpy()[examples]
     is_of_concept = catalogue.owners == concept
-    # The memberships of this concept's examples in other concepts. Only those of a peak count,
-    # since the page has no other centres.
+    # The memberships of this concept's examples in other concepts.
     is_shared = np.isin(examples, examples[is_of_concept], kind="table") & ~is_of_concept
-    is_shared &= catalogue.table["peak"].to_numpy()[catalogue.owners]
-    shared_examples = examples[is_shared]
-    shared_owners = catalogue.owners[is_shared]
+    distinct, positions = np.unique(examples[is_shared], return_inverse=True)
+    belongs = sparse.csc_array(
+        (np.ones(len(positions), np.float32), (positions, catalogue.owners[is_shared])),
+        shape=(len(distinct), len(catalogue.table)),
+    )
 
     stored = evidence.stored_concepts()
     is_peak = catalogue.table["peak"].to_numpy()
@@ -154,15 +160,19 @@ def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found
     for site in range(len(evidence.sites)):
         rows = evidence.rows_of(site)
         first, stop = stored.starts[[rows.start, rows.stop]]
-        is_at_site = (shared_owners >= first) & (shared_owners < stop)
-        if not is_at_site.any():
-            continue
         of_peaks = first + np.flatnonzero(is_peak[first:stop])
-        directions = unit_rows(stored.centres(site).astype(np.float32))
-        owners = of_peaks.searchsorted(shared_owners[is_at_site])
-        query = _mean_direction(directions[owners], shared_examples[is_at_site])
-        matches[first:stop] = stored.products_with_cells(site, rows, query)
-        matches[of_peaks] = directions @ query
+        centres = unit_rows(stored.centres(site).astype(np.float32))
+        # A report's file has only these centres, so their matches must rest on no others.
+        by_peaks = belongs[:, of_peaks] @ centres
+        matches[of_peaks] = centres @ _mean_direction(by_peaks)
+
+        is_beyond = ~is_peak[first:stop]
+        if only_peak or not is_beyond.any():
+            continue
+        beyond = first + np.flatnonzero(is_beyond)
+        weights, cells = stored.centres_beyond_peak(site, rows)
+        by_all = by_peaks + (belongs[:, beyond] @ weights) @ cells
+        matches[beyond] = weights @ (cells @ _mean_direction(by_all))
     matches[concept] = 0
     matches = matches.round(LIKENESS_DECIMALS)
     n_found = np.count_nonzero(matches >= LEAST_LIKENESS)
@@ -175,16 +185,13 @@ def by_likeness(evidence: Evidence, catalogue: Catalogue, concept: int) -> Found
     )
 
 
-def _mean_direction(directions: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    """Return the mean of some examples' unit vectors, shortened by doubt: (n_dimensions,).
+def _mean_direction(vectors: np.ndarray) -> np.ndarray:
+    """Return the mean of some examples' directions, shortened by doubt: (n_dimensions,).
 
-    ``examples[i]`` belongs to a concept with the unit centre ``directions[i]``, and an example's
-    direction is the sum of those of its concepts.
+    ``vectors`` is (n_examples, n_dimensions), with zeros for an example that is not known.
     """
-    distinct, positions = np.unique(examples, return_inverse=True)
-    sums = np.zeros((len(distinct), directions.shape[1]), np.float32)
-    np.add.at(sums, positions, directions)
-    return unit_rows(sums).sum(axis=0) / (len(distinct) + DOUBT)
+    known = vectors[vectors.any(axis=1)]
+    return unit_rows(known).sum(axis=0) / (len(known) + DOUBT)
 
 
 def _only_part(like: object) -> str:

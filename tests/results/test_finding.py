@@ -111,19 +111,19 @@ def test_every_concept_has_examples_and_typical_tokens(result, members):
             assert set(concept["corpus_source"]) == set(examples["corpus_source"])
 
 
-def test_a_concept_beyond_the_peak_is_as_alike_as_the_mean_of_its_cells(result):
+def test_a_concept_beyond_the_peak_has_the_mean_direction_of_its_cells(result):
     evidence = evidence_of(result)
     stored, rows = evidence.concepts, evidence.rows_of(1)
     table = stored.at_site(1, rows)
     centres = stored.cell_centres(1).astype(float)
     centres /= np.linalg.norm(centres, axis=1, keepdims=True)
-    vector = centres[0]
-    expected = np.zeros(len(table.n_cells))
-    for concept, cells in enumerate(np.split(table.cells, table.n_cells.cumsum()[:-1])):
-        if len(cells):
+    expected = []
+    for is_peak, cells in zip(table.peak, np.split(table.cells, table.n_cells.cumsum()[:-1])):
+        if not is_peak:
             total = centres[cells].sum(axis=0)
-            expected[concept] = total @ vector / np.linalg.norm(total)
-    assert stored.products_with_cells(1, rows, vector) == pytest.approx(expected, abs=1e-5)
+            expected.append(total / np.linalg.norm(total))
+    weights, directions = stored.centres_beyond_peak(1, rows)
+    np.testing.assert_allclose(weights @ directions, expected, atol=1e-5)
 
 
 def test_a_concept_beyond_the_peak_finds_the_same_token_in_other_neurons(result):

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import gen_batches
 
 from ..._utils import Json, SiteRecord
@@ -94,8 +95,8 @@ class StoredConcepts:
     _contents: Contents
     # The table of the site that was last asked for, since a report asks again and again.
     _latest: dict[int, ConceptTable] = field(default_factory=dict)
-    # By site, the length of each concept's sum of cells, which takes long and little room.
-    _lengths: dict[int, np.ndarray] = field(default_factory=dict)
+    # By site, the weights that ``centres_beyond_peak`` gave, which take long to compute.
+    _cell_weights: dict[int, sparse.csr_array] = field(default_factory=dict)
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
@@ -183,19 +184,23 @@ class StoredConcepts:
             self._latest[site] = concepts
         return concepts
 
-    def products_with_cells(self, site: int, rows: slice, vector: np.ndarray) -> np.ndarray:
-        """Return a vector's product with the mean direction of each concept's cells, at a site.
+    def centres_beyond_peak(self, site: int, rows: slice) -> tuple[sparse.csr_array, np.ndarray]:
+        """Return two factors of the centres of a site's concepts beyond the peaks, if it has any.
 
-        ``rows`` are those of its neurons. The result is (n_concepts,), and 0 without cells.
+        Such a centre is the mean direction of the concept's cells, at unit length. All together
+        would be too large, so they come as weights of (n_beyond, n_cells) and the cells' directions
+        of (n_cells, n_dimensions). ``rows`` are those of the site's neurons.
         """
         directions = unit_rows(self.cell_centres(site).astype(np.float32))
-        has_cell = self.at_site(site, rows).cell_matrix(len(directions))
-        if site not in self._lengths:
+        if site not in self._cell_weights:
+            concepts = self.at_site(site, rows)
+            has_cell = concepts.cell_matrix(len(directions))[~concepts.peak]
             lengths = np.zeros(has_cell.shape[0], np.float32)
-            for concepts in gen_batches(len(lengths), CONCEPTS_AT_ONCE):
-                lengths[concepts] = np.linalg.norm(has_cell[concepts] @ directions, axis=1)
-            self._lengths[site] = np.where(lengths > 0, lengths, 1)
-        return has_cell @ (directions @ vector) / self._lengths[site]
+            for batch in gen_batches(len(lengths), CONCEPTS_AT_ONCE):
+                lengths[batch] = np.linalg.norm(has_cell[batch] @ directions, axis=1)
+            scales = sparse.diags_array(1 / np.where(lengths > 0, lengths, 1))
+            self._cell_weights[site] = scales @ has_cell
+        return self._cell_weights[site], directions
 
     def _array(self, site: int, name: str) -> np.ndarray:
         """Return the stored array of this name that belongs to a site."""
