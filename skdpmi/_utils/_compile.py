@@ -29,19 +29,30 @@ _PRIVATE = 0o700
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Return a loop compiled. Its sums may be reordered to vectorise; infinities keep meaning."""
+    """Return a loop compiled. Its sums may be reordered to vectorise; infinities keep meaning.
+
+    It is a decorator, by which numba compiles ``function`` on its first call. The result releases
+    the GIL, and cannot allocate arrays.
+    """
     return _compile(function, fastmath={"contract", "reassoc", "nsz"})
 
 
 def inlined(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Return arithmetic compiled in its order, and inlined so that the calling loop vectorises."""
+    """Return arithmetic compiled in its order, and inlined so that the calling loop vectorises.
+
+    It is a decorator, by which numba compiles ``function`` for kernels to call.
+    """
     return _compile(function, fastmath={"contract"}, forceinline=True)
 
 
 def _compile(
     function: Callable[Parameters, Result], **options: object
 ) -> Callable[Parameters, Result]:
-    """Return ``function`` as numba compiles it on its first call, with a cache on disk."""
+    """Return ``function`` as numba compiles it on its first call, with a cache on disk.
+
+    ``options`` go to ``numba.njit``, beside those that all kernels share. Without a folder that is
+    safe to write to, nothing is cached.
+    """
     # numba watches only a kernel's own file, but bakes in constants and functions from others.
     # It names its cache after the function, so this gives each state of the package its own.
     package = function.__module__.split(".")[1]
@@ -65,7 +76,10 @@ def _compile(
 
 @cache
 def _source_digest(package: str) -> str:
-    """Return a short hash of this file and of all modules of one of our packages."""
+    """Return a short hash of this file and of all modules of one of our packages.
+
+    ``package`` is the name of a folder directly under ``skdpmi``, such as "concepts".
+    """
     this_file = Path(__file__)
     modules = sorted((this_file.parents[1] / package).rglob("*.py"))
     digest = hashlib.sha256()

@@ -60,7 +60,10 @@ def _message_of(error: Exception) -> str:
 
 
 def _say(kind: str, message: object) -> None:
-    """Print a message as one line on standard error, with flags for the names of options."""
+    """Print a message as one line on standard error, with flags for the names of options.
+
+    ``kind`` is the word that leads it, such as "warning" or "error".
+    """
     line = " ".join(str(message).split())
     line = _OPTION_NAMES.sub(lambda name: "--" + name[0].replace("_", "-"), line)
     print(f"skdpmi: {kind}: {line}", file=sys.stderr)

@@ -39,7 +39,13 @@ def find(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    """Print a profile's ``limit`` best matching concepts, and write them all to the CSV ``out``."""
+    """Print a profile's ``limit`` best matching concepts, and write them all to the CSV ``out``.
+
+    The profile is in ``folder``. A concept matches if its examples lie in ``words`` and have the
+    kept columns' values in ``where``, which are pairs of a column and a value. In place of those,
+    ``like`` names a concept to find elsewhere, such as "3:669/0". A ``limit`` of None prints all,
+    and ``overwrite`` lets ``out`` be replaced.
+    """
     if out:
         prepare_output(out, overwrite)
     values_by_column: dict[str, list[str]] = {}
@@ -54,9 +60,10 @@ def find(
 
 
 def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: bool) -> None:
-    """Print one neuron of a profile, as text or JSON, and write its page.
+    """Print one neuron of the profile in ``folder``, as text or JSON, and write its page.
 
-    The page goes to ``out``. Without that it goes into ``folder``, unless JSON was asked for.
+    ``neuron`` is its label, or LAYER:INDEX. The page goes to ``out``, which ``overwrite`` lets be
+    replaced. Without ``out`` it goes into ``folder``, unless JSON was asked for.
     """
     if out:
         prepare_output(out, overwrite)
@@ -82,7 +89,11 @@ def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: 
 
 
 def compare(folder: Path, other: Path, *, out: Path | None, overwrite: bool) -> None:
-    """Print the changes from one profile to another, and write each neuron's to the CSV ``out``."""
+    """Print the changes from one profile to another, and write each neuron's to the CSV ``out``.
+
+    The changes run from the profile in ``folder`` to that in ``other``. Without ``out`` nothing is
+    written, and ``overwrite`` lets it be replaced.
+    """
     if out:
         prepare_output(out, overwrite)
     first = load_profile(folder)

@@ -17,7 +17,10 @@ from ..results import (
 
 
 def prepare_output(path: Path, overwrite: bool) -> None:
-    """Refuse a file that cannot or may not be written, before any work, and make its folder."""
+    """Refuse a file that cannot or may not be written, before any work, and make its folder.
+
+    A file that exists at ``path`` is refused unless ``overwrite`` is set.
+    """
     if path.is_dir():
         raise ValueError(f"{path} is a folder; --out takes a file.")
     if path.exists() and not overwrite:

@@ -62,7 +62,11 @@ def _print_clearest(result: Profile) -> None:
 
 
 def print_found(found: pd.DataFrame, limit: int | None) -> None:
-    """Print the first ``limit`` rows from ``Profile.find``, and how many neurons match by layer."""
+    """Print the first ``limit`` rows from ``Profile.find``, and how many neurons match by layer.
+
+    ``found`` has a row for each concept, best first, with its ``match``, ``part``, ``description``,
+    ``layer`` and ``neuron``. A ``limit`` of None prints all.
+    """
     if found.empty:
         return
     for concept in found.iloc[:limit].itertuples():
@@ -97,7 +101,11 @@ def _json_records(table: pd.DataFrame) -> list[object]:
 
 
 def print_changes(by_neuron: pd.DataFrame, by_layer: pd.DataFrame) -> None:
-    """Print the summary from ``Profile.compare``, and then its neurons that changed most."""
+    """Print the summary from ``Profile.compare``, and then its neurons that changed most.
+
+    ``by_layer`` is that summary, and ``by_neuron`` is the same comparison with a row for each
+    neuron.
+    """
     print_table(by_layer)
     stayed = _percent(by_neuron["shared_strongest"].mean())
     print(f"\nOf a neuron's strongest inputs, {stayed} stayed.")

@@ -46,7 +46,10 @@ def profile(
 ) -> None:
     """Profile a model into the folder ``out``, print a summary, and write the report.
 
-    ``options`` holds the flags of the corpus, and those that ``skdpmi.profile`` takes as they are.
+    ``model`` is a name or a folder. ``scheduler`` is the address of a Dask cluster, or None to run
+    here. ``active_only`` fits the mixtures on positive values alone, ``seed`` seeds all sampling,
+    ``jobs`` counts the threads, and ``quiet`` hides progress bars. ``options`` holds the flags of
+    the corpus, and those that ``skdpmi.profile`` takes as they are.
     """
     corpus = _CorpusFlags(**{name: options.pop(name) for name in _CorpusFlags._fields})
     for name in TEXT_OPTIONS:
@@ -121,7 +124,11 @@ def _cluster_client(scheduler: str | None) -> AbstractContextManager:
 
 
 def _command_digest(model: str, corpus: _CorpusFlags, settings: list[object]) -> bytes:
-    """Return a hex digest of a command, and of the sizes and times of the files that it names."""
+    """Return a hex digest of a command, and of the sizes and times of the files that it names.
+
+    Those are the files of ``model`` and ``corpus``, as far as they are on this disk. ``settings``
+    are the command's other values that affect the result, and count by their ``repr``.
+    """
     files = []
     for name in [model, corpus.images, corpus.dataset, *(corpus.text or [])]:
         if name is None or not os.access(name, os.F_OK):  # it may be a name on the hub
@@ -134,7 +141,11 @@ def _command_digest(model: str, corpus: _CorpusFlags, settings: list[object]) ->
 
 
 def _finish_earlier_run(out: Path, digest: bytes) -> None:
-    """Write the report that the profile in ``out`` lacks, if the command ``digest`` made it."""
+    """Write the report that the profile in ``out`` lacks, if the command ``digest`` made it.
+
+    ``digest`` is this command's hash. If the folder records another or none, raise
+    ``FileExistsError``.
+    """
     if first_bytes(out / COMMAND_FILE, len(digest)) != digest:
         raise FileExistsError(
             f"{out} already holds a result, without its report. To finish it, run: skdpmi "

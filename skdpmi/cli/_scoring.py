@@ -44,7 +44,16 @@ def score(
     header: bool | None,
     documents: str | None,
 ) -> None:
-    """Score the activations in a file, and write one row for each neuron to the CSV ``out``."""
+    """Score the activations in a file, and write one row for each neuron to the CSV ``out``.
+
+    ``scores`` are the names of the scores to give. ``active_only`` limits the scorers of histograms
+    to positive values, ``overwrite`` lets ``out`` be replaced, ``jobs`` counts the threads, and
+    ``quiet`` hides progress bars.
+
+    The rest say how to read the file, and None leaves each to its default. ``rows`` is "inputs" or
+    "neurons", ``key`` names the tensor or the column of vectors, ``header`` says whether a CSV's
+    first row has names, and ``documents`` names the column of each row's document.
+    """
     if out.exists() and file.exists() and out.samefile(file):
         raise ValueError(f"--out names the activations themselves ({file}). Choose another file.")
     prepare_output(out, overwrite)
@@ -90,7 +99,13 @@ def rescore(
     jobs: int,
     quiet: bool,
 ) -> None:
-    """Fit the mixtures of the profile in ``folder`` again, and save it in ``out`` with a report."""
+    """Fit the mixtures of the profile in ``folder`` again, and save it in ``out`` with a report.
+
+    ``score`` is the name of the scorer's score, such as "dpmi", and ``parameters`` are pairs of a
+    name and a value to set on it. Any other stays as the profile records it. ``active_only`` fits
+    positive values alone, ``overwrite`` lets a result in ``out`` be replaced, ``jobs`` counts the
+    threads, and ``quiet`` hides progress bars.
+    """
     check_target(out, overwrite=overwrite)
     stored = load_profile(folder)
     scorer = SCORERS[score](n_jobs=jobs, verbose=not quiet)

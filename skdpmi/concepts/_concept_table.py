@@ -23,7 +23,7 @@ class ConceptTable:
 
     neuron: np.ndarray  # the position of its neuron
     sign: np.ndarray  # 1 at the neuron's positive end, and -1 at its negative
-    peak: np.ndarray  # whether it is among the strongest inputs, and so counts for the verdict
+    peak: np.ndarray  # whether it is a concept of the peak, and so counts for the verdict
     share: np.ndarray  # of the inputs of that end's peak
     range_share: np.ndarray  # of all inputs on which that end is strong
     precision: np.ndarray  # on unseen documents, the chance of being strong in its cells
@@ -36,7 +36,11 @@ class ConceptTable:
 
     @classmethod
     def join(cls, tables: Sequence[Self], n_neurons: Sequence[int]) -> Self:
-        """Return the concepts of blocks with ``n_neurons`` each, numbered one after the other."""
+        """Return one table for the ``tables`` of consecutive blocks of neurons.
+
+        ``n_neurons`` has each block's number of neurons, with or without concepts. In the result, a
+        block's neurons are numbered on from those before it.
+        """
         firsts = np.cumsum([0, *n_neurons])
         shifted = [
             replace(table, neuron=table.neuron + first) for table, first in zip(tables, firsts)
@@ -73,7 +77,10 @@ class ConceptTable:
         return unit_rows(self.centres.astype(np.float32))
 
     def of_neurons(self, positions: np.ndarray) -> Self:
-        """Return the concepts of the neurons at the ascending ``positions``, numbered anew."""
+        """Return the concepts of the neurons at the ascending ``positions``, numbered anew.
+
+        In the result, a concept's ``neuron`` is an index into ``positions``.
+        """
         kept = self.take(np.flatnonzero(np.isin(self.neuron, positions)))
         return replace(kept, neuron=positions.searchsorted(kept.neuron))
 
@@ -87,7 +94,12 @@ class ConceptTable:
         return cls(**{field.name: arrays[field.name] for field in fields(cls)})
 
     def to_frame(self, labels: pd.Index) -> pd.DataFrame:
-        """Return a row for each concept, without centres and cells. ``labels`` name the neurons."""
+        """Return a row for each concept, without centres and cells. ``labels`` name the neurons.
+
+        The index has the label of each concept's neuron. The columns are ``concept``, which is its
+        number within that neuron, ``end``, which is "positive" or "negative", and the fields in
+        ``COLUMNS``.
+        """
         columns = {"concept": self.numbers(), "end": pd.array(end_names(self.sign), "str")}
         columns |= {name: getattr(self, name) for name in COLUMNS}
         return pd.DataFrame(columns, labels[self.neuron])
@@ -96,7 +108,12 @@ class ConceptTable:
     def from_frame(
         cls, frame: pd.DataFrame, labels: pd.Index, centres: np.ndarray, cells: np.ndarray
     ) -> Self:
-        """Return the table that ``to_frame`` gave for these ``labels``, with its other arrays."""
+        """Return the table that ``to_frame`` gave for these ``labels``, with its other arrays.
+
+        ``frame`` has a row for each concept, under its neuron's label, and ``labels`` name all
+        neurons in order. ``centres`` has a row in bytes for each concept of a peak. ``cells`` has
+        the indices of the first concept's cells, then those of the second, and so on.
+        """
         return cls(
             neuron=labels.get_indexer(frame.index),
             sign=np.where(frame["end"] == POSITIVE, 1, -1),

@@ -79,16 +79,28 @@ class ConceptFitter:
 
     @classmethod
     def of(cls, passages: Passages, recipe: Recipe) -> Self:
-        """Return the fitter for any layer that sees these ``passages``."""
+        """Return the fitter for any layer that sees these ``passages``.
+
+        ``recipe`` has a ``ConceptScorer``'s checked parameters.
+        """
         return cls(Selection.of(passages, recipe.top_k), recipe, fitted_for(passages.are_images))
 
     def with_leading(self, is_leading: np.ndarray) -> Self:
-        """Return the fitter for a driver whose first stage has these passages, beside the basis."""
+        """Return the fitter for a driver whose first stage has these passages, beside the basis.
+
+        ``is_leading`` is a mask, (n_passages,), of those that come before ``settle``. The basis are
+        the passages that the embedding is fitted on, which always do.
+        """
         is_leading = is_leading | self.selection.in_basis
         return replace(self, selection=replace(self.selection, is_leading=is_leading))
 
     def update(self, gathered: State, batch: ConceptBatch) -> State:
-        """Return the state after one more batch. ``Gathered()`` is the state before the first."""
+        """Return the state after one more batch. ``Gathered()`` is the state before the first.
+
+        ``batch`` has the indices of the ``observations`` of some whole passages, the ``units`` that
+        describe them or None, and the activations of some ``sites`` there, all with a row for each
+        observation. ``gathered`` stays as it is.
+        """
         for site, site_values in batch.sites.items():
             gathered = self._offered(gathered, site, site_values, batch.observations)
         if batch.units is None:
@@ -116,7 +128,12 @@ class ConceptFitter:
         return first.merge(second)
 
     def settle(self, gathered: State) -> State:
-        """Return the state with its embedding and thresholds, after the leading passages."""
+        """Return the state with its embedding and thresholds, after the leading passages.
+
+        ``gathered`` has seen those passages. The embedding is fitted on them, and the inputs that
+        were kept become its codes. A threshold is the value above which a neuron counts as strong.
+        What is settled already stays so, and a state without inputs gets no embedding.
+        """
         firings = dict(gathered.firings)
         for end, seen in gathered.firings.items():
             if isinstance(seen, EarlyFirings):
@@ -139,7 +156,13 @@ class ConceptFitter:
         return gathered.with_inputs(NumberedRows.holding(numbers, embedding.codes(views)))
 
     def finish(self, gathered: Gathered, n_jobs: int | None = 1) -> LayerConcepts:
-        """Return every site's verdicts and concepts, once the state has seen all passages."""
+        """Return every site's verdicts and concepts, once the state has seen all passages.
+
+        ``n_jobs`` is the number of threads. By the site's number, the result has the judged peaks
+        as ``sites``, and all concepts as ``listed`` where the range was read. It also has the
+        judged random directions as ``by_chance``, the layer's ``embedding``, and its
+        ``cell_centres``, (n_cells, n_dimensions), which are empty if no range was read.
+        """
         judge = self.judge(gathered)
         sites = list(dict.fromkeys(end.site for end in gathered.candidates))
         tasks = [delayed(Ends.of)(self.strong_inputs(gathered, site), judge) for site in sites]
@@ -161,13 +184,21 @@ class ConceptFitter:
         return LayerConcepts(ends_by_site, listed, by_chance, judge.embedding, inputs.centres)
 
     def range_inputs(self, judge: Judge) -> RangeInputs:
-        """Return the inputs of the range, which are among those of ``judge``, cut into cells."""
+        """Return the inputs of the range, which are among those of ``judge``, cut into cells.
+
+        They are the observations on which neurons' strong inputs are counted, in the order of their
+        numbers, each with its embedding, document, fold and cell.
+        """
         rows = np.flatnonzero(self.selection.in_range(judge.observations))
         rows = rows[np.argsort(self.selection.numbers(judge.observations[rows]))]
         return RangeInputs.of(judge.observations[rows], judge.codes[rows, 0], self.selection)
 
     def judge(self, gathered: Gathered) -> Judge:
-        """Return a judge that knows the codes of all inputs that the state has kept."""
+        """Return a judge that knows the codes of all inputs that the state has kept.
+
+        A code is an input's embedding in bytes, so ``gathered`` must have been through ``settle``.
+        The judge is called with neurons' peaks, and gives their verdicts and concepts.
+        """
         numbers, codes = _inputs_of(gathered)
         observations = self.selection.observations(numbers)
         order = np.argsort(observations)
@@ -183,7 +214,12 @@ class ConceptFitter:
         )
 
     def strong_inputs(self, gathered: Gathered, site: int) -> dict[int, StrongInputs]:
-        """Return the strong inputs of one site's neurons, by the sign of each end."""
+        """Return the peaks of one site's neurons, by the sign of each end, which is 1 or -1.
+
+        ``site`` is its number in the batches, or ``RANDOM_DIRECTIONS``. An end has the indices of
+        its ``observations``, (n_neurons, n_inputs), strongest first and padded with -1, and their
+        ``values``, which are negated at a negative end.
+        """
         # A random direction has no value below which it is silent.
         threshold = -np.inf if site == RANDOM_DIRECTIONS else self.recipe.activity_threshold
         by_sign = {}
@@ -195,7 +231,12 @@ class ConceptFitter:
     def _offered(
         self, gathered: State, site: int, site_values: SiteValues, observations: np.ndarray
     ) -> State:
-        """Return the state once one site has seen these values."""
+        """Return the state once one site has seen these values.
+
+        ``site`` is its number. ``site_values`` has its activations, (n_observations, n_neurons),
+        and says whether the lowest count too and whether the range is read. ``observations`` are
+        the rows' indices in the corpus.
+        """
         values, has_two_ends, has_range = site_values
         selection, n_neurons = self.selection, values.shape[1]
         candidates, firings = dict(gathered.candidates), dict(gathered.firings)
@@ -209,14 +250,23 @@ class ConceptFitter:
         return replace(gathered, candidates=candidates, firings=firings)
 
     def _with_directions(self, gathered: State, units: Array, observations: np.ndarray) -> State:
-        """Return the state once the random directions have seen ``units``, a row for each."""
+        """Return the state once the random directions have seen some inputs, as a site would.
+
+        ``units``, (n_observations, n_units), describes the inputs, and ``observations`` are their
+        indices in the corpus.
+        """
         values = units @ like(_embedding_of(gathered).directions, units)
         site_values = SiteValues(values, has_range=False)
         return self._offered(gathered, RANDOM_DIRECTIONS, site_values, observations)
 
 
 def _inputs_of(gathered: Gathered) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ascending numbers of the inputs that a state has kept, and their rows."""
+    """Return the ascending numbers of the inputs that a state has kept, and their rows.
+
+    The numbers are observations as ``Selection.numbers`` counts them. The rows have the shape
+    (n_inputs, n_views, n_units) until the embedding is fitted, and are then its codes,
+    (n_inputs, n_views, n_dimensions).
+    """
     if gathered.inputs is None:
         raise RuntimeError("No batch has brought the units that describe the inputs.")
     return np.sort(gathered.inputs.numbers), gathered.inputs.rows()

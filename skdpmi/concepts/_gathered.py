@@ -58,7 +58,12 @@ class Gathered:
         return replace(self, candidates=candidates, firings=firings).with_inputs(other.inputs)
 
     def with_inputs(self, inputs: NumberedRows | None) -> Self:
-        """Return the state with more ``inputs``, and without those that are no longer needed."""
+        """Return the state with more ``inputs``, and without those that are no longer needed.
+
+        ``inputs`` has the views or the codes of some observations, by their numbers; None adds
+        nothing. One is needed while it may be in a neuron's peak, or if the range is read on it.
+        The others are dropped only from time to time, and never before the embedding is fitted.
+        """
         if inputs is None:
             return self
         if self.inputs is not None:
@@ -70,7 +75,11 @@ class Gathered:
         return replace(self, inputs=needed, n_needed=len(needed.numbers))
 
     def held(self) -> np.ndarray:
-        """Return the numbers of the inputs that are some neuron's candidates, in no order."""
+        """Return the numbers of the inputs that are some neuron's candidates, in no order.
+
+        A candidate may turn out to be in the neuron's peak. The numbers are observations as
+        ``Selection.numbers`` counts them, in a flat array in which they may repeat.
+        """
         by_end = [candidates.held() for candidates in self.candidates.values()]
         return np.concatenate([np.empty(0, np.int64), *by_end])
 

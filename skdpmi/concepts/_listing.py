@@ -35,7 +35,11 @@ class Listed:
     spread: np.ndarray  # likewise
 
     def columns(self, *, with_other_end: bool) -> Columns:
-        """Return the columns about the range that ``ConceptScorer.describe`` documents."""
+        """Return the columns about the range that ``ConceptScorer.describe`` documents.
+
+        They are ``explained`` and ``spread`` of the main end, each (n_neurons,). ``with_other_end``
+        adds ``other_explained`` and ``other_spread``, which are NaN if only one end was judged.
+        """
         columns = {"explained": self.explained[:, 0], "spread": self.spread[:, 0]}
         if with_other_end:
             has_other = self.spread.shape[1] > 1
@@ -58,7 +62,17 @@ class _Ranges(NamedTuple):
 def list_concepts(
     ends: Ends, firings_by_sign: Mapping[int, Firings], inputs: RangeInputs, judge: Judge
 ) -> Listed:
-    """Return all concepts of the neurons whose peaks are ``ends``, and that have these firings."""
+    """Return all concepts of some neurons: those of their peaks, and those of their ranges.
+
+    ``ends`` has the judged peaks. ``firings_by_sign`` says, for the positive end at 1 and any
+    negative end at -1, on which of the layer's ``inputs`` each neuron is strong. ``judge`` has the
+    embeddings of the peaks' inputs, and the documents that a concept needs.
+
+    The result's ``table`` has the concepts, neuron by neuron. Their ``members`` and ``examples``
+    are indices of observations, padded with -1. ``of_peak_inputs``, in the shape of
+    ``ends.observations``, has the number within its neuron of each one's concept, or -1.
+    ``explained`` and ``spread`` have the shape (n_neurons, n_ends).
+    """
     ranges = _ranges(ends, firings_by_sign, inputs, judge)
     found, judged = ranges.by_concept, ends.judged
 
@@ -71,7 +85,10 @@ def list_concepts(
     in_judged = neurons[is_peak], sides[is_peak], within_end[is_peak]
 
     def with_peak(values: np.ndarray, of_peak: np.ndarray) -> np.ndarray:
-        """Return each concept's entry of ``values``, but for the peak that of a judged array."""
+        """Return a copy of ``values``, (n_concepts,), with ``of_peak`` for the peaks' concepts.
+
+        ``of_peak`` has the shape (n_neurons, n_ends, MAX_CONCEPTS).
+        """
         mixed = values.copy()
         mixed[is_peak] = of_peak[in_judged]
         return mixed
@@ -115,7 +132,17 @@ def list_concepts(
 def _ranges(
     ends: Ends, firings_by_sign: Mapping[int, Firings], inputs: RangeInputs, judge: Judge
 ) -> _Ranges:
-    """Return the range of every end of every neuron."""
+    """Return the range of every end of every neuron.
+
+    ``ends`` has the judged peaks. ``firings_by_sign`` says, by an end's sign, on which of the
+    layer's ``inputs`` each neuron is strong. ``judge`` has the embeddings of the peaks' inputs, and
+    the documents that a concept needs.
+
+    The result's ``by_concept`` has the arrays of all ``EndRange``, joined neuron by neuron with the
+    main end first. ``n_concepts``, ``explained`` and ``spread`` have the shape (n_neurons, n_ends),
+    and the last two are NaN at a rare end. ``of_peak_inputs``, in the shape of
+    ``ends.observations``, has each one's concept within its end, or -1.
+    """
     judged, n_peak = ends.judged, ends.n_concepts()
     is_rare = judged.verdict == RARE
     cells_of_peak_inputs = _cells_of(ends.observations, inputs, judge)
@@ -153,7 +180,12 @@ def _ranges(
 
 
 def _cells_of(observations: np.ndarray, inputs: RangeInputs, judge: Judge) -> np.ndarray:
-    """Return the cell of each of ``observations``, which the ``judge`` knows; -1 stays -1."""
+    """Return the cell of each of ``observations``, which the ``judge`` knows; -1 stays -1.
+
+    ``observations`` are indices in the corpus, of any shape, and the result has indices among the
+    cells of ``inputs`` in that shape. One that is not among ``inputs`` gets the cell that is
+    nearest to its embedding in ``judge``.
+    """
     needed = np.unique(observations[observations >= 0])
     places = inputs.places_of(needed)
     cells = inputs.cells[places]
@@ -166,8 +198,10 @@ def _cells_of(observations: np.ndarray, inputs: RangeInputs, judge: Judge) -> np
 def _with_peak_members(members: np.ndarray, of_peak: np.ndarray, inputs: RangeInputs) -> np.ndarray:
     """Return the ``members`` of the peak's concepts, or their peak inputs where those are more.
 
-    That is so where the range is read on only a part of the corpus. ``of_peak`` has a row of
-    observations for each concept, and ``members`` the shape (n_concepts, 2, N_MEMBERS).
+    That is so where the range is read on only a part of the corpus. ``members``,
+    (n_concepts, 2, N_MEMBERS), has strong inputs from two halves of the documents, and changes in
+    place. ``of_peak`` has a row of each concept's inputs in the peak. Both hold indices of
+    observations, with -1 for none. ``inputs`` tells which half each lies in.
     """
     has_more = np.count_nonzero(of_peak >= 0, axis=1) > np.count_nonzero(members >= 0, axis=(1, 2))
     for concept in np.flatnonzero(has_more):

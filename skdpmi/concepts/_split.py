@@ -29,16 +29,20 @@ class Split:
         return np.bincount(self.concepts.neuron, minlength=len(self.neurons))
 
     def of_neurons(self, positions: np.ndarray) -> Self:
-        """Return the split of the neurons at the ascending ``positions``."""
+        """Return the split of the neurons at the ascending ``positions``.
+
+        They are indices into ``neurons``, and not columns of the matrix.
+        """
         concepts = self.concepts.of_neurons(positions)
         return replace(self, neurons=self.neurons[positions], concepts=concepts)
 
     def assign(self, units: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return, for each input and neuron, the concept that the input belongs to, or -1.
+        """Return, for each input and neuron, the number within that neuron of its concept, or -1.
 
-        That is the nearest concept of the peak that it fits, or else the one that has its cell. It
-        belongs to none at an end that it does not fire. ``units`` has the shape (n_inputs,
-        n_units). ``values`` and the result have the shape (n_inputs, n_neurons).
+        That is the nearest concept of the peak that the input fits, or else the one that has its
+        cell. It belongs to none at an end that it does not fire. ``units``, (n_inputs, n_units),
+        describes the inputs. ``values`` are the neurons' activations, and like the result have the
+        shape (n_inputs, n_neurons).
         """
         embeddings = self.whitener.embed(units.T)
         by_neuron = np.ascontiguousarray(values.T)
@@ -53,8 +57,9 @@ class Split:
     ) -> None:
         """Write the concept that has each input's cell into ``assigned``, where the neuron fires.
 
-        ``embeddings`` has a row for each input. ``values`` and ``assigned`` have the shape
-        (n_neurons, n_inputs).
+        ``embeddings``, (n_inputs, n_dimensions), are whitened and at unit length. The activations
+        ``values`` and ``assigned`` have the shape (n_neurons, n_inputs). A concept is written as
+        its number within its neuron, and other entries stay.
         """
         # In bytes, as when the cells were counted.
         cells = nearest_cells(in_bytes(embeddings), self.cell_centres)
@@ -68,8 +73,10 @@ class Split:
     ) -> None:
         """Write the nearest concept of the peak that each input fits into ``assigned``.
 
-        ``embeddings`` has a row for each input. ``values`` and ``assigned`` have the shape
-        (n_neurons, n_inputs).
+        An input fits if it fires the concept's end, and its cosine with the centre reaches the
+        concept's floor. ``embeddings``, (n_inputs, n_dimensions), are whitened and at unit length.
+        The activations ``values`` and ``assigned`` have the shape (n_neurons, n_inputs). A concept
+        is written as its number within its neuron, and other entries stay.
         """
         is_peak = self.concepts.peak
         owners, numbers = self.concepts.neuron[is_peak], self._numbers[is_peak]

@@ -34,7 +34,12 @@ class ScoredColumns(NamedTuple):
 
 
 def score_columns(scorer: Scorer | None, A: Matrix, **fit_parameters: object) -> ScoredColumns:
-    """Fit a clone of ``scorer``, DPMI by default, on the columns of ``A``, and score them."""
+    """Fit a clone of ``scorer``, DPMI by default, on the columns of ``A``, and score them.
+
+    ``A`` has the shape (n_inputs, n_neurons). ``fit_parameters`` go to the scorer's ``fit``, as far
+    as it takes them. The result has the fitted ``scorer``, and the ``scores``, (n_neurons,), which
+    are NaN where a neuron fires too seldom.
+    """
     neurons = neuron_rows(A)
     fitted = fitted_clone(DPMIScorer() if scorer is None else scorer, neurons, **fit_parameters)
     scores = np.where(are_rare(fitted, neurons), np.nan, fitted.score_samples(neurons))
@@ -78,6 +83,10 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
     def __init__(
         self, scorer: Scorer | None = None, *, k: int | str = 10, keep: str = "lowest"
     ) -> None:
+        """Store the parameters: keep ``k`` neurons with the "lowest" or "highest" scores.
+
+        ``scorer`` gives the scores, and None is DPMI. The class documents the rest.
+        """
         self.scorer = scorer
         self.k = k
         self.keep = keep
@@ -126,7 +135,7 @@ class NeuronSelector(SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: Matrix) -> Matrix:
-        """Return the kept columns of ``X``."""
+        """Return the kept columns of ``X``, which has the shape (n_inputs, n_neurons)."""
         check_input_rows(X)
         return super().transform(to_numpy(X) if is_tensor(X) else X)
 

@@ -16,7 +16,7 @@ NEGATIVE = "negative"
 
 
 def end_names(signs: np.ndarray) -> np.ndarray:
-    """Return the name of the end for each of ``signs``, which are 1 or -1."""
+    """Return "positive" or "negative" for each of ``signs``, which are 1 or -1."""
     return np.where(signs < 0, NEGATIVE, POSITIVE).astype(object)
 
 
@@ -24,13 +24,22 @@ class Ends(NamedTuple):
     """Some judged neurons. Every array's shape begins (n_neurons, n_ends), the main end first."""
 
     signs: np.ndarray  # 1 for the highest values, and -1 for the lowest
-    observations: np.ndarray  # the strong inputs, strongest first; -1 is none
+    observations: np.ndarray  # the inputs of the peak, strongest first; -1 is none
     values: np.ndarray  # the activations there, with their own sign
     judged: Judged
 
     @classmethod
     def of(cls, strong_by_sign: Mapping[int, StrongInputs], judge: Judge) -> Self:
-        """Judge each end. The main one is that whose tenth input reaches further."""
+        """Return some neurons with each end judged, and the main end first.
+
+        ``strong_by_sign`` has their peaks: those of the highest values at 1, and any of the lowest
+        at -1. The main end is that whose tenth input reaches further, and a rare end comes last.
+
+        The result has the ends' ``signs``, (n_neurons, n_ends), and their verdicts and concepts as
+        ``judged``. ``observations``, (n_neurons, n_ends, n_inputs), are indices in the corpus,
+        strongest first and padded with -1, and ``values`` the activations there, with their own
+        sign.
+        """
         judged_by_end, observations_by_end, values_by_end, reach_by_end = [], [], [], []
         for sign, strong in strong_by_sign.items():
             judged = judge(strong)
@@ -59,17 +68,24 @@ class Ends(NamedTuple):
         return self.signs.shape[1]
 
     def n_concepts(self) -> np.ndarray:
-        """Return the number of concepts at each end, of shape (n_neurons, n_ends)."""
+        """Return the number of concepts in each end's peak, of shape (n_neurons, n_ends)."""
         return np.count_nonzero(self.judged.share, axis=2)
 
     def members(self) -> np.ndarray:
-        """Return each peak concept's observations, of shape (n_concepts, n_inputs); -1 is none."""
+        """Return each peak concept's observations, of shape (n_concepts, n_inputs); -1 is none.
+
+        The rows go by neuron, then by end, and then by concept. A row has its end's peak as indices
+        in the corpus, with -1 in place of each input that is not in the concept.
+        """
         neurons, ends, numbers = np.nonzero(self.judged.share)
         is_member = self.judged.members[neurons, ends] == numbers[:, None]
         return np.where(is_member, self.observations[neurons, ends], -1)
 
     def verdict_columns(self) -> Columns:
-        """Return the main end's score, verdict and confidence, as are kept of random directions."""
+        """Return the main end's score, verdict and confidence, as are kept of random directions.
+
+        They go by ``polysemanticity``, ``verdict`` and ``confidence``, each of shape (n_neurons,).
+        """
         return {
             "polysemanticity": self.judged.polysemanticity[:, 0],
             "verdict": self.judged.verdict[:, 0],
@@ -77,9 +93,12 @@ class Ends(NamedTuple):
         }
 
     def columns(self, by_chance: "Ends", *, with_other_end: bool) -> Columns:
-        """Return the columns that ``ConceptScorer.describe`` documents.
+        """Return, by name, the columns about the peak that ``ConceptScorer.describe`` documents.
 
-        ``by_chance`` holds the random directions of the neurons' layer.
+        Each has the shape (n_neurons,), and is of the main end: ``polysemanticity`` with its error,
+        ``verdict``, ``confidence``, ``n_concepts``, ``end``, ``coverage`` and ``random_quantile``.
+        The last is the share of ``by_chance``, the random directions of the neurons' layer, that
+        score lower. ``with_other_end`` adds four columns that begin with ``other_``.
         """
         scores = self.judged.polysemanticity[:, 0]
         columns = {
@@ -97,7 +116,11 @@ class Ends(NamedTuple):
         return columns
 
     def _other_end_columns(self) -> Columns:
-        """Return the columns of the other end, which are blank if only one end was judged."""
+        """Return the columns of the other end, which are blank if only one end was judged.
+
+        They are ``other_polysemanticity``, ``other_confidence``, ``other_verdict`` and
+        ``other_n_concepts``, each (n_neurons,). A blank is NaN, "" or 0.
+        """
         if self.n_ends == 1:
             return {
                 "other_polysemanticity": np.full(self.n_neurons, np.nan),
@@ -114,13 +137,21 @@ class Ends(NamedTuple):
 
 
 def _in_order(by_end: Sequence[np.ndarray], order: np.ndarray) -> np.ndarray:
-    """Return the ends' arrays side by side on a second axis, in each neuron's own ``order``."""
+    """Return the ends' arrays side by side on a second axis, in each neuron's own ``order``.
+
+    Each array of ``by_end`` has the shape (n_neurons, ...), and the result
+    (n_neurons, n_ends, ...). ``order``, (n_neurons, n_ends), has indices into ``by_end``.
+    """
     neurons = np.arange(len(order))[:, None]
     return np.stack(by_end, axis=1)[neurons, order]
 
 
 def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return, for each score, the share of ``others`` that are lower. NaN is no score in either."""
+    """Return, for each score, the share of ``others`` that are lower. NaN is no score in either.
+
+    The result has the shape of ``scores``. It is NaN for a NaN, and everywhere if ``others`` has no
+    score.
+    """
     ascending = np.sort(others[~np.isnan(others)])
     if not len(ascending):
         return np.full(len(scores), np.nan)

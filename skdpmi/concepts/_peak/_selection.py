@@ -8,11 +8,11 @@ import numpy as np
 
 from .._records._passages import PASSAGE_LENGTH, Passages, among
 
-# This share of the passages gives a neuron its strong inputs, as in a reading.
+# This share of the passages gives a neuron the inputs of its peak, as in a reading.
 STRONG_SHARE = 0.03
-# A small corpus gives this many strong inputs all the same, but no more than half its passages.
+# A small corpus gives a peak this many inputs all the same, but no more than half its passages.
 USUAL_INPUTS = 32
-# With fewer strong inputs, a neuron is rare.
+# With fewer inputs in its peak, a neuron is rare.
 MIN_INPUTS = 10
 # The embedding is fitted on about this many observations, which are called its basis.
 N_BASIS = 16_384
@@ -36,7 +36,7 @@ class Selection:
     passages: Passages
     order: np.ndarray  # (n_passages,): the passages, by their keys
     first_numbers: np.ndarray  # (n_passages,): the number of each one's first observation
-    n_strong: int  # the strong inputs that a neuron gets, at most
+    n_strong: int  # the inputs of a neuron's peak, at most
     # (n_passages,): in a large corpus, the strongest of a random part stand for those of the whole.
     is_sampled: np.ndarray
     in_basis: np.ndarray  # (n_passages,): whether the embedding is fitted on it
@@ -47,7 +47,13 @@ class Selection:
 
     @classmethod
     def of(cls, passages: Passages, top_k: int) -> Self:
-        """Return the selection in which a neuron has at most ``top_k`` strong inputs."""
+        """Return the selection in which a neuron's peak has at most ``top_k`` inputs.
+
+        It has the random ``order`` of the ``passages``, and the size of a peak as ``n_strong``. Its
+        masks, each (n_passages,), mark those that peaks are drawn from (``is_sampled``), that the
+        embedding is fitted on (``in_basis``), that must come first (``is_leading``), and that the
+        range is read on (``is_ranged``).
+        """
         if passages.starts[-1] >= MAX_POSITIONS:
             raise ValueError(
                 "The inputs have over 4 billion positions. Set max_observations lower."
@@ -57,7 +63,7 @@ class Selection:
         n_passages = np.count_nonzero(n_distinct)
         n_observations = n_distinct.sum()
 
-        # Short passages seldom hold a strong input, so they count for less.
+        # Short passages seldom hold an input of a peak, so they count for less.
         n_wanted = STRONG_SHARE * float(n_observations) ** 2 / (n_distinct.astype(float) ** 2).sum()
         n_least = np.clip(n_passages // 2, MIN_INPUTS, USUAL_INPUTS)
         n_spaced_before = _sums_before(np.minimum(n_distinct, PASSAGE_LENGTH), order)
@@ -76,21 +82,30 @@ class Selection:
         )
 
     def numbers(self, observations: np.ndarray) -> np.ndarray:
-        """Return the number of each of ``observations``."""
+        """Return the number of each of ``observations``.
+
+        Those are indices in the corpus. A number is the index that an observation has once the
+        passages are put in their random order.
+        """
         passages = self.passages.of(observations)
         return observations - self.passages.starts[passages] + self.first_numbers[passages]
 
     def observations(self, numbers: np.ndarray) -> np.ndarray:
-        """Return the observation with each of ``numbers``. A number of -1 stays -1."""
+        """Return the observation with each of ``numbers``. A number of -1 stays -1.
+
+        A number counts through the passages in their random order. The result has indices in the
+        corpus, in the shape of ``numbers``.
+        """
         ranks = self.first_numbers[self.order].searchsorted(numbers, "right") - 1
         passages = self.order[ranks]
         observations = numbers - self.first_numbers[passages] + self.passages.starts[passages]
         return np.where(numbers < 0, -1, observations)
 
     def is_spaced(self, observations: np.ndarray) -> np.ndarray:
-        """Return whether each is no repeat, and one of at most 128 spread over its passage.
+        """Return a mask of those that are no repeats, and among at most 128 spread over a passage.
 
-        Only images have more, and there these few stand for all.
+        ``observations`` are indices in the corpus. Only images have more than 128, and there these
+        few stand for all.
         """
         passages = self.passages.of(observations)
         starts = self.passages.starts[passages]
@@ -100,16 +115,23 @@ class Selection:
         return is_on_stride & ~among(observations, self.passages.repeats)
 
     def is_basis(self, observations: np.ndarray) -> np.ndarray:
-        """Return whether the embedding is fitted on each of ``observations``."""
+        """Return a mask of the ``observations`` (indices) that the embedding is fitted on."""
         return self.in_basis[self.passages.of(observations)] & self.is_spaced(observations)
 
     def in_range(self, observations: np.ndarray) -> np.ndarray:
-        """Return whether the range is read on each of ``observations``."""
+        """Return a mask of the ``observations``, given as indices, that the range is read on.
+
+        Those are the sample on which all neurons' strong inputs are counted.
+        """
         return self.is_ranged[self.passages.of(observations)] & self.is_spaced(observations)
 
     @cached_property
     def leading_numbers(self) -> np.ndarray:
-        """The ascending numbers of the range's observations that come before the embedding."""
+        """The ascending numbers of the range's observations that come before the embedding.
+
+        They lie in the leading passages, and set each neuron's threshold for being strong. A number
+        counts through the passages in their random order.
+        """
         return np.sort(self.numbers(self._spaced_in(self.is_leading & self.is_ranged)))
 
     @cached_property
@@ -118,7 +140,11 @@ class Selection:
         return len(self._spaced_in(self.is_ranged))
 
     def _spaced_in(self, is_chosen: np.ndarray) -> np.ndarray:
-        """Return the ascending spaced observations of the passages that a mask has chosen."""
+        """Return the ascending spaced observations of the passages that a mask has chosen.
+
+        ``is_chosen`` has the shape (n_passages,), and the result has indices in the corpus. Spaced
+        observations are no repeats, and at most 128 to a passage.
+        """
         sizes = self.passages.sizes()[is_chosen]
         shifts = self.passages.starts[:-1][is_chosen] - (sizes.cumsum() - sizes)
         observations = np.arange(sizes.sum()) + shifts.repeat(sizes)
@@ -126,7 +152,11 @@ class Selection:
 
 
 def _sums_before(counts: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """Return, for each passage, the sum of ``counts`` over those that come earlier in ``order``."""
+    """Return, for each passage, the sum of ``counts`` over those that come earlier in ``order``.
+
+    ``order`` is a permutation of the passages' indices. ``counts`` and the result, each
+    (n_passages,), are in the passages' original order.
+    """
     sums = np.empty(len(counts), np.int64)
     sums[order] = np.cumsum(counts[order]) - counts[order]
     return sums

@@ -20,7 +20,8 @@ ROWS_AT_ONCE = 1024
 def fit_cells(codes: np.ndarray) -> np.ndarray:
     """Return the centres of cells for ``codes``, in bytes and of shape (n_cells, n_dimensions).
 
-    ``codes`` has the shape (n_inputs, n_dimensions). Equal inputs always share a cell.
+    ``codes``, (n_inputs, n_dimensions), are the inputs' whitened embeddings. The centres are int8
+    vectors in that space, of which only the direction counts. Equal inputs always share a cell.
     """
     n_cells = int(np.clip(len(codes) // INPUTS_PER_CELL, 1, MAX_CELLS))
     # The draw is fixed, so the cells depend on nothing but the inputs.
@@ -37,7 +38,11 @@ def fit_cells(codes: np.ndarray) -> np.ndarray:
 
 
 def nearest_cells(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return, for each row of ``vectors``, the row of ``centres`` that has the highest cosine."""
+    """Return, for each row of ``vectors``, the index of the centre with the highest cosine.
+
+    ``vectors``, (n_inputs, n_dimensions), and ``centres``, (n_cells, n_dimensions), may have any
+    length. The result has the shape (n_inputs,).
+    """
     directions = unit_rows(centres.astype(np.float32)).T.copy()
     cells = np.empty(len(vectors), np.int32)
     for rows in gen_batches(len(vectors), ROWS_AT_ONCE):

@@ -42,7 +42,17 @@ class EndRange(NamedTuple):
 def end_range(
     inputs: RangeInputs, firings: NeuronFirings, peak: Peak, min_documents: int
 ) -> EndRange:
-    """Return the concepts of a neuron with these ``firings``, those of its ``peak`` first."""
+    """Return the concepts of one end of a neuron, those of its ``peak`` first.
+
+    ``inputs`` are the layer's, cut into cells. ``firings`` says on which of them the neuron is
+    strong, and ``peak`` has the centres and least cosines of the concepts that its peak gave. Any
+    further concept must recur in ``min_documents`` folds of the documents, or in all of them.
+
+    For each concept, the result has its ``range_share`` of the strong inputs, its ``precision`` on
+    unseen documents, ``cohesion``, ``n_documents``, ``n_cells`` and ``cells``. Its ``members`` and
+    ``examples`` are indices of observations, padded with -1. ``explained`` is the share of strong
+    inputs in any concept on unseen documents, and ``spread`` is 1 less their mean cosine.
+    """
     places = firings.places
     grouped = group_cells(inputs, places, peak.directions, min_documents)
     n_concepts = len(grouped.n_tested)
@@ -77,13 +87,21 @@ def end_range(
 
 
 def _mean_cosine(sums: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
-    """Return the mean cosine of two unit vectors, from the ``sums`` of ``sizes`` of them."""
+    """Return the mean cosine of two different members, for each of some groups of unit vectors.
+
+    ``sums``, (..., n_dimensions), has the sum of each group's vectors, and ``sizes`` their number.
+    The result has the shape of ``sizes``.
+    """
     # The squared length of a sum is 1 for each vector, plus the cosine of every pair.
     return ((sums.astype(float) ** 2).sum(axis=-1) - sizes) / np.maximum(sizes * (sizes - 1), 1)
 
 
 def _n_documents(concepts: np.ndarray, documents: np.ndarray, n_concepts: int) -> np.ndarray:
-    """Return each concept's number of documents, from the ``concepts`` and documents of inputs."""
+    """Return the number of distinct documents in each concept, of shape (n_concepts,).
+
+    ``concepts`` and ``documents``, each (n_inputs,), number each input's concept, or -1 for none,
+    and its document.
+    """
     has_document = np.zeros((n_concepts + 1, documents.max(initial=0) + 1), bool)
     has_document[concepts, documents] = True  # -1, for no concept, lands on the extra row
     return np.count_nonzero(has_document[:-1], axis=1)
@@ -94,7 +112,9 @@ def _members(
 ) -> np.ndarray:
     """Return observations of shape (n_concepts, 2, N_MEMBERS), spread over each concept and half.
 
-    ``concepts`` are those of the strong inputs at ``places``. -1 is none.
+    ``places`` are the indices among ``inputs`` of a neuron's strong inputs, and ``concepts`` has
+    the concept of each, or -1. The second axis is the half of the documents. The result holds
+    indices of observations in the corpus, padded with -1.
     """
     keys = np.where(concepts < 0, 2 * n_concepts, 2 * concepts + inputs.folds[places] % 2)
     order = np.argsort(keys.astype(np.uint8), kind="stable")
@@ -111,10 +131,15 @@ def _members(
 def _examples(
     inputs: RangeInputs, firings: NeuronFirings, concepts: np.ndarray, n_concepts: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each concept's examples and their values, of shape (n_concepts, N_EXAMPLES).
+    """Return each concept's examples and their values, both of shape (n_concepts, N_EXAMPLES).
 
-    ``concepts`` are those of the firings' valued places. The passages come in a random order, so
-    a concept's first examples are a random draw from all over it.
+    ``firings.valued_places`` are the indices among ``inputs`` of the strong inputs whose
+    activations were kept, and ``concepts`` has the concept of each, or -1. The examples are indices
+    of observations in the corpus, strongest first; none is -1, with a value of 0. Values are those
+    of ``firings``, and so negated at a negative end.
+
+    The passages come in a random order, so a concept's first examples are a random draw from all
+    over it.
     """
     documents = inputs.documents[firings.valued_places]
     is_repeat = np.ones(len(concepts), bool)
@@ -145,8 +170,13 @@ def _assign(
 ) -> None:
     """Give each of ``places`` to the nearest concept of the peak that it fits, as ``Split`` does.
 
-    Any other keeps its entry of ``concepts``, which is its cell's. Its unit vector is then added to
-    its concept's row of ``sums``.
+    ``places`` are indices into ``codes``, the (n_inputs, n_dimensions) embeddings in bytes.
+    ``directions``, (n_peak, n_dimensions), are the peak's centres at unit length, and an input fits
+    one if their cosine reaches its entry of ``floors``.
+
+    ``concepts`` has an entry for each place, and changes in place. An input that fits no centre
+    keeps its entry, which is its cell's concept or -1. Its unit vector is then added to its
+    concept's row of ``sums``, (n_concepts + 1, n_dimensions), whose last row is for -1.
     """
     for number in range(len(places)):
         code = codes[places[number]]

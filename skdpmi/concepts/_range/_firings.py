@@ -38,13 +38,21 @@ class EarlyFirings:
 
     @classmethod
     def empty(cls, n_neurons: int, selection: Selection) -> Self:
-        """Return the state of neurons that have seen nothing."""
+        """Return the state of neurons that have seen nothing.
+
+        ``selection`` says how many inputs come before the thresholds are set, and so how many
+        values must be kept.
+        """
         return cls(Top.empty(n_neurons, round(RANGE_SHARE * len(selection.leading_numbers)) + 1))
 
     def offered(
         self, values: Array, observations: np.ndarray, selection: Selection, sign: int
     ) -> Self:
-        """Return the state after ``values``, of shape (len(observations), n_neurons)."""
+        """Return the state after ``values``, of shape (len(observations), n_neurons).
+
+        ``observations`` are the rows' indices in the corpus. Only those on which ``selection``
+        reads the range count. ``sign`` is 1 to keep the highest values, and -1 for the lowest.
+        """
         numbers = np.where(selection.in_range(observations), selection.numbers(observations), -1)
         return type(self)(self.top.offered(values if sign > 0 else -values, numbers))
 
@@ -53,7 +61,13 @@ class EarlyFirings:
         return type(self)(self.top.merge(other.top))
 
     def settled(self, selection: Selection, activity_threshold: float) -> "Firings":
-        """Return the firings so far, now that the neurons' thresholds are known."""
+        """Return the firings so far, now that the neurons' thresholds are known.
+
+        A neuron's threshold is the value that its top 3% of the leading inputs exceed, and at least
+        ``activity_threshold``. ``selection`` says which inputs those are. The result has the
+        ``thresholds``, (n_neurons,), a packed bit for each of those inputs and each neuron as
+        ``bits``, and a sample of the strong activations as ``values``.
+        """
         numbers, values = self.top.ranked()
         thresholds = np.maximum(values[:, -1], activity_threshold).astype(np.float32)
         neurons, ranks = np.nonzero(values > thresholds[:, None])
@@ -83,7 +97,12 @@ class Firings:
     def offered(
         self, values: Array, observations: np.ndarray, selection: Selection, sign: int
     ) -> Self:
-        """Return the state after ``values``, of shape (len(observations), n_neurons)."""
+        """Return the state after ``values``, of shape (len(observations), n_neurons).
+
+        ``observations`` are the rows' indices in the corpus. Only those on which ``selection``
+        reads the range count. ``sign`` is 1 at the positive end and -1 at the negative, and a
+        neuron is strong where ``sign * values`` exceeds its threshold.
+        """
         rows = np.flatnonzero(selection.in_range(observations))
         if not len(rows):
             return self
@@ -109,7 +128,12 @@ class Firings:
         return replace(self, bits=bits, values=self.values + other.values)
 
     def by_neuron(self) -> Iterator[NeuronFirings]:
-        """Yield each neuron's firings. Places count through the inputs by their numbers."""
+        """Yield where each neuron is strong, in the order of the neurons.
+
+        ``places`` are ascending indices among all recorded inputs, in the order of their numbers.
+        ``valued_places`` are those of them whose activations were kept, and ``values`` are those
+        activations, negated at a negative end.
+        """
         if self.bits is None:
             raise RuntimeError("These neurons have seen no input.")
         numbers = np.sort(self.bits.numbers)
@@ -132,7 +156,11 @@ class Firings:
 
 
 def firings_from_arrays(arrays: Mapping[str, np.ndarray]) -> EarlyFirings | Firings:
-    """Return the state that either class's ``to_arrays`` gave."""
+    """Return the state that either class's ``to_arrays`` gave.
+
+    That is an ``EarlyFirings`` if the neurons' thresholds were not yet known, and else a
+    ``Firings``.
+    """
     if "keys" in arrays:
         return EarlyFirings(Top(arrays["keys"]))
     if "rows" not in arrays:
@@ -141,14 +169,22 @@ def firings_from_arrays(arrays: Mapping[str, np.ndarray]) -> EarlyFirings | Firi
 
 
 def _has_value(numbers: np.ndarray, selection: Selection) -> np.ndarray:
-    """Return a mask of the inputs with these ``numbers`` whose strong activations are kept."""
+    """Return a mask of the inputs with these ``numbers`` whose strong activations are kept.
+
+    ``numbers`` are observations as ``Selection.numbers`` counts them. Of all on which ``selection``
+    reads the range, a fixed sample of about ``N_WITH_VALUES`` is marked.
+    """
     # A hash, since every eighth position would be the same few in each passage.
     hashed = numbers.astype(np.uint32) * np.uint32(2654435761)
     return hashed < 2**32 * min(1.0, N_WITH_VALUES / selection.n_range)
 
 
 def _records(numbers: np.ndarray, neurons: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return three arrays of one length as one, of the type ``VALUE``."""
+    """Return three arrays of one length as one, of the type ``VALUE``.
+
+    A record is one activation: the number of its observation, the index of its neuron, and its
+    value.
+    """
     records = np.empty(len(numbers), VALUE)
     records["number"] = numbers
     records["neuron"] = neurons

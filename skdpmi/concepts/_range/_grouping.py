@@ -43,9 +43,16 @@ class Grouped(NamedTuple):
 def group_cells(
     inputs: RangeInputs, places: np.ndarray, peak_directions: np.ndarray, min_documents: int
 ) -> Grouped:
-    """Return the concepts of a neuron that is strong at ``places``.
+    """Return the concepts of a neuron, as groups of the cells in which it is often strong.
 
-    ``peak_directions`` are the centres of its peak's concepts, of shape (n_peak, n_dimensions).
+    ``places`` are the indices of its strong inputs among the layer's ``inputs``.
+    ``peak_directions``, (n_peak, n_dimensions), are the unit centres of its peak's concepts, which
+    come first. Any other must recur in ``min_documents`` folds of the documents, or in all of them.
+
+    The result has the indices of the ``cells`` in any concept, and the concept of each as
+    ``owners``. On documents that did not choose its cells, a concept has ``n_tested`` inputs, of
+    which ``n_hits`` are strong. The mask ``is_tested``, (n_cells, N_FOLDS), marks the cells that
+    the other folds put in a concept.
     """
     counts = inputs.counts(places)
     rate = min(len(places) / len(inputs.cells), RANGE_SHARE)
@@ -83,8 +90,11 @@ def _chosen_cells(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the ascending cells that all documents or all but one fold choose, and two masks.
 
-    The first mask marks the choice of all documents. The second, of shape (n_chosen, N_FOLDS),
-    marks that of all but each fold. ``counts`` of strong inputs and ``sizes`` are by cell and fold.
+    ``counts`` and ``sizes``, each (n_cells, N_FOLDS), count a neuron's strong inputs and all
+    inputs. A cell is chosen if it has a few strong inputs, and they make up the share ``min_rate``
+    of it. The cells are returned as indices, and at most ``MAX_GROUPED`` of them. The first mask,
+    (n_chosen,), marks the choice of all documents. The second, (n_chosen, N_FOLDS), marks that of
+    all but each fold.
     """
     n_strong = counts.sum(axis=1)
     cells = np.flatnonzero(n_strong >= MIN_STRONG)
@@ -104,10 +114,12 @@ def _chosen_cells(
 def _groups(
     inputs: RangeInputs, cells: np.ndarray, weights: np.ndarray, peak_directions: np.ndarray
 ) -> np.ndarray:
-    """Return each cell's group: a concept of the peak, or else a number beyond those.
+    """Return each cell's group: the index of a concept of the peak, or else a number beyond those.
 
-    ``weights`` are the cells' numbers of strong inputs. A group that is like several concepts of
-    the peak is shared out among them, cell by cell.
+    ``cells`` are indices among the cells of ``inputs``, and ``weights`` their numbers of strong
+    inputs. ``peak_directions``, (n_peak, n_dimensions), are the unit centres of the peak's
+    concepts. The result has the shape of ``cells``, and its numbers have gaps. A group that is like
+    several concepts of the peak is shared out among them, cell by cell.
     """
     n_peak = len(peak_directions)
     cosines = np.empty((1, len(cells), len(cells)))
@@ -127,7 +139,11 @@ def _groups(
 
 @kernel
 def _gather_cosines(cosines: np.ndarray, cells: np.ndarray, gathered: np.ndarray) -> None:
-    """Fill ``gathered`` with the rows and the columns ``cells`` of ``cosines``."""
+    """Fill ``gathered`` with the rows and the columns ``cells`` of ``cosines``.
+
+    ``cells`` are indices into the square matrix ``cosines``, and ``gathered`` has the shape
+    (len(cells), len(cells)).
+    """
     for i in range(len(cells)):
         row = cosines[cells[i]]
         for j in range(len(cells)):

@@ -37,7 +37,13 @@ class RangeInputs:
 
     @classmethod
     def of(cls, observations: np.ndarray, codes: np.ndarray, selection: Selection) -> Self:
-        """Return these ``observations`` with their ``codes``, cut into cells."""
+        """Return these ``observations`` with their ``codes``, cut into cells.
+
+        ``observations`` are indices in the corpus, in the order of their numbers, and ``codes``,
+        (n_observations, n_dimensions), their embeddings in bytes. ``selection`` has the passages.
+        The result gives each input its ``documents``, ``folds`` and ``cells``, and each cell its
+        ``centres``, its ``cosines`` with the others, and its ``sizes`` by fold.
+        """
         centres = fit_cells(codes)
         directions = unit_rows(centres.astype(np.float32))
         cells = nearest_cells(codes, centres)
@@ -63,11 +69,18 @@ class RangeInputs:
         )
 
     def places_of(self, observations: np.ndarray) -> np.ndarray:
-        """Return the place of each of ``observations``, or -1 if the range is not read on it."""
+        """Return the place of each of ``observations``, or -1 if the range is not read on it.
+
+        ``observations`` are indices in the corpus, and a place is an index into this object's
+        arrays.
+        """
         return self._by_observation.get_indexer(observations)
 
     def halves_of(self, observations: np.ndarray) -> np.ndarray:
-        """Return the half of the documents, 0 or 1, that each of any ``observations`` lies in."""
+        """Return the half of the documents, 0 or 1, that each of any ``observations`` lies in.
+
+        They are indices in the corpus, and need not be among the inputs of the range.
+        """
         return self.document_of_passage[self.passages.of(observations)] % 2
 
     @cached_property
@@ -76,6 +89,9 @@ class RangeInputs:
         return pd.Index(self.observations)
 
     def counts(self, places: np.ndarray) -> np.ndarray:
-        """Return how many of ``places`` lie in each cell and fold: (n_cells, N_FOLDS)."""
+        """Return how many of ``places`` lie in each cell and fold: (n_cells, N_FOLDS).
+
+        ``places`` are indices into this object's inputs, and a fold is a part of the documents.
+        """
         keys = self.cells[places] * N_FOLDS + self.folds[places]
         return np.bincount(keys, minlength=self.sizes.size).reshape(self.sizes.shape)

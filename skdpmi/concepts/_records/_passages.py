@@ -25,12 +25,17 @@ class Passages:
     def of_sizes(
         cls, sizes: np.ndarray, documents: np.ndarray, keys: np.ndarray, repeats: np.ndarray
     ) -> Self:
-        """Return passages that follow one another, with ``sizes`` observations each."""
+        """Return passages that follow one another, with ``sizes`` observations each.
+
+        ``documents`` has the number of each passage's document, and ``keys`` a digest of its
+        content. ``repeats`` are the ascending indices of the observations that show again what
+        another shows.
+        """
         starts = np.concatenate([[0], np.cumsum(sizes)])
         return cls(starts, documents, keys, repeats)
 
     def of(self, observations: np.ndarray) -> np.ndarray:
-        """Return the number of the passage that each of ``observations`` lies in."""
+        """Return the index of the passage that each of the indices ``observations`` lies in."""
         return self.starts.searchsorted(observations, "right") - 1
 
     def sizes(self) -> np.ndarray:
@@ -47,7 +52,11 @@ class Passages:
         return len(np.unique(self.documents[self.n_distinct() > 0]))
 
     def among(self, observations: np.ndarray) -> Self:
-        """Return the passages of some ascending ``observations``, which are numbered anew."""
+        """Return the passages of some ascending ``observations``, which are numbered anew.
+
+        ``observations`` are indices, and the result counts them from 0. A passage that has none of
+        them is dropped.
+        """
         kept, sizes = np.unique(self.of(observations), return_counts=True)
         repeats = np.flatnonzero(np.isin(observations, self.repeats))
         passages = self.of_sizes(sizes, self.documents[kept], self.keys[kept], repeats)
@@ -65,7 +74,7 @@ class Surroundings(NamedTuple):
     labels: Mapping[str, np.ndarray]  # by the column that was kept, each observation's value
 
     def take(self, rows: np.ndarray) -> "Surroundings":
-        """Return the surroundings of the observations at ``rows``, in that order."""
+        """Return the surroundings of the observations at the indices ``rows``, in that order."""
         labels = {name: values[rows] for name, values in self.labels.items()}
         return Surroundings(
             texts=self.texts,

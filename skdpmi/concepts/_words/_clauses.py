@@ -39,6 +39,10 @@ class _Rules(NamedTuple):
 def rules_of(trial: Trial, features: Features, max_usual: float) -> np.ndarray:
     """Return the features that each rule names, of shape (n_concepts, MAX_CLAUSES, MAX_NAMED).
 
+    ``trial`` has each concept's members, in a half that proposes and a half that tests. A feature
+    is one value of one trait, as ``features`` numbers them, and ``NOTHING`` fills the rest. An
+    input meets a rule if it has one feature of each clause that names any.
+
     A concept has only ``NOTHING`` if no rule passed, or if its rule holds for more than the share
     ``max_usual`` of the corpus. Equal rules have equal rows.
     """
@@ -61,7 +65,13 @@ def rules_of(trial: Trial, features: Features, max_usual: float) -> np.ndarray:
 
 
 def _proposal(trial: Trial, features: Features, trait: int) -> _Proposal:
-    """Return the clauses about one ``trait`` that hold for enough members, each taken alone."""
+    """Return the clauses about one ``trait`` that hold for enough members, each taken alone.
+
+    ``trait`` is an index into ``features.traits``, and ``trial`` has the concepts' members. The
+    result has the indices of the ``concepts`` that got a clause, the features that each one
+    ``named``, (n_proposed, MAX_NAMED), and a mask of the members for which it ``holds``,
+    (n_proposed, 2, n_members).
+    """
     codes = features.codes[trait]
     named = np.full((len(trial.members), MAX_NAMED), NOTHING, np.int32)
     holds = np.zeros(trial.members.shape, bool)
@@ -83,7 +93,10 @@ def _with_clause(
 ) -> tuple[_Rules, np.ndarray]:
     """Return the ``rules`` with their best further clauses at ``slot``, and a mask of who got one.
 
-    Only concepts in the mask ``is_growing`` are tried.
+    ``rules`` has each concept's clauses so far, and stays as it is. ``slot`` is the index of the
+    clause to add, and ``proposals`` has the candidates for each trait of ``features``. Only
+    concepts in the mask ``is_growing`` are tried, and the longer rule must hold for as many members
+    as ``trial`` needs. Both masks have the shape (n_concepts,).
     """
     longer = _Rules._make(array.copy() for array in rules)
     best_merit = np.zeros(len(is_growing))
@@ -129,7 +142,11 @@ def _propose(
 ) -> None:
     """Write into ``named`` the commonest features of each concept's proposing half.
 
-    ``codes`` has each observation's feature. ``counts`` has a 0 for each feature, and is left so.
+    ``members``, (n_concepts, 2, n_members), are indices of observations, with -1 for none, and
+    ``sizes``, (n_concepts, 2), counts them. ``codes`` has each observation's feature of one trait,
+    and ``usual`` each feature's share of the corpus. ``named``, (n_concepts, MAX_NAMED), arrives as
+    ``NOTHING``, and gets at most ``max_named`` in a row. ``counts`` has a 0 for each feature, and
+    is left so.
     """
     for concept in range(len(members)):
         half, size = members[concept, PROPOSING], sizes[concept, PROPOSING]
@@ -155,7 +172,12 @@ def _propose(
 def _mark_holding(
     members: np.ndarray, codes: np.ndarray, named: np.ndarray, holds: np.ndarray
 ) -> None:
-    """Set ``holds`` for the ``members`` that have one of their concept's ``named`` features."""
+    """Set ``holds`` for the ``members`` that have one of their concept's ``named`` features.
+
+    ``members``, (n_concepts, 2, n_members), are indices of observations, with -1 for none, and
+    ``holds`` is a mask of that shape. ``codes`` has each observation's feature of one trait.
+    ``named`` has a row of features for each concept, padded with ``NOTHING``.
+    """
     for concept in range(len(members)):
         for feature in named[concept]:
             if feature == NOTHING:

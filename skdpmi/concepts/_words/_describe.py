@@ -36,9 +36,10 @@ class Claims(NamedTuple):
 
 
 def background_of(selection: Selection) -> np.ndarray:
-    """Return some ascending observations that stand for the corpus of a ``selection``.
+    """Return the ascending indices of some observations that stand for a ``selection``'s corpus.
 
-    They are drawn by their numbers, which do not depend on the order of the documents.
+    At most ``N_BACKGROUND`` are drawn at random, by their numbers, which do not depend on the order
+    of the documents.
     """
     n_observations = int(selection.passages.starts[-1])
     n_drawn = min(n_observations, N_BACKGROUND)
@@ -49,7 +50,13 @@ def background_of(selection: Selection) -> np.ndarray:
 def descriptions_of(
     members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
 ) -> list[str]:
-    """Return the descriptions of ``claims_of``, without their rules."""
+    """Return a description of each concept, or "" for none: ``claims_of`` without the rules.
+
+    ``inputs`` has the text and labels around some observations. ``members``,
+    (n_concepts, 2, n_members), are indices into it: each concept's strong inputs from two halves of
+    the documents, with -1 for none. ``background`` are the indices of those that stand for the
+    corpus. ``neurons`` has each concept's neuron, within which no description repeats.
+    """
     return claims_of(members, neurons, inputs, background).descriptions
 
 
@@ -58,10 +65,15 @@ def claims_of(
 ) -> Claims:
     """Return a description of each concept, and the rule that it states.
 
-    ``members`` has the shape (n_concepts, 2, n_members): strong inputs from two halves of the
-    documents, at most 64 from each, with -1 for none. It and ``background`` point into ``inputs``.
-    ``neurons`` has each concept's neuron. Where two concepts of a neuron would be described alike,
-    the later one gets the next kind of description: a topic, tokens, their neighbours, or a blank.
+    ``inputs`` has the text and labels around some observations. ``members``,
+    (n_concepts, 2, n_members), are indices into it: strong inputs from two halves of the documents,
+    at most 64 from each, with -1 for none. ``background`` are the indices of those that stand for
+    the corpus. ``neurons`` has each concept's neuron. Where two concepts of a neuron would be
+    described alike, the later one gets the next kind of description: a topic, tokens, their
+    neighbours, or a blank.
+
+    The result has the lists ``descriptions`` and ``rules``. A rule is a tuple of clauses, and is
+    empty for a blank and for a description that only gives examples.
     """
     if not len(members):
         return Claims([], [])
@@ -96,7 +108,11 @@ class _Sheet:
     """
 
     def __init__(self, members: np.ndarray, neurons: np.ndarray, owners: np.ndarray) -> None:
-        """Start with a blank for each concept. ``owners`` has each observation's passage."""
+        """Start with a blank for each concept. ``owners`` has each observation's passage.
+
+        ``members``, (n_concepts, 2, n_members), are indices of observations from two halves of the
+        documents, with -1 for none. ``neurons`` has the number of each concept's neuron.
+        """
         self.members = members
         self.neurons = neurons
         self.owners = owners
@@ -105,17 +121,29 @@ class _Sheet:
         self.is_blank = np.ones(len(members), bool)
 
     def blocks(self, concepts: np.ndarray) -> Iterator[np.ndarray]:
-        """Yield the members of some ``concepts``, for a few of them at a time."""
+        """Yield the members of some ``concepts``, for a few of them at a time.
+
+        ``concepts`` are indices. A block, (n_block, 2, n_members), has indices of observations from
+        two halves of the documents, with -1 for none.
+        """
         for start in range(0, len(concepts), CONCEPTS_AT_ONCE):
             yield self.members[concepts[start : start + CONCEPTS_AT_ONCE]]
 
     def trials(self, concepts: np.ndarray) -> Iterator[Trial]:
-        """Yield the trials of some ``concepts``, for a few of them at a time."""
+        """Yield the trials of some ``concepts``, for a few of them at a time.
+
+        ``concepts`` are indices. A trial has their members in a proposing and a testing half, and
+        on how many of each a claim must hold.
+        """
         for members in self.blocks(concepts):
             yield Trial.of(members, self.owners)
 
     def offer(self, concepts: np.ndarray, descriptions: list[str]) -> np.ndarray:
-        """Settle the ``descriptions`` that are new to their neurons, and return a mask of those."""
+        """Settle the ``descriptions`` that are new to their neurons, and return a mask of those.
+
+        ``concepts`` are indices, with a description and an entry of the mask for each. An empty
+        description is never taken, and of a neuron's equal ones in this call only the first is.
+        """
         offered = np.array(descriptions, object)
         pairs = pd.DataFrame({"neuron": self.neurons[concepts], "text": pd.factorize(offered)[0]})
         is_taken = (offered != "") & ~pairs.duplicated().to_numpy()
@@ -124,7 +152,11 @@ class _Sheet:
         return is_taken
 
     def offer_rules(self, concepts: np.ndarray, rules: list[Rule]) -> None:
-        """Settle the ``rules`` of some ``concepts`` that are new to their neurons."""
+        """Settle the ``rules`` of some ``concepts`` that are new to their neurons.
+
+        ``concepts`` are indices, with a rule for each. A concept whose rule is taken gets it in
+        words as its description. An empty rule is never taken.
+        """
         words = {rule: in_words(rule) for rule in set(rules)}
         is_taken = self.offer(concepts, [words[rule] for rule in rules])
         for concept, place in zip(concepts[is_taken].tolist(), np.flatnonzero(is_taken).tolist()):
@@ -132,7 +164,10 @@ class _Sheet:
 
 
 def _rows_in_use(members: np.ndarray, background: np.ndarray, n_observations: int) -> np.ndarray:
-    """Return the ascending observations that are ``members`` or in the ``background``."""
+    """Return the ascending observations that are ``members`` or in the ``background``.
+
+    Both arrays and the result hold indices below ``n_observations``. In ``members``, -1 is none.
+    """
     is_used = np.zeros(n_observations + 1, bool)  # -1, for none, lands on the extra entry
     is_used[members] = True
     is_used[background] = True
@@ -140,7 +175,11 @@ def _rows_in_use(members: np.ndarray, background: np.ndarray, n_observations: in
 
 
 def _decoded(named: np.ndarray, decode: Callable[[list], Rule]) -> list[Rule]:
-    """Return the rule of each row of ``named``. Many are equal, and are decoded only once."""
+    """Return the rule of each row of ``named``. Many are equal, and are decoded only once.
+
+    ``named`` has the integers that encode a rule for each concept. ``decode`` turns one row, given
+    as a list, into its rule.
+    """
     known: dict[bytes, Rule] = {}
     rules = []
     for row in named:
@@ -152,7 +191,11 @@ def _decoded(named: np.ndarray, decode: Callable[[list], Rule]) -> list[Rule]:
 
 
 def _rule(named: list[list[int]], features: Features) -> Rule:
-    """Return the rule that names these features, of which it has an ascending list to a clause."""
+    """Return the rule that names these features, of which it has an ascending list to a clause.
+
+    The numbers are those of ``features``, padded with ``NOTHING``. The rule is a tuple of clauses,
+    each with a trait's name and the spellings of its values, and is empty if none is named.
+    """
     clauses = []
     for of_clause in named:
         values = [features.spellings[feature] for feature in of_clause if feature != NOTHING]
@@ -163,13 +206,21 @@ def _rule(named: list[list[int]], features: Features) -> Rule:
 
 
 def _topic_rule(named: list[int], topics: Topics) -> Rule:
-    """Return the rule that a passage has one of the ``named`` words, among which -1 is none."""
+    """Return the rule that a passage has one of the ``named`` words, among which -1 is none.
+
+    The words are indices into ``topics.vocabulary``. Without any, the rule is an empty tuple.
+    """
     words = [topics.vocabulary[word] for word in named if word >= 0]
     return (Clause("passage_word", tuple(words)),) if words else ()
 
 
 def _offer_examples(sheet: _Sheet, features: Features, needs_neighbours: np.ndarray) -> None:
-    """Describe the blank concepts by their tokens, and by neighbours where those are not enough."""
+    """Describe the blank concepts by their tokens, and by neighbours where those are not enough.
+
+    The descriptions, such as "tokens such as 'a', 'b'", are written to ``sheet``. ``features`` has
+    each observation's token and neighbours. The mask ``needs_neighbours``, (n_concepts,), marks the
+    concepts for which tokens alone will not do.
+    """
     concepts = np.flatnonzero(sheet.is_blank)
     tokens = _listed(sheet, concepts, features, "token", N_TOKENS_LISTED)
     has_tokens = tokens != ""
@@ -190,7 +241,12 @@ def _offer_examples(sheet: _Sheet, features: Features, needs_neighbours: np.ndar
 def _listed(
     sheet: _Sheet, concepts: np.ndarray, features: Features, trait: str, n_listed: int
 ) -> np.ndarray:
-    """Return a string for each of some ``concepts``, with its commonest values of a ``trait``."""
+    """Return a string for each of some ``concepts``, with its commonest values of a ``trait``.
+
+    ``concepts`` are indices into ``sheet``, which has their members, and ``trait`` is the name of
+    one in ``features``. A string has at most ``n_listed`` values in quotes, with commas between
+    them, and is empty if there are none.
+    """
     number = [each.name for each in features.traits].index(trait)
     quoted = [repr(spelling) for spelling in features.spellings]
     lists = []

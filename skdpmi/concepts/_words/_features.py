@@ -30,9 +30,12 @@ class Features:
 
     @classmethod
     def of(cls, traits: list[Trait], rows: np.ndarray, background: np.ndarray) -> Self:
-        """Return the features of ``traits``, which describe the ascending observations ``rows``.
+        """Return the features of ``traits``, which gives a number to each value of each trait.
 
-        Those include the ``background``, which stands for the corpus.
+        ``rows`` are the ascending indices of the observations that the traits' values describe.
+        They include the ``background``, the indices of those that stand for the corpus. The
+        result's ``codes`` has each trait's feature at each observation, or ``NOTHING``. A feature
+        has its ``spellings``, its ``trait_of``, and its ``usual`` share of the background.
         """
         codes = np.full((len(traits), rows[-1] + 2), NOTHING, np.int32)
         spellings, trait_of = [""], [-1]
@@ -65,10 +68,10 @@ class Features:
         )
 
     def n_meeting(self, rules: np.ndarray) -> np.ndarray:
-        """Return how many inputs of the background meet each of some ``rules``.
+        """Return how many inputs of the background meet each of some ``rules``: (n_rules,).
 
-        Those have the shape (n_rules, n_clauses, n_named). An input must have one feature of each
-        clause.
+        ``rules``, (n_rules, n_clauses, n_named), has the numbers of features, padded with
+        ``NOTHING``. An input must have one feature of each clause.
         """
         counts = np.empty(len(rules), np.int64)
         scratch = np.empty((2, self.bits.shape[1]), np.uint64)
@@ -78,8 +81,10 @@ class Features:
     def commonest(self, members: np.ndarray, trait: int, n_listed: int) -> np.ndarray:
         """Return the features of one trait that most ``members`` have: (n_concepts, n_listed).
 
-        ``members`` has a row of observations for each concept. Of features that are about equally
-        common there, the rarer elsewhere leads.
+        ``members`` has a row of indices of observations for each concept, with -1 for none, and
+        ``trait`` is an index into ``traits``. A row of the result has numbers of features, the
+        commonest first, padded with ``NOTHING``. Of features that are about equally common there,
+        the rarer elsewhere leads.
         """
         listed = np.full((len(members), n_listed), NOTHING, np.int32)
         weights = np.log1p(1 / (self.usual + 1 / self.n_background))
@@ -91,7 +96,12 @@ class Features:
 def _count_meeting(
     rules: np.ndarray, bits: np.ndarray, scratch: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Write ``Features.n_meeting`` into ``counts``, for ``rules`` that name rows of ``bits``."""
+    """Write into ``counts``, (n_rules,), how many inputs have a feature of each clause of a rule.
+
+    ``bits``, (n_rows, n_words), has a row for a feature, with a packed bit for each input that has
+    it. ``rules``, (n_rules, n_clauses, n_named), are indices of those rows, and 0 is none.
+    ``scratch`` is room of shape (2, n_words).
+    """
     meets_rule, meets_clause = scratch[0], scratch[1]
     for number in range(len(rules)):
         meets_rule[:] = ~np.uint64(0)
@@ -130,6 +140,9 @@ def _list_heaviest(
 ) -> None:
     """Write into ``listed`` each concept's features with the most weight among its ``members``.
 
+    ``members`` has a row of indices of observations for each concept, with -1 for none. ``codes``
+    has each observation's feature, and ``weights`` what each occurrence of a feature counts.
+    ``listed``, (n_concepts, n_listed), gets the heaviest first, and ``NOTHING`` once none is left.
     ``totals`` has a zero for each feature, and is left so.
     """
     for concept in range(len(members)):
@@ -146,7 +159,9 @@ def _list_heaviest(
 def pop_largest(totals: np.ndarray, members: np.ndarray, codes: np.ndarray) -> tuple[int, float]:
     """Return the ``members``' feature with the largest total, and that total, which is set to 0.
 
-    A tie goes to the first spelling, so the members' order does not matter.
+    ``members`` are indices into ``codes``, which has each observation's feature, and ``totals`` has
+    an entry for each feature. The feature is ``NOTHING`` if none has a total above 0. A tie goes to
+    the first spelling, so the members' order does not matter.
     """
     best = NOTHING
     for member in members:

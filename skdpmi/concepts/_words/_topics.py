@@ -38,7 +38,13 @@ class Topics:
 
     @classmethod
     def of(cls, inputs: Surroundings, background: np.ndarray, max_usual: float) -> Self:
-        """Return the words in the passages of at most ``max_usual`` of the ``background``."""
+        """Return the words in the passages of at most ``max_usual`` of the ``background``.
+
+        ``inputs`` has the passages' texts, and each observation's passage. ``background`` are the
+        indices of the observations that stand for the corpus, and ``max_usual`` is a share of them.
+        The result has the ``vocabulary`` of all words, each one's ``usual`` share, and the
+        ``lists`` of each passage's words that are within the limit.
+        """
         numbers: dict[str, int] = {}
         by_text = []
         for text in inputs.texts:
@@ -58,7 +64,12 @@ class Topics:
         return cls(vocabulary, usual, max_usual, lists)
 
     def words_of(self, trial: Trial) -> np.ndarray:
-        """Return each concept's words, ascending: (n_concepts, MAX_WORDS). -1 is none."""
+        """Return the words that mark each concept's passages, of shape (n_concepts, MAX_WORDS).
+
+        They are ascending indices into ``vocabulary``, and -1 is none. ``trial`` has each concept's
+        members in two halves. The words are proposed on the first, and a concept gets none unless
+        they cover enough members of both.
+        """
         named = np.full((len(trial.members), MAX_WORDS), -1, np.int32)
         masks = np.zeros(len(self.vocabulary), np.uint64)
         seen = np.empty(len(self.vocabulary), np.int32)
@@ -81,8 +92,10 @@ def _propose(
 ) -> None:
     """Write into ``named`` the words that cover most of each concept's proposing half.
 
-    Their ``usual`` shares add up to at most ``max_usual``. ``masks`` has a zero for each word, and
-    is left so. ``seen`` is scratch of the same length.
+    ``trial`` has the concepts' members, and ``lists`` the words of their passages. ``named``,
+    (n_concepts, MAX_WORDS), arrives as -1 and gets indices into the vocabulary. ``usual`` has each
+    word's share of the corpus, and those of one concept add up to at most ``max_usual``. ``masks``
+    has a zero for each word, and is left so. ``seen`` is scratch of the same length.
     """
     for concept in range(len(named)):
         n_seen = _mark_members(trial.members[concept, PROPOSING], lists, masks, seen)
@@ -105,7 +118,9 @@ def _propose(
 def _mark_members(half: np.ndarray, lists: _Lists, masks: np.ndarray, seen: np.ndarray) -> int:
     """Set a bit of each word's mask for each member of ``half`` whose passage has the word.
 
-    List those words in ``seen``, and return their number.
+    ``half`` has at most 64 indices of observations, with -1 for none, and bit i is for its entry i.
+    ``lists`` has their passages' words, and ``masks`` arrives with a zero for each word of the
+    vocabulary. List the words that were found at the start of ``seen``, and return their number.
     """
     n_seen = 0
     for place in range(len(half)):
@@ -126,7 +141,10 @@ def _best_word(
 ) -> int:
     """Return the one of ``words`` that adds most members to those ``covered``, or -1 for none.
 
-    Its ``usual`` share is within the ``allowance``. A tie goes to the rarer, and then to the first.
+    Words are indices into ``masks`` and ``usual``. A word's mask has a bit for each member whose
+    passage has it, and ``covered`` has such bits too. The word must add ``MIN_GAIN`` members, and
+    its ``usual`` share of the corpus must be within the ``allowance``. A tie goes to the rarer, and
+    then to the first.
     """
     best, best_gain = -1, MIN_GAIN - 1
     for word in words:
@@ -140,7 +158,12 @@ def _best_word(
 
 @kernel
 def _count_hits(members: np.ndarray, lists: _Lists, named: np.ndarray, n_hits: np.ndarray) -> None:
-    """Add to ``n_hits`` the ``members`` of each concept and half whose passage has a named word."""
+    """Add to ``n_hits`` the ``members`` of each concept and half whose passage has a named word.
+
+    ``members``, (n_concepts, 2, n_members), are indices of observations, and ``named``,
+    (n_concepts, MAX_WORDS), indices of words; -1 is none in both. ``lists`` has the words of each
+    observation's passage. ``n_hits`` has the shape (n_concepts, 2).
+    """
     for concept in range(len(members)):
         if named[concept, 0] < 0:
             continue
@@ -152,7 +175,11 @@ def _count_hits(members: np.ndarray, lists: _Lists, named: np.ndarray, n_hits: n
 
 @kernel
 def _has_any(lists: _Lists, passage: int, wanted: np.ndarray) -> bool:
-    """Return whether a ``passage`` has one of the ``wanted`` words."""
+    """Return whether a ``passage`` has one of the ``wanted`` words.
+
+    ``passage`` is an index into ``lists``, which has each passage's words. Words are indices into
+    the vocabulary, and -1 matches none.
+    """
     words = lists.words[lists.starts[passage] : lists.starts[passage + 1]]
     n_found = 0
     for word in wanted:

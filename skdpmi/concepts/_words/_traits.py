@@ -49,7 +49,11 @@ class _TokenTraits(NamedTuple):
 
 
 def traits_of(inputs: Surroundings) -> list[Trait]:
-    """Return all traits of some ``inputs``. Images and pooled texts have only kept columns."""
+    """Return all traits of some ``inputs``. Images and pooled texts have only kept columns.
+
+    A trait has a ``name``, such as "token" or "before", and its ``values``: a string for each
+    observation, which is empty for none. One clause may name ``max_named`` of them.
+    """
     traits = _token_traits(inputs) if inputs.are_tokens() else []
     for column, values in inputs.labels.items():
         as_text = pd.Series(values, dtype=object).map(str, na_action="ignore").fillna("")
@@ -58,7 +62,12 @@ def traits_of(inputs: Surroundings) -> list[Trait]:
 
 
 def _token_traits(inputs: Surroundings) -> list[Trait]:
-    """Return the traits that only tokens have."""
+    """Return the traits that only tokens have.
+
+    They are the token itself, its form, ending, first occurrence, neighbours and nearness to its
+    passage's start. Each has a ``name``, and ``values`` with a string for each observation of
+    ``inputs``, which is empty for none.
+    """
     table = np.empty((len(inputs.owners), len(_TokenTraits._fields)), object)
     for row, (owner, span) in enumerate(zip(inputs.owners.tolist(), inputs.spans.tolist())):
         table[row] = _of_token(inputs.texts[owner], *span)
@@ -81,7 +90,12 @@ def _token_traits(inputs: Surroundings) -> list[Trait]:
 
 
 def _of_token(text: str, start: int, stop: int) -> _TokenTraits:
-    """Return the traits of the token ``text[start:stop]``."""
+    """Return the traits of the token ``text[start:stop]``.
+
+    All are strings, and empty where they say nothing: the ``token`` without its spaces, its
+    neighbours ``before`` and ``after``, its ``form`` and ``broad_form``, its word's ``ending``, the
+    ``form_before`` it, and an ``occurrence`` of "first" if it is new to the text.
+    """
     # The spaces that a tokenizer joins to a word are no part of it, unless there is nothing else.
     token = text[start:stop].strip(" ") or text[start:stop]
     start = text.find(token, start)
@@ -116,7 +130,12 @@ def _leading(pattern: re.Pattern[str], text: str) -> str:
 
 @lru_cache(_N_REMEMBERED)
 def _forms(token: str, earlier: str, later: str) -> tuple[str, str]:
-    """Return the form and the broad form of a token that has these letters on either side."""
+    """Return the form and the broad form of a token that has these letters on either side.
+
+    ``earlier`` and ``later`` are the letters that touch it, and so the rest of its word. A form is
+    a phrase such as "first pieces of capitalised words", and a broad form one such as "capitalised
+    words or their pieces", or empty.
+    """
     if not token or MARKER.fullmatch(token):
         return "markers", ""  # a token without characters was added by the tokenizer
     if token.isspace():
@@ -140,7 +159,7 @@ def _forms(token: str, earlier: str, later: str) -> tuple[str, str]:
 
 
 def _kind_of_word(word: str) -> str:
-    """Return what words with this one's letter case are called."""
+    """Return "all-capital words", "capitalised words" or "words", by a word's letter case."""
     if word.isupper() and len(word) > 1:
         return "all-capital words"
     if word[0].isupper():

@@ -24,7 +24,13 @@ class Trial(NamedTuple):
 
     @classmethod
     def of(cls, members: np.ndarray, owners: np.ndarray) -> Self:
-        """Return the trial of ``members``. ``owners`` has each observation's passage or image."""
+        """Return the trial of ``members``. ``owners`` has each observation's passage or image.
+
+        ``members``, (n_concepts, 2, n_members), are indices into ``owners``, from two halves of the
+        documents; -1 is none. In the result's ``members``, the half with fewer passages comes
+        first, to propose a claim. ``sizes`` and ``needed``, each (n_concepts, 2), count each half's
+        members, and those for which a claim must hold.
+        """
         passages = np.sort(np.where(members < 0, -1, owners[members]), axis=2)
         n_passages = np.count_nonzero(np.diff(passages, axis=2, prepend=-1), axis=2)
         # A test needs more evidence than a proposal, so it gets the half with more passages.
@@ -46,5 +52,5 @@ class Trial(NamedTuple):
         return np.all(self.sizes >= self.needed, axis=1)
 
     def take(self, concepts: np.ndarray) -> "Trial":
-        """Return the trial of some of the concepts."""
+        """Return the trial of the concepts at the indices ``concepts``, in that order."""
         return Trial(self.members[concepts], self.sizes[concepts], self.needed[concepts])

@@ -33,7 +33,13 @@ class SiteConcepts:
 
     @classmethod
     def of(cls, layer: LayerConcepts, site: int, n_ends: int) -> Self:
-        """Return what is kept of one ``site``, with room for as many ends as any site has."""
+        """Return what is kept of one ``site``, with room for as many ends as any site has.
+
+        ``layer`` is what the fitter found, ``site`` the site's number there, and ``n_ends`` is 1 or
+        2. The result has the ``columns`` of the neurons' scores, all concepts as ``listed``, the
+        ``peak_examples``, the verdicts of the layer's random ``directions``, and the ``whitener``
+        and ``cell_centres`` that place a new input.
+        """
         ends, listed = layer.sites[site], layer.listed[site]
         columns = ends.columns(layer.by_chance, with_other_end=n_ends > 1)
         return cls(
@@ -51,7 +57,10 @@ def concept_findings(
 ) -> Findings:
     """Return what the concepts of all ``sites``, in the profile's order, add to a profile.
 
-    ``backgrounds`` has, for each grid of positions, the observations that stand for the corpus.
+    ``backgrounds`` has, for each grid of positions, the indices of the observations that stand for
+    the corpus. ``setup`` has the run's layout and texts. The result has the columns of the scores,
+    the tables "concepts" and "random_directions", the arrays of examples, centres and cells, and
+    the observations to show.
     """
     findings = Findings(columns=concatenate(site.columns for site in sites))
     descriptions: dict[int, list[str]] = {}
@@ -82,7 +91,13 @@ def concept_findings(
 
 
 def _example_arrays(site: SiteConcepts, of_peak: np.ndarray, of_range: np.ndarray) -> Columns:
-    """Return one site's part of the stored examples, which have these numbers in the profile."""
+    """Return one site's part of the stored examples, by the arrays' names in a profile.
+
+    ``of_peak`` and ``of_range`` take the place of ``site.peak_examples.observations`` and
+    ``site.listed.examples``: they are the same observations as the profile numbers them, with -1
+    for none. The ``concept_`` arrays have a row for each neuron, and the ``range_`` arrays one for
+    each concept.
+    """
     arrays = {"range_observations": of_range, "range_values": site.listed.example_values}
     for name, array in site.peak_examples._replace(observations=of_peak)._asdict().items():
         arrays[f"concept_{name}"] = array
@@ -90,7 +105,11 @@ def _example_arrays(site: SiteConcepts, of_peak: np.ndarray, of_range: np.ndarra
 
 
 def _site_arrays(site: SiteConcepts, number: int) -> Columns:
-    """Return the stored arrays by which the concepts of the site ``number`` are found in inputs."""
+    """Return the stored arrays by which the concepts of the site ``number`` are found in inputs.
+
+    They are the peaks' ``centres``, the concepts' ``cells``, the layer's ``cell_centres`` and the
+    whitener's arrays, under names such as ``site0_centres``.
+    """
     table = site.listed.table
     arrays = {"centres": table.centres, "cells": table.cells, "cell_centres": site.cell_centres}
     arrays |= site.whitener.to_arrays()
@@ -98,7 +117,11 @@ def _site_arrays(site: SiteConcepts, number: int) -> Columns:
 
 
 def _sites_by_grid(setup: Setup) -> list[tuple[Tap, list[int]]]:
-    """Return, for each grid, a tap that has it and its sites, which number positions alike."""
+    """Return, for each grid, a tap that has it and its sites, which number positions alike.
+
+    A tap is a place in the model that is read, and its grid is the shape of an input's positions
+    there. The sites are indices in the profile's order.
+    """
     taps = [setup.reader.taps[tap] for tap in setup.layout.describing_taps]
     by_grid = defaultdict(list)
     for site, tap in enumerate(taps):
@@ -111,7 +134,8 @@ def _descriptions(
 ) -> list[list[str]]:
     """Return, for each of some ``sites`` on the grid of ``tap``, its concepts' descriptions.
 
-    The observations in ``background`` stand for the corpus.
+    ``background`` are the indices of the observations that stand for the corpus, and ``setup``
+    finds the text and labels around an observation. A concept that cannot be described gets "".
     """
     firsts = np.cumsum([0, *(len(site.listed.spread) for site in sites)])
     neurons = np.concatenate(
@@ -136,7 +160,13 @@ def _distinct_members(site: SiteConcepts) -> np.ndarray:
 def _show_examples(
     examples: list[np.ndarray], tap: Tap, setup: Setup, findings: Findings
 ) -> list[np.ndarray]:
-    """Tell ``findings`` to show arrays of ``examples``, and return their numbers in the profile."""
+    """Tell ``findings`` to show arrays of ``examples``, and return their numbers in the profile.
+
+    Each array has indices of observations on the grid of ``tap``, with -1 for none, and the result
+    has an array of the same shape for each. ``findings`` changes in place. Where ``setup`` reads
+    every position of an image, the examples get new numbers beyond the plan's; elsewhere they keep
+    theirs.
+    """
     if not setup.reader.reads_everywhere:
         findings.shown += examples
         return [observations.astype(np.int32) for observations in examples]
@@ -150,5 +180,9 @@ def _show_examples(
 
 
 def _places_among(observations: np.ndarray, needed: np.ndarray, first: int = 0) -> np.ndarray:
-    """Return each observation's place in the ascending ``needed``, from ``first``; -1 stays."""
+    """Return each observation's place in the ascending ``needed``, from ``first``; -1 stays.
+
+    ``needed`` has every one of ``observations`` but -1. The result has their shape, and holds
+    indices into ``needed``, plus ``first``.
+    """
     return np.where(observations < 0, -1, first + needed.searchsorted(observations))

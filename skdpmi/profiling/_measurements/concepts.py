@@ -33,7 +33,11 @@ class ConceptMeasurement(Measurement[LayerPart]):
     is_optional = True
 
     def __init__(self, setup: Setup) -> None:
-        """Make a fitter for each grid of positions, which all layers on that grid share."""
+        """Make a fitter for each grid of positions, which all layers on that grid share.
+
+        ``setup`` has the run's sites and passages, and the ``concept_scorer`` whose parameters
+        apply.
+        """
         self.recipe = recipe_of(setup.concept_scorer)
         self.sites_of_tap = setup.layout.described_sites()
         self.has_two_ends = list(setup.takes_both_signs)
@@ -69,11 +73,18 @@ class ConceptMeasurement(Measurement[LayerPart]):
         }
 
     def leading_observations(self) -> set[int]:
-        """Return the first observation of each piece that an embedding is fitted on."""
+        """Return the first observation of each piece that an embedding is fitted on.
+
+        They are indices in the plan. Those pieces of the corpus must run before all others.
+        """
         return self.leading
 
     def add_layer(self, earlier: LayerPart | None, batch: LayerBatch) -> LayerPart:
-        """Return one layer's part after one more step."""
+        """Return one layer's part after one more step.
+
+        ``earlier`` is what the fitter has gathered of the layer so far, or None. ``batch`` has the
+        step's inputs of the layer as ``units``, and its sites' activations as ``values``.
+        """
         sites = {}
         for site, values in zip(self.sites_of_tap[batch.tap], batch.values):
             sites[site] = SiteValues(values, self.has_two_ends[site])
@@ -82,7 +93,11 @@ class ConceptMeasurement(Measurement[LayerPart]):
         return self.fitters[batch.tap].update(part, fed)
 
     def settle(self, parts: dict[int, LayerPart], n_jobs: int | None) -> dict[int, LayerPart]:
-        """Return the parts with their embeddings and thresholds, which workers then start from."""
+        """Return the parts with their embeddings and thresholds, which workers then start from.
+
+        ``parts`` has, by the index of each layer's tap, what was gathered from the leading pieces,
+        and so has the result. ``n_jobs`` is the number of threads.
+        """
         tasks = [delayed(self.fitters[tap].settle)(part) for tap, part in parts.items()]
         with threadpool_limits(1, "blas"):  # so that the rounding does not depend on n_jobs
             settled = dict(zip(parts, threads(n_jobs)(tasks)))
@@ -90,7 +105,11 @@ class ConceptMeasurement(Measurement[LayerPart]):
         return settled
 
     def finish(self, run: Finished) -> Findings:
-        """Return the verdicts' columns, the concepts with their examples, and the embeddings."""
+        """Return the verdicts' columns, the concepts with their examples, and the embeddings.
+
+        ``run`` gives each layer's part once every step has run. The result also has the manifest's
+        entry "concepts".
+        """
         by_site: dict[int, SiteConcepts] = {}
         for of_layer in run.map(partial(self._sites_of_layer, run), list(self.sites_of_tap)):
             by_site |= of_layer
@@ -114,14 +133,22 @@ class ConceptMeasurement(Measurement[LayerPart]):
         return findings
 
     def _sites_of_layer(self, run: Finished, tap: int) -> dict[int, SiteConcepts]:
-        """Return, by site, what is kept of the neurons whose inputs this ``tap`` describes."""
+        """Return, by site, what is kept of the neurons whose inputs this ``tap`` describes.
+
+        ``tap`` and the sites are indices, and ``run`` has what was gathered of that layer. A site
+        has its columns of scores, its concepts with their examples, and what places a new input.
+        """
         layer = self.fitters[tap].finish(run.part(ConceptMeasurement, tap))
         n_ends = 2 if any(self.has_two_ends) else 1
         return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}
 
 
 def _pieces_of(passages: Passages, setup: Setup) -> np.ndarray:
-    """Return, for each passage, the first observation of the piece that it lies in."""
+    """Return, for each passage, the first observation of the piece that it lies in.
+
+    A piece is an image, a row or a stretch of one text. The result, (n_passages,), has indices
+    in the plan of ``setup``.
+    """
     starts = setup.plan.starts
     if setup.reader.reads_everywhere:  # each image is one passage
         return starts

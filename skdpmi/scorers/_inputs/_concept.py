@@ -126,6 +126,12 @@ class ConceptScorer(ComparingScorer):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
+        """Store the parameters, which the class documents.
+
+        ``top_k`` limits the inputs of a peak, ``n_components`` the embedding's dimensions, and a
+        concept must be found in ``min_documents``. A neuron fires above ``activity_threshold``, and
+        ``ends`` says whether its lowest values are judged too.
+        """
         super().__init__(n_jobs=n_jobs, verbose=verbose)
         self.top_k = top_k
         self.n_components = n_components
@@ -188,7 +194,13 @@ class ConceptScorer(ComparingScorer):
     def _fit_layers(
         self, fitter: ConceptFitter, frame: Matrix, units: Array | Sparse, observations: Arranged
     ) -> None:
-        """Embed the input of each layer that an extractor's ``frame`` brings, or else ``units``."""
+        """Embed the input of each layer that an extractor's ``frame`` brings, or else ``units``.
+
+        ``units`` has the shape (n_units, n_observations). ``observations`` has the order of the
+        columns by passage, and what an extractor's frame brought, and ``fitter`` is made for those
+        passages. The layers are stored on the scorer, with the one that describes each site and
+        block.
+        """
         self._layer_of_site: dict[str, int] = {}
         self._layer_of_block: dict[int, int] = {}
         self._first_layer = 0
@@ -299,7 +311,12 @@ class ConceptScorer(ComparingScorer):
         return pd.DataFrame(table, neurons.labels[rows])
 
     def _peak_columns(self, X: Matrix, neurons: Neurons) -> Columns:
-        """Return the ``neurons``' scores and verdicts, without the work of reading their range."""
+        """Return the ``neurons``' scores and verdicts, without the work of reading their range.
+
+        ``neurons`` is the checked form of ``X``, which has a row for each. The result has
+        ``polysemanticity``, ``verdict`` and ``confidence``, each (n_neurons,). Both numbers are NaN
+        for a rare neuron.
+        """
         blocks = _blocks_of(self._judge(X, neurons, has_range=False))
         return concatenate(ends.verdict_columns() for ends in blocks)
 
@@ -308,7 +325,13 @@ class ConceptScorer(ComparingScorer):
         return self._peak_columns(X, self._check_observations(X))["verdict"] == RARE
 
     def _judge(self, X: Matrix, neurons: Neurons, *, has_range: bool) -> list[LayerConcepts]:
-        """Return the concepts of each run of neighbouring ``neurons`` that share a layer."""
+        """Return the concepts of each run of neighbouring ``neurons`` that share a layer.
+
+        ``neurons`` is the checked form of ``X``, whose note may name their sites. A run has its
+        judged peaks as ``sites``, in blocks that go by their first row, and its layer's random
+        directions as ``by_chance``. Only with ``has_range`` are the concepts of all strong inputs
+        found, as ``listed``.
+        """
         layer_of_row = self._layers_of(X, neurons.labels)
         two_ends = has_two_ends(self.ends, X, neurons.labels, self._two_ends)
         title = self._name if self.verbose else None
@@ -328,7 +351,12 @@ class ConceptScorer(ComparingScorer):
         return found
 
     def _layers_of(self, X: Matrix, labels: pd.Index) -> np.ndarray:
-        """Return, for each neuron's label, the index of the fitted layer that describes it."""
+        """Return, for each neuron's label, the index of the fitted layer that describes it.
+
+        ``X`` is the frame that ``labels`` come from, whose note may name further sites of those
+        layers. The result has the shape (n_neurons,). Of several layers, a neuron in none is
+        refused.
+        """
         if len(self._layers) == 1:
             return np.zeros(len(labels), int)
         layer_of_site = dict(self._layer_of_site)
@@ -351,7 +379,11 @@ def _blocks_of(layers: list[LayerConcepts]) -> list[Ends]:
 
 
 def recipe_of(scorer: ConceptScorer) -> Recipe:
-    """Return a scorer's parameters, once they have been checked."""
+    """Return a scorer's parameters, once they have been checked.
+
+    They keep their names, but for ``seed``, which is an integer drawn from ``random_state``.
+    ``ends`` is checked, and not returned.
+    """
     check_integer("top_k", scorer.top_k, 10, MAX_TOP_K)
     check_integer("n_components", scorer.n_components, 1, MAX_UNITS)
     check_integer("min_documents", scorer.min_documents, 2)

@@ -20,10 +20,15 @@ def inputs_table(
     surroundings: Surroundings | None,
     background: np.ndarray,
 ) -> Columns:
-    """Return the table's columns for blocks of neurons, with each neuron's ``row``.
+    """Return, by name, the columns of a table of each neuron's peak and its concepts' examples.
 
-    An ``input`` is one of the fitter's observations. Descriptions need their ``surroundings``, and
-    those of them that stand for the corpus, which are the ``background``.
+    ``blocks`` has the judged peaks of consecutive blocks of neurons, and ``listed`` all concepts of
+    each block. ``surroundings`` has the text around every observation, or is None to leave out the
+    ``description``. ``background`` are the indices of the observations that stand for the corpus.
+
+    An entry has its neuron's ``row`` among all blocks, the ``input`` as an index of the fitter's
+    observations, its ``activation``, ``weight`` and ``end``, and its ``concept`` or -1, with that
+    concept's ``peak``, ``range_share`` and ``precision``.
     """
     by_block = []
     first_row = 0
@@ -52,7 +57,12 @@ def inputs_table(
 
 
 def _peak_inputs(ends: Ends, concepts: Listed) -> pd.DataFrame:
-    """Return a row for each input of the peak of each end of some neurons."""
+    """Return a row for each input of the peak of each end of some neurons.
+
+    ``ends`` has their peaks, and ``concepts`` the concept of each input there. The columns are the
+    neuron's index as ``row``, the observation's as ``input``, its ``activation``, a ``weight`` that
+    adds up to 1 over a peak, the name of the ``end``, and the ``concept`` within the neuron, or -1.
+    """
     is_input = ends.observations >= 0
     rows, sides, _ = np.nonzero(is_input)
     columns = {
@@ -67,7 +77,11 @@ def _peak_inputs(ends: Ends, concepts: Listed) -> pd.DataFrame:
 
 
 def _examples(concepts: Listed) -> pd.DataFrame:
-    """Return a row for each example of each concept, with the columns of ``_peak_inputs``."""
+    """Return a row for each example of each concept, with the columns of ``_peak_inputs``.
+
+    Those are the neuron's index as ``row``, the observation's as ``input``, its ``activation``, a
+    ``weight`` of 0, the name of the ``end``, and the number of the ``concept`` within the neuron.
+    """
     table, is_example = concepts.table, concepts.examples >= 0
     owners = np.nonzero(is_example)[0]
     columns = {

@@ -33,7 +33,9 @@ class EmbeddedLayer:
     def fit(cls, fitter: ConceptFitter, units: Array | Sparse, order: np.ndarray) -> Self:
         """Return the layer whose inputs are ``units``, of shape (n_units, n_columns).
 
-        ``order`` gives the column of each of the fitter's observations.
+        ``order`` has the index of the column for each of the fitter's observations. The result
+        holds the ``fitter``, and its state as ``gathered``, with the fitted embedding and every
+        input's code.
         """
         rows = dense(fold(units)).T
         in_basis = fitter.selection.in_basis
@@ -66,13 +68,20 @@ class EmbeddedLayer:
     ) -> LayerConcepts:
         """Return the concepts of the ``neurons`` at ``rows``, in blocks that go by their first row.
 
-        ``two_ends`` marks all neurons that have two. ``order`` gives their column for each of the
-        fitter's observations, and ``title`` is that of a progress bar. Without ``has_range``, only
-        the peaks are judged.
+        ``two_ends`` is a mask, over all of ``neurons``, of those whose lowest values count too.
+        ``order`` has the index of their column for each of the fitter's observations. ``title`` is
+        that of a progress bar, or None for no bar.
+
+        The result has each block's judged peaks in ``sites``, and all its concepts in ``listed``.
+        Without ``has_range``, only the peaks are judged, and ``listed`` is empty.
         """
 
         def take(block: slice) -> Block:
-            """Return the neurons at ``block``, which counts from the first of ``rows``."""
+            """Return the neurons at ``block``, which counts from the first of ``rows``.
+
+            The result has their ``first_row`` among all neurons, their ``values``,
+            (n_neurons, n_observations), and whether they have two ends.
+            """
             first = rows.start + block.start
             values = neurons.take(slice(first, rows.start + block.stop))
             return Block(first, values, bool(two_ends[first]))
@@ -93,7 +102,11 @@ def runs_of(values: np.ndarray) -> list[slice]:
 
 
 def _batches(fitter: ConceptFitter, is_chosen: np.ndarray) -> list[np.ndarray]:
-    """Return the observations of the passages that a mask has chosen, in batches of whole ones."""
+    """Return the observations of the passages that a mask has chosen, in batches of whole ones.
+
+    ``is_chosen`` has an entry for each of the ``fitter``'s passages. A batch is an array of about
+    ``BATCH_OBSERVATIONS`` ascending indices of observations.
+    """
     sizes = fitter.selection.passages.sizes()
     observations = np.flatnonzero(is_chosen.repeat(sizes))
     starts = sizes[is_chosen].cumsum() - sizes[is_chosen]
@@ -103,7 +116,11 @@ def _batches(fitter: ConceptFitter, is_chosen: np.ndarray) -> list[np.ndarray]:
 
 
 def _blocks(two_ends: np.ndarray, n_observations: int, n_jobs: int | None) -> list[slice]:
-    """Return slices that cover some neurons, and never mix those with one end and with two."""
+    """Return slices that cover some neurons, and never mix those with one end and with two.
+
+    ``two_ends`` is a mask, (n_neurons,), of those with two. A slice is small enough to hold with
+    ``n_observations`` values for each neuron, and to give each of ``n_jobs`` workers a share.
+    """
     blocks = []
     for run in runs_of(two_ends):
         for rows in row_blocks((run.stop - run.start, n_observations), n_jobs):
@@ -112,7 +129,12 @@ def _blocks(two_ends: np.ndarray, n_observations: int, n_jobs: int | None) -> li
 
 
 def _gathered(fitter: ConceptFitter, order: np.ndarray, has_range: bool, block: Block) -> Gathered:
-    """Return the fitter's state for one block of neurons alone, on all observations."""
+    """Return the fitter's state for one block of neurons alone, on all observations.
+
+    ``block.values`` has a row for each neuron, and ``order`` has the index of its column for each
+    of the fitter's observations. The state has the candidates for the peaks, under the block's
+    first row as its site. With ``has_range``, it also records where each neuron is strong.
+    """
     by_column = dense(block.values).T
     selection, gathered = fitter.selection, Gathered()
     for in_stage in (selection.is_leading, ~selection.is_leading):

@@ -86,6 +86,11 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         sparse_output: bool = False,
         n_jobs: int | None = None,
     ) -> None:
+        """Store the parameters, which the class documents.
+
+        ``context`` chooses the columns that describe an input, and ``neurons`` those to split; None
+        is all. ``scorer`` says how concepts are found.
+        """
         self.context = context
         self.neurons = neurons
         self.scorer = scorer
@@ -147,7 +152,12 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         return self._adopt(splitting)
 
     def transform(self, X: Matrix) -> np.ndarray | Sparse:
-        """Return the parts of ``X``, of shape (n_inputs, n_parts)."""
+        """Return the parts of ``X``, of shape (n_inputs, n_parts).
+
+        ``X``, (n_inputs, n_units), has the columns seen in ``fit``. Each neuron that is split gives
+        a column for each concept, and then one for the rest. On each input, one of those has its
+        whole activation, and the others 0.
+        """
         check_is_fitted(self)
         values = self._checked(X, reset=False)
         if self.sparse_output:
@@ -158,7 +168,11 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         return parts
 
     def inverse_transform(self, X: Matrix) -> np.ndarray | Sparse:
-        """Add the parts up. The result has a column for each neuron that was split."""
+        """Add the parts up. The result has a column for each neuron that was split.
+
+        ``X``, (n_inputs, n_parts), has parts as :meth:`transform` gives them. The result,
+        (n_inputs, n_neurons), has those neurons' activations.
+        """
         check_is_fitted(self)
         parts = check_array(to_numpy(X) if is_tensor(X) else X, accept_sparse="csr")
         n_parts = len(self.parents_)
@@ -172,7 +186,11 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         return parts @ sums
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Return the parts' names."""
+        """Return the parts' names, such as ``x3/0`` and ``x3/rest``, of shape (n_parts,).
+
+        ``input_features`` names all columns seen in ``fit``, and must equal their labels if they
+        had any. By default those labels are used, or else ``x0``, ``x1`` and so on.
+        """
         check_is_fitted(self)
         if input_features is None:
             return self.parts_.index.to_numpy(object)
@@ -212,7 +230,10 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
         return splitter._adopt(splitting)
 
     def _adopt(self, splitting: Splitting) -> Self:
-        """Set the fitted attributes from ``splitting``, and return this splitter."""
+        """Set the fitted attributes from ``splitting``, and return this splitter.
+
+        ``splitting`` is all that a splitter learns: which columns are split, and their concepts.
+        """
         self._splitting = splitting
         self.n_features_in_ = splitting.n_columns
         if splitting.columns is not None:
@@ -242,7 +263,11 @@ class NeuronSplitter(TransformerMixin, BaseEstimator):
 
 
 def splitter_from(splitting: Splitting, scorer: ConceptScorer) -> NeuronSplitter:
-    """Return a fitted splitter whose concepts were found elsewhere, with this ``scorer``."""
+    """Return a fitted splitter whose concepts were found elsewhere, with this ``scorer``.
+
+    ``splitting`` says which columns are split, and has their concepts. The scorer is only stored as
+    the splitter's parameter, and is not run.
+    """
     splitter = NeuronSplitter(
         context=splitting.context_columns(), neurons=splitting.neuron_columns(), scorer=scorer
     )
@@ -250,6 +275,11 @@ def splitter_from(splitting: Splitting, scorer: ConceptScorer) -> NeuronSplitter
 
 
 def splitting_of(splitter: NeuronSplitter) -> Splitting:
-    """Return all that a fitted ``splitter`` has learned."""
+    """Return all that a fitted ``splitter`` has learned.
+
+    That is its ``splits``, which hold the neurons' concepts and how to find them in new inputs, the
+    labels of the ``columns`` that it was fitted on, and any ``sites`` and ``weights`` of their
+    model.
+    """
     check_is_fitted(splitter)
     return splitter._splitting

@@ -34,7 +34,11 @@ def write(splitting: Splitting, parameters: dict[str, Json], path: Path) -> None
 
 
 def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
-    """Return what the splitter in the file ``path`` has learned, and its parameters."""
+    """Return what the splitter in the file ``path`` has learned, and its parameters.
+
+    The first has the neurons' concepts and the columns that they belong to. The second has the
+    constructor's parameters by name, with any ``scorer`` as a dict of its own.
+    """
     with path.open("rb") as file:
         try:
             arrays = dict(np.load(file, allow_pickle=False))
@@ -62,7 +66,11 @@ def read(path: Path) -> tuple[Splitting, dict[str, Json]]:
 
 
 def _migrated(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return one split's arrays as today's. In format 1, all concepts are of the peak."""
+    """Return one split's arrays as today's. In format 1, all concepts are of the peak.
+
+    ``arrays`` has them by name, as a file of any version holds them. Those of format 1 get the
+    fields of the range, with no cells and with NaN for what was not measured.
+    """
     if "cells" in arrays:
         return arrays
     n_concepts, n_dimensions = arrays["centres"].shape

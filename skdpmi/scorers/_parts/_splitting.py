@@ -34,7 +34,13 @@ class Splitting:
         return np.concatenate([split.neurons for split in self.splits]).tolist()
 
     def parts_table(self) -> pd.DataFrame:
-        """Return ``NeuronSplitter.parts_``, with each neuron's position in a column ``parent``."""
+        """Return ``NeuronSplitter.parts_``, with each neuron's position in a column ``parent``.
+
+        It has a row for each concept of each neuron and then one for its rest, under the part's
+        name. The columns are the ``neuron``'s label, the ``concept``, which is -1 for the rest, and
+        a concept's ``end``, ``peak``, ``share``, ``range_share``, ``precision`` and
+        ``n_documents``. ``parent`` is the index of the neuron's column in the matrix.
+        """
         parts = pd.concat([_parts_table(split) for split in self.splits], ignore_index=True)
         labels = column_labels(self.columns, self.n_columns)
         parts.insert(0, NEURON, labels[parts["parent"]])
@@ -55,7 +61,11 @@ def part_names(neurons: np.ndarray | pd.Series, concepts: pd.Series) -> np.ndarr
 
 
 def parts_of(splitting: Splitting, values: np.ndarray | Sparse) -> Sparse:
-    """Return the parts of ``values`` (n_inputs, n_columns), as a sparse (n_inputs, n_parts)."""
+    """Return the parts of ``values`` (n_inputs, n_columns), as a sparse (n_inputs, n_parts).
+
+    ``splitting`` says which columns are neurons to split, and has their concepts. Each gives a part
+    for each concept and then one for the rest, of which one has its whole activation on an input.
+    """
     blocks = []
     for rows in gen_batches(values.shape[0], ROWS_AT_ONCE):
         block = dense(values[rows])
@@ -64,7 +74,12 @@ def parts_of(splitting: Splitting, values: np.ndarray | Sparse) -> Sparse:
 
 
 def _parts_table(split: Split) -> pd.DataFrame:
-    """Return a row for each concept of each neuron and then its rest, with its ``parent``."""
+    """Return a row for each concept of each neuron and then its rest, with its ``parent``.
+
+    The index is the neuron's position within ``split``, and ``parent`` its column in the matrix.
+    ``concept`` is -1 for the rest, which has no ``end``, ``peak``, ``share``, ``range_share``,
+    ``precision`` or ``n_documents``.
+    """
     neurons = pd.RangeIndex(len(split.neurons))
     concepts = split.concepts.to_frame(neurons).drop(columns=["cohesion", "floor", "n_cells"])
     rests = pd.DataFrame({"concept": -1}, neurons)
@@ -75,7 +90,12 @@ def _parts_table(split: Split) -> pd.DataFrame:
 
 
 def _split_block(split: Split, block: np.ndarray) -> Sparse:
-    """Return one split's parts of a dense ``block`` of inputs, as a sparse (n_inputs, n_parts)."""
+    """Return one split's parts of a dense ``block`` of inputs, as a sparse (n_inputs, n_parts).
+
+    ``block``, (n_inputs, n_columns), has all columns of the matrix, of which ``split`` names its
+    neurons and those that describe an input. A neuron's activation goes to the part of the input's
+    concept, or else to its last part, the rest.
+    """
     values = np.ascontiguousarray(block[:, split.neurons])
     assigned = split.assign(block[:, split.context], values)
 
