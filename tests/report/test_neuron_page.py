@@ -34,7 +34,7 @@ def test_a_neurons_page_agrees_with_python(
     score = f"{scores['polysemanticity']:.2f} ± {1.96 * scores['polysemanticity_error']:.2f}"
     expect(page.locator("#score")).to_contain_text(score)
     assert score in str(show_neuron(wordy_profile, neuron))
-    expect(page.locator(".peak .concept")).to_have_count(concepts["peak"].sum())
+    expect(page.locator(".peak .concept")).to_have_count(len(concepts.query("peak")))
     card, second = page.locator(".concept").nth(1), concepts.loc[1]
     expect(card).to_contain_text(
         f"{second['share']:.0%} of its strongest inputs, in {second['n_documents']}"
@@ -105,10 +105,15 @@ def test_every_concept_has_the_examples_that_python_gives(
         np.testing.assert_allclose(values, expected["activation"], atol=tolerance)
 
 
-def test_a_diffuse_neuron_shows_its_concepts(page, open_report, wordy_report, wordy_profile):
-    diffuse = wordy_profile.scores.query("verdict == 'diffuse'").index
-    neuron = diffuse.intersection(wordy_profile.concepts()["neuron"])[0]
-    open_report(wordy_report, f"#{neuron}")
+def test_a_diffuse_neuron_shows_its_concepts(page, open_report, tiny_profile):
+    diffuse = tiny_profile.scores.query("verdict == 'diffuse'").index
+    neuron = diffuse.intersection(tiny_profile.concepts()["neuron"])[0]
+    largest = tiny_profile.concepts(neuron).nlargest(1, "range_share").iloc[0]
+    open_report(tiny_profile, f"#?q={neuron}")
+    row = page.locator("#neurons tbody tr")
+    expect(row.locator(".tag")).to_have_text([largest["description"]])
+    expect(row).to_contain_text(f"{largest['range_share']:.0%} of strong inputs")
+    row.locator("a").first.click()
     expect(page.locator("#judgement")).to_contain_text("enough of its strongest inputs")
     expect(page.locator(".range .concept mark").first).to_be_visible()
     expect(page.locator(".range")).not_to_contain_text("No concept")

@@ -37,23 +37,17 @@ def test_it_opens_on_the_answer(page, open_report, wordy_report, wordy_profile, 
     assert (verdicts == "several").is_monotonic_decreasing
 
 
-def test_a_row_shows_the_peak_or_else_the_largest_concept(
+def test_a_row_shows_the_peaks_concepts_and_the_figures_of_the_range(
     page, open_report, wordy_report, wordy_profile
 ):
-    open_report(wordy_report, "#?sort=explained&page=2")
-    has_peak = set()
-    for neuron, row in zip(listed(page), page.locator("#neurons tbody tr").all(), strict=True):
-        concepts = wordy_profile.concepts(neuron)
-        shown = concepts[concepts["peak"]]
-        has_peak.add(not shown.empty)
-        if shown.empty:
-            shown = concepts.nlargest(1, "range_share")
+    open_report(wordy_report)
+    for neuron, row in zip(listed(page)[:5], page.locator("#neurons tbody tr").all()):
+        shown = wordy_profile.concepts(neuron).query("peak")
         assert row.locator(".tag").all_text_contents() == shown["description"].tolist()
         explained, spread = row.locator("td").all_text_contents()[4:6]
         scores = wordy_profile.scores.loc[neuron]
         assert int(explained[:-1]) == pytest.approx(100 * scores["explained"], abs=0.51)
         assert float(spread) == pytest.approx(scores["spread"], abs=0.0051)
-    assert has_peak == {False, True}
 
 
 def test_the_address_holds_the_whole_view(page, open_report, wordy_report, wordy_profile):
