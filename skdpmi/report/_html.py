@@ -12,7 +12,7 @@ from ._packs import Packs
 from ._page import N_CLEAREST, render
 from ._text_view import describe
 
-# A report holds at most this many neurons, which make a file of about 40 MB.
+# A report holds at most this many neurons, which make a file of about 65 MB.
 MAX_FILE_NEURONS = 50_000
 # One neuron's page also holds this many neurons for each concept of its peak, to link to.
 N_ALIKE = 10
