@@ -25,6 +25,8 @@ class Catalogue:
     owners: np.ndarray  # (n_memberships,): the concept
     places: np.ndarray  # (n_memberships,): the example
     is_drawn: np.ndarray  # (n_memberships,): whether it is a random draw, and not of the peak
+    # (n_places,): whether it was drawn for any concept, be it an input of a peak too.
+    is_in_sample: np.ndarray
     sizes: np.ndarray  # (n_concepts,): each concept's number of examples
     n_drawn: np.ndarray  # (n_concepts,): how many of those are random draws
     n_inputs: np.ndarray  # (n_concepts,): about how many strong inputs it holds, or NaN
@@ -47,12 +49,16 @@ class Catalogue:
         n_at_end = np.where(table["end"] == "negative", n_strong[rows, 1], n_strong[rows, 0])
         # The page has the shares in 32 bits, and must come to the same numbers.
         range_shares = table["range_share"].to_numpy(np.float32)
+        draws = stored.range_observations
+        is_in_sample = np.zeros(len(evidence.excerpts.places), bool)
+        is_in_sample[evidence.excerpts.rows_of(draws[draws >= 0])] = True
         return cls(
             table=table,
             rows=rows,
             owners=members.owners,
             places=evidence.excerpts.rows_of(members.observations),
             is_drawn=members.is_drawn,
+            is_in_sample=is_in_sample,
             sizes=np.bincount(members.owners, minlength=len(table)),
             n_drawn=np.bincount(members.owners[members.is_drawn], minlength=len(table)),
             n_inputs=range_shares * n_at_end,

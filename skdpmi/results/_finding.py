@@ -125,9 +125,8 @@ def _n_matching(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -
     """
     is_example = np.zeros(len(is_hit), bool)
     is_example[catalogue.places] = True
-    is_drawn = np.zeros(len(is_hit), bool)
-    is_drawn[catalogue.places[catalogue.is_drawn]] = True
-    share = np.count_nonzero(is_hit & is_drawn) / max(np.count_nonzero(is_drawn), 1)
+    sampled_hits = is_hit[catalogue.is_in_sample]
+    share = np.count_nonzero(sampled_hits) / max(len(sampled_hits), 1)
     return max(share * n_observations, np.count_nonzero(is_hit & is_example))
 
 

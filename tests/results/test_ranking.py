@@ -20,7 +20,7 @@ def world():
     rng = np.random.default_rng(0)
     topics = rng.integers(100, size=N_INPUTS)
     directions = rng.normal(size=(100, 64))
-    directions[:N_GERMAN_TOPICS] = 0.4 * directions[:N_GERMAN_TOPICS] + rng.normal(size=64)
+    directions[:N_GERMAN_TOPICS] = 0.1 * directions[:N_GERMAN_TOPICS] + rng.normal(size=64)
     units = directions[topics] + 0.3 * rng.normal(size=(N_INPUTS, 64))
     heights = 1 + rng.random(N_INPUTS)
     neurons = [

@@ -185,16 +185,18 @@ function talliesOfNeuron(packs, row, isMatch) {
 /** Return about how many of all observations match, as `_n_matching` does. */
 function countMatching(packs, isMatch) {
   const isExample = new Uint8Array(isMatch.length);
-  const wasDrawn = new Uint8Array(isMatch.length);
   for (let row = 0; row < neurons.index.length; row++) {
-    visitMembers(packs, row, (_, place, isDrawn) => {
+    visitMembers(packs, row, (_, place) => {
       isExample[place] = 1;
-      if (isDrawn) wasDrawn[place] = 1;
     });
+  }
+  const isInSample = new Uint8Array(isMatch.length);
+  for (const ranges of packs.ranges) {
+    for (const place of ranges.place) isInSample[place] = 1;
   }
   const countOf = (flags) => flags.reduce((total, flag) => total + flag, 0);
   const countMatchesIn = (flags) => countOf(flags.filter((_, place) => isMatch[place]));
-  const share = countMatchesIn(wasDrawn) / Math.max(countOf(wasDrawn), 1);
+  const share = countMatchesIn(isInSample) / Math.max(countOf(isInSample), 1);
   return Math.max(share * settings.nObservations, countMatchesIn(isExample));
 }
 
