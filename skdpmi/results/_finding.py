@@ -127,7 +127,7 @@ def _n_matching(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -
     is_example[catalogue.places] = True
     sampled_hits = is_hit[catalogue.is_in_sample]
     share = np.count_nonzero(sampled_hits) / max(len(sampled_hits), 1)
-    return max(share * n_observations, np.count_nonzero(is_hit & is_example))
+    return max(float(share * n_observations), int(np.count_nonzero(is_hit & is_example)))
 
 
 def by_likeness(

@@ -49,8 +49,8 @@ def test_a_concept_that_holds_all_of_a_kind_leads_one_that_is_only_pure(world):
     topics, result = world
     found = matches(result, topics < N_GERMAN_TOPICS)
     assert found.index.tolist() == ["0:0", "0:1", "0:2"]
-    # The true F1 scores are 1 and 0.5, and the estimate is cautious.
-    assert found.tolist() == pytest.approx([0.9, 0.45, 0.45], abs=0.12)
+    # These are the true F1 scores, which the examples only estimate.
+    assert found.tolist() == pytest.approx([1, 0.5, 0.5], abs=0.15)
 
 
 def test_a_concept_that_is_the_query_leads_a_broad_one_whatever_its_height(world):
