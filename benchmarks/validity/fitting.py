@@ -115,7 +115,7 @@ def _fit_verdicts(layers, fitted):
     for layer in layers:
         for trial in layer.trials:
             judge = replace(trial.judge, fitted=fitted)
-            compared = judge.compare(trial.strong.observations)
+            compared = judge.compare(trial.peaks.observations)
             groups = judge.groups(compared, SEVERAL)
             is_plain = are_plainly_several(
                 compared.chances.alike, groups, compared.documents, fitted

@@ -14,10 +14,10 @@ MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
 
 
 def scores(run, layer, corpus):
-    """Return a column for each peer. For text, they see our strong inputs in our embedding."""
+    """Return a column for each peer. For text, they see our peak inputs in our embedding."""
     trial = layer.trials[0]
-    observations = trial.strong.observations
-    # A unit with few strong inputs repeats its strongest, since SemanticLens needs equally many.
+    observations = trial.peaks.observations
+    # A unit with few peak inputs repeats its strongest, since SemanticLens needs equally many.
     observations = np.where(observations < 0, observations[:, :1], observations)
     vectors = trial.judge.compare(observations).vectors[:, :, 0]
     found = {"mean_cosine": 1 - (vectors @ vectors.mT).mean(axis=(1, 2))}

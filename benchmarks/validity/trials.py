@@ -13,8 +13,8 @@ from skdpmi import ConceptScorer
 from skdpmi.concepts import ConceptBatch, ConceptFitter, Gathered, Judge, Passages, SiteValues
 from skdpmi.concepts._embedding._embed import views_of
 from skdpmi.concepts._fitter import RANDOM_DIRECTIONS
+from skdpmi.concepts._peak._inputs import PeakInputs
 from skdpmi.concepts._peak._selection import FULL_IMAGES, FULL_TOKENS
-from skdpmi.concepts._peak._strong import StrongInputs
 from skdpmi.corpus import read_texts
 from skdpmi.extraction import open_source, places_of
 from skdpmi.scorers import recipe_of
@@ -37,16 +37,16 @@ class Trial:
 
     size: int | None  # in tokens or images; None for a half of the corpus
     judge: Judge
-    strong: StrongInputs
-    directions: StrongInputs
+    peaks: PeakInputs
+    directions: PeakInputs
 
     def judged(self, fitted):
         """Return the units' judgement under this fit."""
-        return replace(self.judge, fitted=fitted)(self.strong)
+        return replace(self.judge, fitted=fitted)(self.peaks)
 
     def only(self, is_kept):
         """Return the trial of the units that a mask keeps."""
-        return replace(self, strong=self.strong.take(is_kept))
+        return replace(self, peaks=self.peaks.take(is_kept))
 
 
 class Trials:
@@ -118,8 +118,8 @@ class Trials:
         return Trial(
             size=size,
             judge=fitter.judge(gathered),
-            strong=fitter.strong_inputs(gathered, SITE)[1],
-            directions=fitter.strong_inputs(gathered, RANDOM_DIRECTIONS)[1],
+            peaks=fitter.peak_inputs(gathered, SITE)[1],
+            directions=fitter.peak_inputs(gathered, RANDOM_DIRECTIONS)[1],
         )
 
 

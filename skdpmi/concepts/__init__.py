@@ -2,7 +2,7 @@
 
 ``ConceptFitter`` is the one way in. It leads a layer through these steps:
 
-1. ``_peak/_strong.py`` keeps each neuron's strongest inputs, which are its peak.
+1. ``_peak/_inputs.py`` keeps each neuron's strongest inputs, which are its peak.
 2. ``_embedding`` describes each of them by a vector.
 3. ``_peak/_pairs.py`` gives the chance that a reader puts two of them in one concept.
 4. ``_peak/_groups.py`` clusters those chances.

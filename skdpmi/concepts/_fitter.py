@@ -18,9 +18,9 @@ from ._fitted import Fitted, fitted_for
 from ._gathered import End, Gathered
 from ._listing import Listed, list_concepts
 from ._peak._ends import Ends
+from ._peak._inputs import Candidates, PeakInputs
 from ._peak._judge import Judge
 from ._peak._selection import Selection
-from ._peak._strong import Candidates, StrongInputs
 from ._range._firings import EarlyFirings, Firings
 from ._range._inputs import RangeInputs
 from ._records._passages import Passages
@@ -165,7 +165,7 @@ class ConceptFitter:
         """
         judge = self.judge(gathered)
         sites = list(dict.fromkeys(end.site for end in gathered.candidates))
-        tasks = [delayed(Ends.of)(self.strong_inputs(gathered, site), judge) for site in sites]
+        tasks = [delayed(Ends.of)(self.peak_inputs(gathered, site), judge) for site in sites]
         ends_by_site = dict(zip(sites, threads(n_jobs)(tasks)))
         by_chance = ends_by_site.pop(RANDOM_DIRECTIONS)
         if not gathered.firings:
@@ -213,7 +213,7 @@ class ConceptFitter:
             fullness=self.selection.fullness,
         )
 
-    def strong_inputs(self, gathered: Gathered, site: int) -> dict[int, StrongInputs]:
+    def peak_inputs(self, gathered: Gathered, site: int) -> dict[int, PeakInputs]:
         """Return the peaks of one site's neurons, by the sign of each end, which is 1 or -1.
 
         ``site`` is its number in the batches, or ``RANDOM_DIRECTIONS``. An end has the indices of
@@ -225,7 +225,7 @@ class ConceptFitter:
         by_sign = {}
         for end, candidates in gathered.candidates.items():
             if end.site == site:
-                by_sign[end.sign] = candidates.strong(self.selection, threshold)
+                by_sign[end.sign] = candidates.peaks(self.selection, threshold)
         return by_sign
 
     def _offered(

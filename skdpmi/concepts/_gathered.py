@@ -8,7 +8,7 @@ import numpy as np
 
 from .._utils import NumberedRows
 from ._embedding._embed import Embedding
-from ._peak._strong import Candidates
+from ._peak._inputs import Candidates
 from ._peak._top import Top
 from ._range._firings import EarlyFirings, Firings, firings_from_arrays
 from ._range._inputs import RangeInputs

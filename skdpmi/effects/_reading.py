@@ -10,7 +10,7 @@ import pandas as pd
 from .._utils import NEURON, Model
 from ..extraction import places_of
 from ..models import Tokenizer
-from ..results import CONCEPT_COLOURS, REST_COLOUR
+from ..results import colour_of
 from ._groups import NO_CONCEPT, Concepts, Known
 from ._observing import observe, open_one
 from ._targets import as_names
@@ -87,10 +87,7 @@ def _concept_name(concept: int) -> str:
 
 def _coloured(text: str, concept: int, *, shade: float, title: str) -> str:
     """Return HTML of ``text`` on a concept's colour, at a ``shade`` from 0 to 1, with a tooltip."""
-    if concept == NO_CONCEPT:
-        colour = REST_COLOUR
-    else:
-        colour = CONCEPT_COLOURS[concept % len(CONCEPT_COLOURS)]
+    colour = colour_of(concept)
     opacity = round(MAX_OPACITY * shade)
     return (
         f'<span style="background:{colour}{opacity:02x}" title="{title}">{html.escape(text)}</span>'

@@ -19,10 +19,10 @@ from ..results import (
     PEAK_WEIGHT,
     REST_COLOUR,
     Evidence,
+    colour_of,
     notes_of,
     summary_of,
 )
-from ._colours import colour_of
 from ._contents import NEGATIVE_END, UNKNOWN_PERCENT
 from ._examples import STRAY, UNSORTED
 from ._live import MAX_IMAGE_BYTES

@@ -19,9 +19,9 @@ from skdpmi.concepts import Embedding, Passages, Top, fitted_for, repeats
 from skdpmi.concepts._embedding._embed import views_of
 from skdpmi.concepts._linkage import average_linkage
 from skdpmi.concepts._peak._groups import groups_at
+from skdpmi.concepts._peak._inputs import Candidates
 from skdpmi.concepts._peak._judge import Judge
 from skdpmi.concepts._peak._selection import Selection
-from skdpmi.concepts._peak._strong import Candidates
 
 both_engines = pytest.mark.parametrize("convert", [np.asarray, torch.tensor])
 
@@ -47,7 +47,7 @@ def test_a_top_holds_the_largest_values_however_they_arrive(convert):
 
 @both_engines
 @pytest.mark.parametrize("sign", [1, -1])
-def test_strong_inputs_are_the_best_of_the_best_passages(convert, sign):
+def test_peak_inputs_are_the_best_of_the_best_passages(convert, sign):
     rng = np.random.default_rng(1)
     sizes = rng.integers(4, 7, 1500)
     passages = passages_of(sizes, range(0, sizes.sum(), 9))
@@ -56,13 +56,13 @@ def test_strong_inputs_are_the_best_of_the_best_passages(convert, sign):
     candidates = Candidates.empty(3, selection)
     for rows in np.split(np.arange(len(values)), passages.starts[[200, 900]])[::-1]:
         candidates = candidates.offered(convert(values[rows]), rows, selection, sign)
-    assert selection.n_strong == pytest.approx(0.03 * 1500, abs=2)
-    for column, found in zip(sign * values.T, candidates.strong(selection, 0).observations):
+    assert selection.peak_size == pytest.approx(0.03 * 1500, abs=2)
+    for column, found in zip(sign * values.T, candidates.peaks(selection, 0).observations):
         best = [
             max((row for row in range(start, stop) if row % 9), key=column.__getitem__)
             for start, stop in itertools.pairwise(passages.starts)
         ]
-        assert found.tolist() == sorted(best, key=lambda row: -column[row])[: selection.n_strong]
+        assert found.tolist() == sorted(best, key=lambda row: -column[row])[: selection.peak_size]
 
 
 def test_a_large_corpus_keeps_its_share_and_its_rare_firings():
@@ -71,7 +71,7 @@ def test_a_large_corpus_keeps_its_share_and_its_rare_firings():
     values[:, 1] = np.where(np.arange(n) % 4000, values[:, 1] / 100, 5)
     selection = Selection.of(passages_of(np.ones(n, int)), 200)
     candidates = Candidates.empty(2, selection).offered(values, np.arange(n), selection, 1)
-    common, rare = candidates.strong(selection, 0).observations
+    common, rare = candidates.peaks(selection, 0).observations
     assert len(common) == 200
     assert values[common, 0].min() == pytest.approx(0.97, abs=0.005)
     assert sorted(rare[rare >= 0]) == list(range(0, n, 4000))
@@ -123,7 +123,7 @@ def judged():
     documents = np.arange(4000) // 200  # each has two passages
     scorer = ConceptScorer().fit(world.units, documents=documents)
     X = world.neurons([1, 2]) + 1.3 * world.rng.random((1, 4000)) ** 9
-    strong = scorer.concepts(X)
+    strong = scorer.concepts(X).query("weight > 0")
     vectors, scale = (
         scorer.embeddings_[strong["input"]],
         scorer._layers[0].gathered.embedding.scales[0],

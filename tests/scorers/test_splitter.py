@@ -87,7 +87,7 @@ def test_a_saved_splitter_is_the_same_and_holds_no_pickle(splitter, tmp_path):
         splitter.save(path)
 
     arrays = dict(np.load(path, allow_pickle=False))
-    header = arrays["header"].tobytes().replace(b'"format_version": 1', b'"format_version": 9')
+    header = arrays["header"].tobytes().replace(b'"format_version": 2', b'"format_version": 9')
     np.savez(
         later := tmp_path / "later.npz", **arrays | {"header": np.frombuffer(header, np.uint8)}
     )

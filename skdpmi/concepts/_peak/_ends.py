@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..._utils import Columns
+from ._inputs import PeakInputs
 from ._judge import Judge, Judged
 from ._selection import MIN_INPUTS
-from ._strong import StrongInputs
 from ._verdict import RARE
 
 POSITIVE = "positive"
@@ -29,10 +29,10 @@ class Ends(NamedTuple):
     judged: Judged
 
     @classmethod
-    def of(cls, strong_by_sign: Mapping[int, StrongInputs], judge: Judge) -> Self:
+    def of(cls, peaks_by_sign: Mapping[int, PeakInputs], judge: Judge) -> Self:
         """Return some neurons with each end judged, and the main end first.
 
-        ``strong_by_sign`` has their peaks: those of the highest values at 1, and any of the lowest
+        ``peaks_by_sign`` has their peaks: those of the highest values at 1, and any of the lowest
         at -1. The main end is that whose tenth input reaches further, and a rare end comes last.
 
         The result has the ends' ``signs``, (n_neurons, n_ends), and their verdicts and concepts as
@@ -41,17 +41,17 @@ class Ends(NamedTuple):
         sign.
         """
         judged_by_end, observations_by_end, values_by_end, reach_by_end = [], [], [], []
-        for sign, strong in strong_by_sign.items():
-            judged = judge(strong)
-            tenth = strong.values[:, MIN_INPUTS - 1]
+        for sign, peaks in peaks_by_sign.items():
+            judged = judge(peaks)
+            tenth = peaks.values[:, MIN_INPUTS - 1]
             judged_by_end.append(judged)
-            observations_by_end.append(strong.observations)
-            values_by_end.append(sign * strong.values)
+            observations_by_end.append(peaks.observations)
+            values_by_end.append(sign * peaks.values)
             reach_by_end.append(np.where(judged.verdict == RARE, -np.inf, tenth))
 
         order = np.argsort(-np.column_stack(reach_by_end), axis=1, kind="stable")
         return cls(
-            signs=np.array(list(strong_by_sign))[order],
+            signs=np.array(list(peaks_by_sign))[order],
             observations=_in_order(observations_by_end, order),
             values=_in_order(values_by_end, order),
             judged=Judged._make(_in_order(field, order) for field in zip(*judged_by_end)),

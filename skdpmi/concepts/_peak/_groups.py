@@ -1,4 +1,4 @@
-"""Cluster each neuron's strong inputs by the chances of their pairs.
+"""Cluster each neuron's peak inputs by the chances of their pairs.
 
 ``groups`` and ``documents`` have the shape (n_neurons, n_inputs), and -1 is none in both.
 """
@@ -12,7 +12,7 @@ from ._pairs import pairs_among
 
 # A reader seldom names more among 20 examples.
 MAX_CONCEPTS = 6
-# A group holds at least this many of a neuron's strong inputs, and this share of them.
+# A group holds at least this many of a neuron's peak inputs, and this share of them.
 MIN_MEMBERS = 3
 MIN_SHARE = 0.1
 # An input's best partners count as at least this alike, so that noise is not blown up into groups.

@@ -10,9 +10,9 @@ from .._embedding._embed import Embedding
 from .._embedding._whitener import in_bytes, unit_rows
 from .._fitted import Fitted
 from ._groups import count_documents, count_groups, find_groups, memberships, renumber_by_size
+from ._inputs import PeakInputs
 from ._pairs import PairChances, pair_chances, score_with_error
 from ._selection import USUAL_INPUTS
-from ._strong import StrongInputs
 from ._verdict import (
     DIFFUSE,
     ONE,
@@ -49,7 +49,7 @@ class Judged(NamedTuple):
     polysemanticity: np.ndarray
     error: np.ndarray
     coverage: np.ndarray
-    members: np.ndarray  # (n_neurons, n_inputs): each strong input's concept, or -1
+    members: np.ndarray  # (n_neurons, n_inputs): each peak input's concept, or -1
     share: np.ndarray  # (n_neurons, MAX_CONCEPTS), largest first; 0 is no concept
     cohesion: np.ndarray  # likewise: the mean cosine of two members
     n_documents: np.ndarray  # likewise
@@ -79,23 +79,23 @@ class Judge:
 
     embedding: Embedding
     fitted: Fitted
-    observations: np.ndarray  # ascending; among them are all strong inputs
+    observations: np.ndarray  # ascending; among them are all peak inputs
     codes: np.ndarray  # theirs, of shape (n_observations, n_views, n_dimensions)
     documents: np.ndarray  # theirs
     min_documents: int
     fullness: float  # the sample's size as a share of the full one
 
-    def __call__(self, strong: StrongInputs) -> Judged:
-        """Return the judgement of the neurons that have these strong inputs.
+    def __call__(self, peaks: PeakInputs) -> Judged:
+        """Return the judgement of the neurons that have these peak inputs.
 
         Each has a ``verdict``, its ``confidence``, a ``polysemanticity`` with its ``error``, and
         the ``coverage`` of its inputs by groups. ``members``, (n_neurons, n_inputs), is each
         input's concept or -1. ``share``, ``cohesion``, ``n_documents``, ``floor`` and ``centres``
         have an entry for each neuron and concept, largest first.
         """
-        n_neurons, n_inputs = strong.observations.shape
+        n_neurons, n_inputs = peaks.observations.shape
         batches = gen_batches(n_neurons, max(1, INPUTS_AT_ONCE // n_inputs))
-        by_batch = [self._judge(strong.take(rows)) for rows in batches]
+        by_batch = [self._judge(peaks.take(rows)) for rows in batches]
         return Judged._make(np.concatenate(field) for field in zip(*by_batch))
 
     def compare(self, observations: np.ndarray) -> Compared:
@@ -159,22 +159,22 @@ class Judge:
             is_plain=are_plainly_several(alike, as_several, documents, self.fitted),
         )
 
-    def _judge(self, strong: StrongInputs) -> Judged:
+    def _judge(self, peaks: PeakInputs) -> Judged:
         """Return the judgement of a few neurons, whose matrices fit in the cache.
 
-        ``strong`` has their strong inputs. Each has a ``verdict``, its ``confidence``, a
+        ``peaks`` has their peak inputs. Each has a ``verdict``, its ``confidence``, a
         ``polysemanticity`` with its ``error``, and the ``coverage`` of its inputs by groups.
         ``members``, (n_neurons, n_inputs), is each input's concept or -1. ``share``, ``cohesion``,
         ``n_documents``, ``floor`` and ``centres`` have an entry for each neuron and concept,
         largest first.
         """
-        compared = self.compare(strong.observations)
+        compared = self.compare(peaks.observations)
         documents = compared.documents
         as_one, as_several = self.groups(compared, ONE), self.groups(compared, SEVERAL)
 
         decision = self.decision(compared, as_one, as_several)
         verdict = np.array(VERDICTS, object)[decision.choices]
-        is_rare = are_rare(strong, documents, verdict == DIFFUSE, self.min_documents)
+        is_rare = are_rare(peaks, documents, verdict == DIFFUSE, self.min_documents)
         verdict[is_rare] = RARE
         confidence = confidence_at(self.fullness, decision, self.fitted)
         score = score_with_error(compared.chances.together, documents)

@@ -1,4 +1,4 @@
-"""The chance that a reader puts two strong inputs in one concept.
+"""The chance that a reader puts two peak inputs in one concept.
 
 Every matrix of pairs has the shape (n_neurons, n_inputs, n_inputs). ``documents`` has the shape
 (n_neurons, n_inputs), and is -1 where a neuron has no input.

@@ -9,7 +9,7 @@ import numpy as np
 from .._records._passages import PASSAGE_LENGTH, Passages, among
 
 # This share of the passages gives a neuron the inputs of its peak, as in a reading.
-STRONG_SHARE = 0.03
+PEAK_SHARE = 0.03
 # A small corpus gives a peak this many inputs all the same, but no more than half its passages.
 USUAL_INPUTS = 32
 # With fewer inputs in its peak, a neuron is rare.
@@ -36,7 +36,7 @@ class Selection:
     passages: Passages
     order: np.ndarray  # (n_passages,): the passages, by their keys
     first_numbers: np.ndarray  # (n_passages,): the number of each one's first observation
-    n_strong: int  # the inputs of a neuron's peak, at most
+    peak_size: int  # the inputs of a neuron's peak, at most
     # (n_passages,): in a large corpus, the strongest of a random part stand for those of the whole.
     is_sampled: np.ndarray
     in_basis: np.ndarray  # (n_passages,): whether the embedding is fitted on it
@@ -49,7 +49,7 @@ class Selection:
     def of(cls, passages: Passages, top_k: int) -> Self:
         """Return the selection in which a neuron's peak has at most ``top_k`` inputs.
 
-        It has the random ``order`` of the ``passages``, and the size of a peak as ``n_strong``. Its
+        It has the random ``order`` of the ``passages``, and the ``peak_size``. Its
         masks, each (n_passages,), mark those that peaks are drawn from (``is_sampled``), that the
         embedding is fitted on (``in_basis``), that must come first (``is_leading``), and that the
         range is read on (``is_ranged``).
@@ -64,7 +64,7 @@ class Selection:
         n_observations = n_distinct.sum()
 
         # Short passages seldom hold an input of a peak, so they count for less.
-        n_wanted = STRONG_SHARE * float(n_observations) ** 2 / (n_distinct.astype(float) ** 2).sum()
+        n_wanted = PEAK_SHARE * float(n_observations) ** 2 / (n_distinct.astype(float) ** 2).sum()
         n_least = np.clip(n_passages // 2, MIN_INPUTS, USUAL_INPUTS)
         n_spaced_before = _sums_before(np.minimum(n_distinct, PASSAGE_LENGTH), order)
         in_basis = (n_spaced_before < N_BASIS) & (n_distinct > 0)
@@ -73,7 +73,7 @@ class Selection:
             passages=passages,
             order=order,
             first_numbers=_sums_before(passages.sizes(), order),
-            n_strong=int(min(top_k, max(round(n_wanted), n_least))),
+            peak_size=int(min(top_k, max(round(n_wanted), n_least))),
             is_sampled=_sums_before(n_distinct, order) < n_observations * top_k / n_wanted,
             in_basis=in_basis,
             is_leading=in_basis,

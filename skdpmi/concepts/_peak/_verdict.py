@@ -11,9 +11,9 @@ from scipy import special
 
 from .._fitted import Fitted
 from ._groups import count_documents, memberships
+from ._inputs import PeakInputs
 from ._pairs import pair_chances, pairs_among, regression
 from ._selection import MIN_INPUTS, USUAL_INPUTS
-from ._strong import StrongInputs
 
 ONE = "one"
 SEVERAL = "several"
@@ -30,7 +30,7 @@ N_EIGENVALUES = 3
 TIGHT = 0.4
 # if members of two groups have at most this many times the chance of random inputs,
 UNRELATED = 1.5
-# if the groups together cover this share of the strong inputs,
+# if the groups together cover this share of the peak inputs,
 COVERED = 0.7
 # and if those beside the largest hold this share.
 BESIDE = 0.15
@@ -147,7 +147,7 @@ def confidence_at(fullness: float | np.ndarray, decision: Decision, fitted: Fitt
     """Return the chance that a reading agrees with each verdict, of shape (n_neurons,).
 
     ``fullness`` is the sample's size as a share of the full one. A small sample takes weak inputs
-    for strong ones, so the log-odds fade towards those of a guess of that verdict. ``decision`` has
+    for a peak, so the log-odds fade towards those of a guess of that verdict. ``decision`` has
     each verdict's index and its chance at the full size, and ``fitted`` each verdict's rate of
     fading and its guess.
     """
@@ -159,17 +159,17 @@ def confidence_at(fullness: float | np.ndarray, decision: Decision, fitted: Fitt
 
 
 def are_rare(
-    strong: StrongInputs, documents: np.ndarray, is_diffuse: np.ndarray, min_documents: int
+    peaks: PeakInputs, documents: np.ndarray, is_diffuse: np.ndarray, min_documents: int
 ) -> np.ndarray:
     """Return a mask of the neurons that fire on too few inputs or documents for a verdict.
 
     ``documents``, (n_neurons, n_inputs), has the number of each input's document, or -1 where there
     is no input. A neuron needs at least ``min_documents``. One in the mask ``is_diffuse`` is also
-    rare if, in ``strong``, its strongest input towers over its tenth. Both masks have the shape
+    rare if, in ``peaks``, its strongest input towers over its tenth. Both masks have the shape
     (n_neurons,).
     """
     is_input = documents >= 0
     has_few_inputs = is_input.sum(axis=1) < MIN_INPUTS
     has_few_documents = count_documents(is_input[..., None], documents)[:, 0] < min_documents
-    has_only_outliers = is_diffuse & (strong.peak > TOWERING * strong.tenth)
+    has_only_outliers = is_diffuse & (peaks.peak > TOWERING * peaks.tenth)
     return has_few_inputs | has_few_documents | has_only_outliers

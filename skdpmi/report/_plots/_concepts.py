@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...results import VERDICT_COLOURS, Profile, evidence_of
-from .._colours import colour_of
+from ...results import VERDICT_COLOURS, Profile, colour_of, evidence_of
 from .._examples import STRAY, drawn_examples
 from .._text_view import printable
 from ._axes import jitter, labelled_axes

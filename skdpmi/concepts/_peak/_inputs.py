@@ -19,17 +19,17 @@ if TYPE_CHECKING:
 WEAK = 0.25
 
 
-class StrongInputs(NamedTuple):
-    """The strong inputs of one end of some neurons."""
+class PeakInputs(NamedTuple):
+    """The peak inputs of one end of some neurons."""
 
-    observations: np.ndarray  # (n_neurons, n_strong), strongest first; -1 is none
+    observations: np.ndarray  # (n_neurons, peak_size), strongest first; -1 is none
     values: np.ndarray  # likewise; at a negative end they are negated
     tenth: np.ndarray  # (n_neurons,): how far the tenth strongest lies above the resting value
     peak: np.ndarray  # (n_neurons,): likewise, the strongest
 
-    def take(self, rows: slice | np.ndarray) -> StrongInputs:
-        """Return the strong inputs of the neurons at ``rows``: a slice, indices or a mask."""
-        return StrongInputs._make(array[rows] for array in self)
+    def take(self, rows: slice | np.ndarray) -> PeakInputs:
+        """Return the peak inputs of the neurons at ``rows``: a slice, indices or a mask."""
+        return PeakInputs._make(array[rows] for array in self)
 
 
 class PassageMaxima(NamedTuple):
@@ -42,7 +42,7 @@ class PassageMaxima(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """The inputs that may turn out strong, for one end of some neurons, after some batches."""
+    """The inputs that may turn out peaks, for one end of some neurons, after some batches."""
 
     sampled: Top  # among the passages that ``Selection.is_sampled`` marks
     others: Top  # among the remaining passages, for neurons that seldom fire
@@ -52,11 +52,11 @@ class Candidates:
     def empty(cls, n_neurons: int, selection: Selection) -> Self:
         """Return the candidates of neurons that have seen nothing.
 
-        ``selection`` says how many strong inputs a neuron gets, and so how much room is needed.
+        ``selection`` says how many peak inputs a neuron gets, and so how much room is needed.
         """
-        n_others = 1 if selection.is_sampled.all() else min(USUAL_INPUTS, selection.n_strong)
+        n_others = 1 if selection.is_sampled.all() else min(USUAL_INPUTS, selection.peak_size)
         return cls(
-            sampled=Top.empty(n_neurons, selection.n_strong),
+            sampled=Top.empty(n_neurons, selection.peak_size),
             others=Top.empty(n_neurons, n_others),
             lowest=np.full(n_neurons, np.inf, np.float32),
         )
@@ -96,11 +96,11 @@ class Candidates:
         """
         return np.concatenate([self.sampled.numbers(), self.others.numbers()])
 
-    def strong(self, selection: Selection, threshold: float) -> StrongInputs:
+    def peaks(self, selection: Selection, threshold: float) -> PeakInputs:
         """Return the candidates that stand out, and lie above the activity ``threshold``.
 
         ``selection`` says how many a neuron gets, and turns their numbers into indices in the
-        corpus. Those are the result's ``observations``, (n_neurons, n_strong), strongest first,
+        corpus. Those are the result's ``observations``, (n_neurons, peak_size), strongest first,
         with their ``values``; none is -1 and minus infinity. ``peak`` and ``tenth``, each
         (n_neurons,), say how far the strongest and the tenth lie above the threshold, or above the
         neuron's least value if that is higher.
@@ -112,17 +112,17 @@ class Candidates:
         resting = np.maximum(threshold, self.lowest)
         heights = values - resting[:, None]
         tenth = np.sort(heights, axis=1)[:, -MIN_INPUTS]
-        is_strong = (heights > 0) & (heights >= WEAK * tenth[:, None])
+        is_in_peak = (heights > 0) & (heights >= WEAK * tenth[:, None])
 
         # The other passages only make up for what the sampled ones lack.
-        of_others = slice(selection.n_strong, None)
-        is_needed = np.cumsum(is_strong, axis=1) <= self.others.size
-        is_strong[:, of_others] &= is_needed[:, of_others]
+        of_others = slice(selection.peak_size, None)
+        is_needed = np.cumsum(is_in_peak, axis=1) <= self.others.size
+        is_in_peak[:, of_others] &= is_needed[:, of_others]
 
-        values = np.where(is_strong, values, -np.inf)
-        observations = selection.observations(np.where(is_strong, numbers, -1))
-        order = np.argsort(-values, axis=1, kind="stable")[:, : selection.n_strong]
-        return StrongInputs(
+        values = np.where(is_in_peak, values, -np.inf)
+        observations = selection.observations(np.where(is_in_peak, numbers, -1))
+        order = np.argsort(-values, axis=1, kind="stable")[:, : selection.peak_size]
+        return PeakInputs(
             observations=np.take_along_axis(observations, order, 1),
             values=np.take_along_axis(values, order, 1),
             tenth=tenth,
