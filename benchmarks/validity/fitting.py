@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import StandardScaler
@@ -163,7 +163,8 @@ def neurons_per_document(layers, fitted, n_documents):
     """Return a document's weight, from how far layers' shares move between two halves.
 
     Each half has ``n_documents``. The part of the moves that the neurons' own noise explains would
-    average out, so it is taken off.
+    average out, so it is taken off. What is left is small and noisy. It is raised by its standard
+    error, so that an unlucky estimate cannot make the intervals too narrow.
     """
     common, binomial = [], []
     for layer in layers:
@@ -174,4 +175,5 @@ def neurons_per_document(layers, fitted, n_documents):
                 common.append((changes.mean() ** 2 - changes.var(ddof=1) / len(changes)) / 2)
                 share = np.mean([before == verdict, after == verdict])
                 binomial.append(share * (1 - share) / n_documents)
-    return round(float(np.mean(binomial) / max(np.mean(common), 1e-9)), 2)
+    raised = max(np.mean(common), 0) + stats.sem(common)
+    return round(float(np.mean(binomial) / raised), 2)

@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from skdpmi import DPMIScorer, TextActivationExtractor
+from skdpmi.concepts import note_of
 from skdpmi.extraction._text import _sampling
 
 
@@ -193,4 +194,4 @@ def test_a_diverse_sample_takes_copies_last_and_a_frame_names_them(extractor, te
     extractor.set_params(max_observations=9 * 15, max_length=16, sampling="diverse")
     assert (extractor.origins(corpus)["source"].unique() < 100).sum() == 1
     frame = extractor.set_params(max_observations=None).transform(corpus[98:])
-    assert frame.attrs["skdpmi_observed"].passages.n_documents() == 9
+    assert note_of(frame).inputs.passages.n_documents() == 9
