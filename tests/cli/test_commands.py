@@ -222,9 +222,13 @@ def test_find_and_show_give_what_python_gives(run, wordy_gpt2, tokenizer, texts)
     printed = run("find a --where shelf=upper --limit 2 --out found.csv").out
     assert [line.split()[1] for line in printed.splitlines()[:2]] == expected["part"][:2].tolist()
     assert pd.read_csv("found.csv")["part"].tolist() == expected["part"].tolist()
+    new_columns = {"peak", "range_share", "precision"}
+    assert new_columns <= set(pd.read_csv("found.csv"))
     assert "No concept matches" in run("find a zebra").err
     assert "(shelf upper)" in run("show a 1:2").out
     shown = json.loads(run("show a 1:2 --json").out)
+    assert new_columns <= shown["concepts"][0].keys()
+    assert {"explained", "spread"} <= shown["scores"].keys()
     assert shown["scores"]["verdict"] == result.scores["verdict"].iloc[1]
     assert [concept["description"] for concept in shown["concepts"]] == result.concepts("1:2")[
         "description"
