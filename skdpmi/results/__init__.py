@@ -4,7 +4,7 @@
 """
 
 from ._catalogue import Catalogue, n_strong_inputs
-from ._colours import VERDICT_COLOURS, colour_of
+from ._colours import REST_COLOUR, VERDICT_COLOURS, colour_of
 from ._evidence import Evidence
 from ._finding import DOUBT, LEAST_LIKENESS, MATCH_DECIMALS, PEAK_WEIGHT, Found, by_likeness, find
 from ._folder._layout import CHECKPOINT, MANIFEST, REPORT, SCORES
