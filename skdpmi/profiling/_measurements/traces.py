@@ -1,11 +1,9 @@
 """For chosen neurons, the activation on every token of their examples' passages."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from ...extraction import Piece, Plan
+from ...extraction import Piece
 from ._base import Batch, Findings, Finished, Measurement, Setup
 from ._sample import Sample
 
@@ -49,7 +47,7 @@ class Traces(Measurement[Sample]):
         values = np.hstack([part.rows() for part in run.parts(Traces)])  # a column for each neuron
         rows = []
         for neuron in range(values.shape[1]):
-            for piece in _pieces_shown(neuron, run.findings.arrays, plan):
+            for piece in _pieces_shown(neuron, run.findings, run.setup):
                 rows.append((neuron, piece.observation, _trace(piece, values[:, neuron])))
         traces = pd.DataFrame(rows, columns=["row", "first", "activations"])
 
@@ -59,18 +57,21 @@ class Traces(Measurement[Sample]):
         return Findings(tables={"traces": traces, "traced_passages": passages})
 
 
-def _pieces_shown(neuron: int, arrays: Mapping[str, np.ndarray], plan: Plan) -> list[Piece]:
-    """Return the pieces that hold a neuron's examples, given its row and the profile's arrays.
+def _pieces_shown(neuron: int, findings: Findings, setup: Setup) -> list[Piece]:
+    """Return the pieces that hold the examples of the neuron in the profile's row ``neuron``.
 
-    ``neuron`` is that row. The arrays whose names end in ``_observations`` hold the examples, as
-    indices in ``plan``, padded with -1.
+    The arrays whose names end in ``_observations`` hold the examples, as indices in the plan,
+    padded with -1.
     """
+    plan = setup.plan
     examples = []
-    for name, observations in arrays.items():
-        if not name.endswith("_observations"):
-            continue
-        is_shared = observations.ndim == 1  # else it has a row for each neuron
-        examples.append(observations if is_shared else observations[neuron])
+    for name, observations in findings.arrays.items():
+        if name == "range_observations":  # it has a row for each concept
+            is_of_neuron = findings.tables["concepts"].index == setup.layout.labels[neuron]
+            examples.append(observations[is_of_neuron].ravel())
+        elif name.endswith("_observations"):
+            is_shared = observations.ndim == 1  # else it has a row for each neuron
+            examples.append(observations if is_shared else observations[neuron])
     shown = np.concatenate(examples)
     shown = shown[shown >= 0]
     piece_numbers = plan.starts.searchsorted(shown, side="right") - 1
