@@ -151,7 +151,7 @@ def _ranges(
 
     found: list[EndRange] = []
     for end in np.ndindex(ends.n_neurons, ends.n_ends):
-        firings = next(streams[ends.signs[end]])
+        firings = next(streams[int(ends.signs[end])])
         centres = judged.centres[end][: n_peak[end]].astype(np.float32)
         peak = Peak(unit_rows(centres), judged.floor[end][: n_peak[end]])
         of_end = end_range(inputs, _SILENT if is_rare[end] else firings, peak, judge.min_documents)

@@ -106,6 +106,14 @@ def test_every_concept_has_examples_that_the_splitter_puts_in_it(seen, scorer, s
     assert np.array_equal(examples["activation"], values[examples["input"], PLANTED])
 
 
+def test_a_long_run_in_one_passage_gets_its_share_of_the_draws():
+    groups = np.array([1, *[0] * 80, 2, 1, *[0] * 40])
+    drawn = _spread_over(groups, n_groups=2, n_drawn=6)
+    assert (groups[drawn[0]] == 0).all()
+    assert np.count_nonzero(drawn[0] <= 80) == 4
+    assert drawn[1].tolist() == [0, 82, -1, -1, -1, -1]
+
+
 def test_the_negative_end_has_a_range_of_its_own(seen):
     _, units, values = seen
     scorer = ConceptScorer(ends="both").fit(units.T, documents=DOCUMENTS)

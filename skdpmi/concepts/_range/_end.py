@@ -9,7 +9,7 @@ from ._firings import NeuronFirings
 from ._grouping import group_cells
 from ._inputs import RangeInputs
 
-# A concept's examples, which come from different documents as far as there are enough.
+# This many of a concept's strong inputs are drawn as its examples.
 N_EXAMPLES = 6
 # A description is proposed on this many of a concept's inputs, and tested on as many others.
 N_MEMBERS = 20
@@ -117,15 +117,25 @@ def _members(
     indices of observations in the corpus, padded with -1.
     """
     keys = np.where(concepts < 0, 2 * n_concepts, 2 * concepts + inputs.folds[places] % 2)
-    order = np.argsort(keys.astype(np.uint8), kind="stable")
-    counts = np.bincount(keys, minlength=2 * n_concepts + 1)[:-1, None]
-    starts = counts.cumsum(axis=0) - counts
-    steps = np.arange(N_MEMBERS)
-    ranks = steps * np.maximum(counts, N_MEMBERS) // N_MEMBERS
-    is_member = steps < counts
-    members = np.full(is_member.shape, -1)
-    members[is_member] = inputs.observations[places[order[(starts + ranks)[is_member]]]]
+    drawn = _spread_over(keys, 2 * n_concepts, N_MEMBERS)
+    members = np.append(inputs.observations[places], -1)[drawn]
     return members.reshape(n_concepts, 2, N_MEMBERS)
+
+
+def _spread_over(groups: np.ndarray, n_groups: int, n_drawn: int) -> np.ndarray:
+    """Return indices of (n_groups, n_drawn) into ``groups``, evenly spaced within each group.
+
+    ``groups`` has each input's group, or ``n_groups`` for none. A small group is padded with -1.
+    The passages come in a random order, so every input is as likely to be drawn as any other, and
+    a passage gives two only if it holds a large share of the group.
+    """
+    order = np.argsort(groups.astype(np.uint8), kind="stable")
+    counts = np.bincount(groups, minlength=n_groups + 1)[:-1, None]
+    starts = counts.cumsum(axis=0) - counts
+    steps = np.arange(n_drawn)
+    # The middle of each of n_drawn equal stretches.
+    ranks = (2 * steps + 1) * np.maximum(counts, n_drawn) // (2 * n_drawn)
+    return np.append(order, -1)[np.where(steps < counts, starts + ranks, -1)]
 
 
 def _examples(
@@ -137,23 +147,10 @@ def _examples(
     activations were kept, and ``concepts`` has the concept of each, or -1. The examples are indices
     of observations in the corpus, strongest first; none is -1, with a value of 0. Values are those
     of ``firings``, and so negated at a negative end.
-
-    The passages come in a random order, so a concept's first examples are a random draw from all
-    over it.
     """
-    documents = inputs.documents[firings.valued_places]
-    is_repeat = np.ones(len(concepts), bool)
-    is_repeat[np.unique(documents * (n_concepts + 1) + concepts, return_index=True)[1]] = False
-    order = np.lexsort((is_repeat, concepts))
-    order = order[concepts[order] >= 0]
-    ranks = np.arange(len(order)) - concepts[order].searchsorted(concepts[order])
-    drawn = order[ranks < N_EXAMPLES]
-    slots = concepts[drawn], ranks[ranks < N_EXAMPLES]
-
-    examples = np.full((n_concepts, N_EXAMPLES), -1)
-    values = np.zeros((n_concepts, N_EXAMPLES), np.float32)
-    examples[slots] = inputs.observations[firings.valued_places[drawn]]
-    values[slots] = firings.values[drawn]
+    drawn = _spread_over(np.where(concepts < 0, n_concepts, concepts), n_concepts, N_EXAMPLES)
+    examples = np.append(inputs.observations[firings.valued_places], -1)[drawn]
+    values = np.append(firings.values, np.float32(0))[drawn]
     strongest_first = np.argsort(np.where(examples < 0, np.inf, -values), axis=1, kind="stable")
     rows = np.arange(n_concepts)[:, None]
     return examples[rows, strongest_first], values[rows, strongest_first]
