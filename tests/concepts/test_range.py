@@ -12,6 +12,7 @@ from skdpmi.concepts import ConceptBatch, ConceptFitter, Gathered, Passages, Rec
 from skdpmi.concepts._gathered import End
 from skdpmi.concepts._peak import _selection
 from skdpmi.concepts._range._cells import fit_cells, nearest_cells
+from skdpmi.concepts._range._end import _spread_over
 
 N, N_TOPICS, WIDTH = 24_000, 100, 120
 DOCUMENTS = np.arange(N) // 40

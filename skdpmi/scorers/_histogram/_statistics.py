@@ -101,7 +101,7 @@ class _DitheredDip(HistogramScorer):
     def _score(self, values: np.ndarray) -> np.ndarray:
         """Return the scaled dip of each row of ``values``, as (n_neurons,)."""
         # All neurons get the same dither, so that none depends on its place in the matrix.
-        dither = np.random.default_rng(self.seed).random(values.shape[1]) - 0.5
+        dither = np.random.default_rng(self.seed).random(size=int(values.shape[1])) - 0.5
         return np.array([_dithered_dip(np.sort(row), dither) for row in values])
 
 
