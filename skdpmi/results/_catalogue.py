@@ -34,7 +34,13 @@ class Catalogue:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        """Return the catalogue of a profile, which must have concepts."""
+        """Return the catalogue of a profile, which must have concepts.
+
+        ``table`` has a row for each concept, and ``rows`` the row of its neuron in the scores. For
+        each membership of an example in a concept, ``owners`` has the concept's position in
+        ``table``, and ``places`` the example's row in ``evidence.excerpts.places``. ``sizes``
+        counts each concept's examples, and ``n_inputs`` estimates its strong inputs.
+        """
         stored = evidence.stored_concepts()
         rows = np.repeat(np.arange(len(evidence.neurons)), np.diff(stored.starts))
         table = stored.table.drop(columns=INTERNAL_COLUMNS).rename_axis(NEURON).reset_index()
@@ -67,9 +73,10 @@ class Catalogue:
 
 
 def n_strong_inputs(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-    """Return on about how many observations each end of the neurons in ``rows`` is strong.
+    """Return on about how many observations each end of some neurons is strong.
 
-    The result has whole numbers in the shape (n_rows, 2), with the positive end first.
+    ``rows`` are the neurons' positions in the profile's scores. The result has whole numbers in the
+    shape (n_rows, 2), with the positive end first.
     """
     sketch = evidence.mixtures.sketch[rows]
     threshold = evidence.stored_concepts().scorer["activity_threshold"]

@@ -20,7 +20,13 @@ USERS_STACK_LEVEL = 5
 
 
 def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
-    """Return a row for each neuron that two profiles share, as ``Profile.compare`` documents it."""
+    """Return a row for each neuron that two profiles share, as ``Profile.compare`` documents it.
+
+    The index has the neurons' labels. Beside ``layer``, each score has our value under its name,
+    theirs in ``_other``, and theirs minus ours in ``_change``. ``shared_strongest`` is the share of
+    our strongest inputs that are theirs too. If both have concepts, there are also the two verdicts
+    and ``beyond_noise``. Profiles that measured different things raise a ValueError.
+    """
     _check_comparable(ours, theirs)
     our_rows = np.flatnonzero(ours.neurons.index.isin(theirs.neurons.index))
     their_rows = theirs.neurons.index.get_indexer(ours.neurons.index[our_rows])
@@ -40,7 +46,10 @@ def compare(ours: Evidence, theirs: Evidence) -> pd.DataFrame:
 def changes_by_layer(table: pd.DataFrame, concepts: StoredConcepts | None) -> pd.DataFrame:
     """Return a row for each layer and measure, from the table that ``compare`` returned.
 
-    The measures are mean scores and the verdicts' shares. ``concepts`` are the first profile's.
+    The measures are mean scores and the verdicts' shares. The columns are ``layer``, ``measure``,
+    the first profile's ``value``, the ``other``, the ``change`` from the one to the other with its
+    95% interval from ``low`` to ``high``, and ``n_neurons``. ``concepts`` are the first profile's,
+    and widen the interval for the choice of documents. With None, the neurons count as independent.
     """
     pairs = {}
     for name in ("polysemanticity", "explained", "spread", "dpmi"):
@@ -65,8 +74,12 @@ def _mean_change(
 ) -> pd.DataFrame:
     """Return, by layer, the means of two columns, their change, its 95% interval, and the count.
 
-    ``pair`` has each neuron's measure in one profile and in the other. Each neuron is paired with
-    itself, so it counts only if it has both.
+    ``pair`` has each neuron's measure in one profile and in the other, and ``layers`` its layer.
+    Each neuron is paired with itself, so it counts only if it has both. ``concepts`` widen the
+    interval for the choice of documents. With None, the neurons count as independent.
+
+    The columns are ``value``, ``other``, ``change`` (the second minus the first), its ``low`` and
+    ``high``, and ``n_neurons``.
     """
     pair = pair.astype(float).set_axis(["value", "other"], axis=1)
     pair["change"] = pair["other"] - pair["value"]
@@ -84,13 +97,21 @@ def _mean_change(
 
 
 def _shared_share(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Return the share of each row of ``ours`` that is in that row of ``theirs``: (n_rows,)."""
+    """Return the share of each row of ``ours`` that is in that row of ``theirs``: (n_rows,).
+
+    Both have the numbers of each neuron's strongest observations: (n_rows, n_strongest).
+    """
     is_shared = (ours[:, :, None] == theirs[:, None, :]).any(axis=2)
     return is_shared.mean(axis=1)
 
 
 def _changes(first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Return each named column that two tables of scores have, with its _other and its _change."""
+    """Return each named column that two tables of scores have, with its _other and its _change.
+
+    ``first`` and ``second`` have a row for each of the same neurons. ``<name>`` is from the first,
+    ``<name>_other`` from the second, and ``<name>_change`` is the second minus the first. A name
+    that either lacks is left out.
+    """
     table = pd.DataFrame(index=first.index)
     for name in names:
         if name in first and name in second:
@@ -101,7 +122,13 @@ def _changes(first: pd.DataFrame, second: pd.DataFrame, names: list[str]) -> pd.
 
 
 def _concept_changes(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    """Return how the verdict and its score differ between two tables of the same neurons."""
+    """Return how the verdict and its score differ between two tables of the same neurons.
+
+    Each neuron has ``polysemanticity``, ``n_concepts``, ``explained`` and ``spread`` from
+    ``first``, each with ``_other`` from ``second`` and ``_change``, the second minus the first.
+    Then come ``verdict``, ``verdict_other``, the standard error ``polysemanticity_change_error``,
+    and ``beyond_noise``: whether that change is outside the 95% range of noise, at the same end.
+    """
     table = _changes(first, second, ["polysemanticity", "n_concepts", "explained", "spread"])
     table["verdict"] = first["verdict"]
     table["verdict_other"] = second["verdict"]
@@ -147,7 +174,10 @@ def _check_concepts(ours: StoredConcepts, theirs: StoredConcepts) -> None:
 
 
 def _check_runs(ours: Run, theirs: Run) -> None:
-    """Raise a ValueError unless two runs read the same observations, and fitted them alike."""
+    """Raise a ValueError unless two runs read the same observations, and fitted them alike.
+
+    Images that were preprocessed differently only give a warning.
+    """
     if ours.pooling != theirs.pooling:
         raise _difference("pooling", ours.pooling, theirs.pooling)
     if ours.observed != theirs.observed:
@@ -181,7 +211,10 @@ def _check_captures(ours: list[Site], theirs: list[Site]) -> None:
 
 
 def _check_encoders(ours: Run, theirs: Run) -> None:
-    """Raise a ValueError if two runs used two encoders at a site, which give the same labels."""
+    """Raise a ValueError if two runs used two encoders at a site, which give the same labels.
+
+    An encoder that is not known only gives a warning.
+    """
     if ours.encoded and not (ours.encoders and theirs.encoders):
         warnings.warn(
             "The encode function of one of these profiles is not known, so latents with one label "

@@ -19,7 +19,10 @@ TIED_COLUMNS = {
 
 
 def check_unedited(contents: Contents, manifest: Manifest, components: pd.DataFrame) -> None:
-    """Raise a ValueError unless a user's copies of the manifest and components are as stored."""
+    """Raise a ValueError unless a user's copies of the manifest and components are as stored.
+
+    ``contents`` is the profile as stored. ``manifest`` and ``components`` are the user's copies.
+    """
     stored = contents.manifest
     if manifest != stored:
         changed = sorted(stored.keys() ^ manifest.keys(), key=str)  # added or deleted
@@ -39,7 +42,8 @@ def with_scores(contents: Contents, scores: pd.DataFrame) -> Contents:
     """Return the contents with a user's table of scores: the same object, if nothing differs.
 
     Rows are matched by their labels, and columns by their names. The new columns are listed in the
-    manifest, and the changed cells in the table ``EDITED``.
+    manifest, and the changed cells in the table ``EDITED``. An edit that cannot be kept raises a
+    ValueError.
     """
     if scores.equals(contents.scores):
         return contents
@@ -121,7 +125,10 @@ def _are_same(first: pd.Series, second: pd.Series) -> pd.Series:
 
 
 def _check_new_values(name: str, values: pd.Series) -> None:
-    """Raise a ValueError unless the column ``name`` may take the values that a user has set."""
+    """Raise a ValueError unless the column ``name`` may take the values that a user has set.
+
+    ``name`` is a measured column of the scores, and ``values`` are only its changed cells.
+    """
     if name in TIED_COLUMNS:
         raise ValueError(
             f"The column {name!r} was edited, but it must agree with the profile's "

@@ -42,7 +42,12 @@ class Evidence:
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        """Return the typed view of a profile's contents."""
+        """Return the typed view of a profile's contents.
+
+        ``neurons`` is the table of scores. ``concepts``, ``promotions`` and ``traces`` are None if
+        they were not measured. ``added`` names the columns that the user made, and ``edited`` is a
+        mask of the cells that they changed.
+        """
         return cls(
             run=Run.read(contents.manifest),
             sites=[Site.read(recorded) for recorded in contents.manifest["sites"]],
@@ -62,11 +67,14 @@ class Evidence:
         return np.repeat(np.arange(len(self.sites)), [site.n_neurons for site in self.sites])
 
     def rows_of(self, site: int) -> slice:
-        """Return the rows of the neurons of the site with this index."""
+        """Return the slice of ``neurons`` that holds the site with this index into ``sites``."""
         return rows_of(self.sites, site)
 
     def row(self, neuron: str) -> int:
-        """Return the row of a neuron that is named by its label, or as ``<layer>:<index>``."""
+        """Return a neuron's position in the scores, from its label or from ``<layer>:<index>``.
+
+        A name that fits no neuron, or several, raises a ValueError.
+        """
         labels = self.neurons.index
         if isinstance(neuron, str) and neuron in labels:
             return labels.get_loc(neuron)
@@ -91,7 +99,10 @@ class Evidence:
         return names
 
     def short_names(self, rows: np.ndarray) -> pd.Series:
-        """Return ``<layer>:<index>`` for each row, or its label if its layer has several sites."""
+        """Return ``<layer>:<index>`` for each row, or its label if its layer has several sites.
+
+        ``rows`` are positions in the scores. The result is in their order, and is indexed from 0.
+        """
         n_sites_in_layer = Counter(site.layer for site in self.sites)
         site_prefixes = []
         for site in self.sites:
@@ -109,14 +120,15 @@ class Evidence:
         return column in self.neurons and column not in self.added
 
     def has_flag(self, flag: str) -> pd.Series:
-        """Return whether each neuron has a flag such as ``"dead"``, by its label."""
+        """Return a mask, indexed by the neurons' labels, of those with a flag like ``"dead"``."""
         return self.neurons["flags"].str.contains(flag)
 
     def scores_with_evidence(self) -> pd.DataFrame:
-        """Return ``neurons``, with NaN for a dead neuron's levels and a rare neuron's scores.
+        """Return a copy of the scores, with NaN for dead neurons' levels and rare ones' scores.
 
-        Those say nothing, so they belong in no mean. A neuron that the user has called rare still
-        has its numbers in ``neurons``.
+        The former are ``dpmi`` and ``n_components``, and the latter ``polysemanticity``,
+        ``explained`` and ``spread``. Those say nothing, so they belong in no mean. A neuron that
+        the user has called rare still has its numbers in ``neurons``.
         """
         scores = self.neurons.copy()
         is_dead = self.has_flag("dead")
@@ -128,7 +140,10 @@ class Evidence:
         return scores
 
     def clearest(self) -> np.ndarray:
-        """Return the rows of the neurons with several concepts, the most confident first."""
+        """Return the rows of the neurons with several concepts, the most confident first.
+
+        They are positions in the scores. There are none if the profile has no concepts.
+        """
         if self.concepts is None:
             return np.empty(0, int)
         rows = np.flatnonzero(self.neurons["verdict"] == SEVERAL)
@@ -145,7 +160,12 @@ class Evidence:
         return self.concepts
 
     def concepts_of(self, row: int) -> pd.DataFrame:
-        """Return a row for each of one neuron's concepts, as ``Profile.concepts`` documents it."""
+        """Return a row for each of one neuron's concepts, as ``Profile.concepts`` documents it.
+
+        ``row`` is the neuron's position in the scores, and the index is the concept's number. After
+        the stored columns come a list of the commonest ``tokens``, if the observations are tokens,
+        and for a role and each kept column a dict of its commonest values' shares.
+        """
         concepts = self.stored_concepts()
         table = concepts.of(row).drop(columns=INTERNAL_COLUMNS).set_index("concept")
         of_neuron = concepts.members(slice(row, row + 1))
@@ -158,7 +178,12 @@ class Evidence:
         return table
 
     def examples_of(self, row: int) -> Columns:
-        """Return one neuron's examples: the ``observation``, and ``Profile.examples``' columns."""
+        """Return one neuron's examples: the ``observation``, and ``Profile.examples``' columns.
+
+        ``row`` is the neuron's position in the scores. Each column is (n_examples,), strongest
+        first. Among them are the ``activation``, the likeliest ``component``, whether it was
+        ``sampled`` at random, its text or thumbnail, and any ``concept``'s number, or -1.
+        """
         labelled = {name: examples.of(row) for name, examples in self.examples.labelled.items()}
         if self.concepts is not None:
             labelled["concept"] = self._concept_examples(row)
@@ -177,7 +202,12 @@ class Evidence:
         return columns
 
     def _concept_examples(self, row: int) -> LabelledExamples:
-        """Return a neuron's concepts' examples, and the other inputs of its peak, labelled -1."""
+        """Return a neuron's concepts' examples, and the other inputs of its peak, labelled -1.
+
+        ``row`` is the neuron's position in the scores. The result has, in arrays of (n_examples,),
+        the numbers of the ``observations``, where -1 is padding, the activations as ``values``, and
+        as ``labels`` each one's concept within the neuron.
+        """
         concepts = self.stored_concepts()
         members = concepts.members(slice(row, row + 1))
         peak = concepts.examples
@@ -194,7 +224,9 @@ class Evidence:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return a neuron's distinct examples, strongest first: observations and activations.
 
-        They are its strongest inputs, the random sample, and those of each of ``labelled``.
+        ``row`` is its position in the scores, and ``labelled`` are further examples of this neuron
+        alone. The result joins those to its strongest inputs and the random sample. Both arrays are
+        (n_examples,), and the first has the observations' numbers.
         """
         stored = self.examples
         observations = np.concatenate(

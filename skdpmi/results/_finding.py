@@ -40,7 +40,15 @@ def find(
     where: Mapping[str, object] | None,
     like: str | Sequence[str] | None,
 ) -> Found:
-    """Return the concepts that match a query, whose parts are those of ``Profile.find``."""
+    """Return the concepts that match a query, best first, as ``Profile.find`` documents it.
+
+    ``words`` are sought in the examples, and ``where`` gives the wanted values by a kept column's
+    name. In place of both, ``like`` names one concept, such as "3:669/0".
+
+    The result has the ``concepts``' positions in ``catalogue.table`` and their ``matches``, up to
+    1. ``places`` has the row in the excerpts of one matching example of each, and ``counts`` how
+    many match. With ``like``, those two are -1.
+    """
     if not (isinstance(words, str | None) and isinstance(where, Mapping | None)):
         raise ValueError('Give words as one string, and where as in {"source": "german"}.')
     asks_for_examples = words is not None or bool(where)
@@ -53,7 +61,11 @@ def find(
 
 
 def why_none(evidence: Evidence, words: str | None, where: Mapping[str, object] | None) -> str:
-    """Return a sentence or two on why ``find`` gave no concept for a query."""
+    """Return a sentence or two on why ``find`` gave no concept for a query.
+
+    ``words`` and ``where`` are the text and the kept columns' values that were sought. Without
+    either, the search was for concepts like a given one.
+    """
     if words is None and not where:
         return "No other concept is like this one."
     excerpts = evidence.excerpts
@@ -75,7 +87,11 @@ def why_none(evidence: Evidence, words: str | None, where: Mapping[str, object] 
 def _hits(
     excerpts: StoredExcerpts, words: str | None, where: Mapping[str, object] | None
 ) -> np.ndarray:
-    """Return whether each place matches both the words and the values, if given: (n_places,)."""
+    """Return whether each place matches both the words and the values, if given: (n_places,).
+
+    A place is an example's row in ``excerpts.places``. ``where`` gives a value, or a list of
+    values, by the name of a kept column.
+    """
     is_hit = with_values(excerpts, where or {})
     if words is not None:
         is_hit &= on_words(excerpts, words)
@@ -83,7 +99,12 @@ def _hits(
 
 
 def by_examples(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -> Found:
-    """Return the concepts with an example among the hits, of (n_places,), best first.
+    """Return the concepts with an example among the hits, best first.
+
+    ``is_hit`` is a mask of (n_places,) over the stored examples, and ``n_observations`` is the size
+    of the profile's whole sample. The result has the ``concepts``' positions in
+    ``catalogue.table``, their ``matches``, the ``places`` of one hit of each, and the ``counts`` of
+    their hits.
 
     The match is the F1 of a concept's purity, and of the share of all matching observations that it
     holds. Where its size is not known, it is the purity. Of equal matches, more examples lead.
@@ -118,10 +139,11 @@ def by_examples(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -
 
 
 def _n_matching(catalogue: Catalogue, is_hit: np.ndarray, n_observations: int) -> float:
-    """Return about how many of all observations are hits, which are given for (n_places,).
+    """Return about how many of a profile's ``n_observations`` match a query.
 
-    The draws of all concepts together are close to a random sample. It can miss a rare word, so
-    the result is at least the number of examples that are hits.
+    ``is_hit`` is a mask of (n_places,) of the stored examples that do. The draws of all concepts
+    together are close to a random sample. It can miss a rare word, so the result is at least the
+    number of examples that are hits.
     """
     is_example = np.zeros(len(is_hit), bool)
     is_example[catalogue.places] = True
@@ -140,6 +162,9 @@ def by_likeness(
     example stands for the centres of the concepts that it belongs to there.
 
     With ``only_peak``, just the concepts of the peaks are found, as in a report's file.
+
+    ``concept`` and the result's ``concepts`` are positions in ``catalogue.table``. Those are the
+    others whose ``matches`` reach ``LEAST_LIKENESS``, best first. ``places`` and ``counts`` are -1.
     """
     examples = catalogue.places
     if evidence.run.kind == "image":  # layers have grids of their own, so the image must do
@@ -187,7 +212,8 @@ def by_likeness(
 def _mean_direction(vectors: np.ndarray) -> np.ndarray:
     """Return the mean of some examples' directions, shortened by doubt: (n_dimensions,).
 
-    ``vectors`` is (n_examples, n_dimensions), with zeros for an example that is not known.
+    ``vectors`` is (n_examples, n_dimensions), with zeros for an example that is not known. The
+    known rows are summed at unit length, and divided by their number plus ``DOUBT``.
     """
     known = vectors[vectors.any(axis=1)]
     return unit_rows(known).sum(axis=0) / (len(known) + DOUBT)
@@ -202,7 +228,11 @@ def _only_part(like: object) -> str:
 
 
 def _concept_named(evidence: Evidence, part: str) -> int:
-    """Return the catalogue's position for ``<neuron>/<number>``, or a neuron's only concept."""
+    """Return the catalogue's position for ``<neuron>/<number>``, or a neuron's only concept.
+
+    ``part`` is such a name, as in "3:669/0" or "3:669". The position is a row of the table of all
+    concepts. Any other name raises a ValueError.
+    """
     neuron, _, number = part.rpartition("/")
     has_number = number.isdecimal()
     if not has_number:

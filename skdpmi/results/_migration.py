@@ -40,7 +40,11 @@ FEW_IMAGES = 500
 
 
 def with_checksums(manifest: Manifest, folder: Path) -> Manifest:
-    """Return a folder's manifest with checksums. Format 1 had none, so its files are trusted."""
+    """Return a folder's manifest with checksums. Format 1 had none, so its files are trusted.
+
+    ``manifest`` is as it was read from the profile's ``folder``. One that has checksums comes back
+    as it is. Otherwise a copy gets those of the files as they are now, and one of itself.
+    """
     if "checksums" in manifest or "checksum" in manifest:
         return manifest
     paths = [folder / manifest["data"] / name for name in manifest["files"]]
@@ -53,6 +57,10 @@ def missing_receipts(folder: Path) -> dict[Path, Receipt]:
     """Return the receipt that a save in format 1 would have left, by its data folder, if any.
 
     Its manifest names the files, and its scores give the export again.
+
+    ``folder`` is the profile's, and the result has one entry or none. A receipt has the names of
+    the data folder's ``files``, and as ``export`` the checksum of scores.csv, or None if the scores
+    cannot be read.
     """
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -117,7 +125,11 @@ def _complete_run(manifest: Manifest) -> None:
 
 
 def _tokenizer_name(recorded: str | None) -> str | None:
-    """Return the name by which a tokenizer loads, or None if only its class was recorded."""
+    """Return the name by which a tokenizer loads, or None if only its class was recorded.
+
+    ``recorded`` is what the manifest has for the extractor's tokenizer. If that is nothing, the
+    result is None too.
+    """
     if not recorded:
         return None
     is_class = recorded.isidentifier() and "Tokenizer" in recorded and not Path(recorded).exists()

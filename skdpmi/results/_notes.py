@@ -79,7 +79,11 @@ def _notes_on_activations(evidence: Evidence) -> list[str]:
 
 
 def _looks_rectified(points: np.ndarray) -> bool:
-    """Return whether most neurons have a floor near 0, from (n_neurons, n_points) ascending."""
+    """Return whether most neurons have a floor near 0, as they do after a nonlinearity.
+
+    ``points`` are the activations that stand for each neuron's histogram: (n_neurons, n_points),
+    ascending in each row.
+    """
     lowest = points[:, 0]
     highest = points[:, -1]
     has_floor = (lowest >= RECTIFIED) & (lowest <= 0)
@@ -129,7 +133,11 @@ def _notes_on_verdicts(evidence: Evidence) -> list[str]:
 
 
 def _scarce_kinds(column: pd.Series) -> str:
-    """Return, as text, the values of a kept column that few documents have. It may be empty."""
+    """Return, as text, the values of a kept column that few documents have, with their counts.
+
+    ``column`` has a value for each document. The text is like ``'de' (3), 'fr' (2)``. It is empty
+    if no value is scarce, or if the column has too many values to sort the documents into kinds.
+    """
     counts = column.value_counts()
     sorts_into_kinds = len(counts) <= len(column) / FEW_OF_A_KIND  # unlike an id or a title
     if not sorts_into_kinds:

@@ -67,7 +67,7 @@ class Profile:
     """
 
     def __init__(self, contents: Contents) -> None:
-        """Wrap the contents that a run or a folder gave."""
+        """Wrap the manifest, tables and arrays that a run or a folder gave as ``contents``."""
         self._contents = contents
         self._evidence = Evidence.read(contents)
         # The user gets copies, so that their edits can be told from what was measured.
@@ -313,7 +313,7 @@ class Profile:
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        """Return the table of all concepts, which is made when it is first needed."""
+        """Return the table of all concepts, with their examples. It is made when first needed."""
         return Catalogue.of(self._evidence)
 
     def _edited_contents(self) -> Contents:
@@ -323,7 +323,11 @@ class Profile:
 
 
 def evidence_of(profile: Profile) -> Evidence:
-    """Return what a profile found, with the user's edits of its scores."""
+    """Return what a profile found, with the user's edits of its scores.
+
+    It has the scores as ``neurons``, and the ``run``, ``sites``, ``mixtures``, ``examples``,
+    ``excerpts`` and any ``concepts``. An edit that cannot be kept raises a ValueError.
+    """
     contents = profile._edited_contents()
     if contents is profile._contents:
         return profile._evidence
@@ -337,7 +341,11 @@ def evidence_of(profile: Profile) -> Evidence:
 
 
 def catalogue_of(profile: Profile) -> Catalogue:
-    """Return all concepts of a profile in one table, with their examples."""
+    """Return all concepts of a profile in one table, with their examples.
+
+    ``table`` is that of ``Profile.concepts``. For each membership of an example in a concept,
+    ``owners`` has the concept's position in it, and ``places`` the example's row in the excerpts.
+    """
     return profile._catalogue
 
 
@@ -365,7 +373,11 @@ def write_contents(contents: Contents, folder: Path) -> None:
 
 
 def _renew(pages: Pages, profile: Profile) -> None:
-    """Write the report and the neurons' pages of a folder again, from the profile now in it."""
+    """Write the report and the neurons' pages of a folder again, from the profile now in it.
+
+    ``pages`` has the path of the ``report``, or None, and in ``of_neurons`` each neuron's label by
+    the path of its page.
+    """
     # The one import against the layout: report/ builds on this package, and yet a save must renew
     # the pages that it outdates. It is deferred, so that neither package needs the other to load.
     from ..report import show_neuron, write_report

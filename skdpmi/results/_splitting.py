@@ -12,7 +12,10 @@ from ._evidence import Evidence
 
 
 def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> NeuronSplitter:
-    """Return a fitted splitter for the named neurons of a profile, or for all."""
+    """Return a fitted splitter for the named neurons of a profile, or for all.
+
+    ``neurons`` are labels or ``<layer>:<index>``, and None is all. The parts are their concepts.
+    """
     scorer = ConceptScorer().set_params(**evidence.stored_concepts().scorer)
     return splitter_from(splitting_in(evidence, neurons), scorer)
 
@@ -20,7 +23,10 @@ def splitter_of(evidence: Evidence, neurons: str | Iterable[str] | None) -> Neur
 def splitting_in(evidence: Evidence, neurons: str | Iterable[str] | None) -> Splitting:
     """Return how to split the named neurons of a profile, or all, without naming any part.
 
-    Its columns are those of an extractor that reads the describing sites, and then the sites.
+    ``neurons`` are labels or ``<layer>:<index>``, and None is all. The result has one of its
+    ``splits`` for each site with such a neuron. Its ``columns`` are the labels of an extractor that
+    reads the describing sites, and then the sites. ``sites`` records where all those lie in the
+    model, and ``weights`` identifies the model.
     """
     stored = evidence.stored_concepts()
     if evidence.run.encoded:
@@ -57,7 +63,10 @@ def splitting_in(evidence: Evidence, neurons: str | Iterable[str] | None) -> Spl
 
 
 def _rows_named(evidence: Evidence, neurons: str | Iterable[str] | None) -> np.ndarray:
-    """Return the ascending, distinct rows of some named neurons, or of all for None."""
+    """Return the ascending, distinct rows of some named neurons, or of all for None.
+
+    ``neurons`` are labels or ``<layer>:<index>``, and a row is a position in the scores.
+    """
     if neurons is None:
         return np.arange(len(evidence.neurons))
     if isinstance(neurons, str):
@@ -79,7 +88,8 @@ def _column_labels(records: list[SiteRecord]) -> pd.Index:
 def _with_extractors_label(description: SiteRecord, measured: list[SiteRecord]) -> SiteRecord:
     """Return a describing site with the label that an extractor gives it beside ``measured``.
 
-    Where both sides of a module are read, an extractor marks the input.
+    ``description`` is the site whose units describe the inputs, and ``measured`` are those whose
+    neurons are split. Where both sides of a module are read, the input's label gets ".input".
     """
     outputs = {site["label"] for site in measured if site["capture"] == "output"}
     if description["capture"] == "input" and description["label"] in outputs:

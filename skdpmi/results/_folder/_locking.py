@@ -20,7 +20,8 @@ NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 def sole_writer(folder: Path) -> Iterator[None]:
     """Make a folder if need be, hold its lock, and clear away what a killed run left there.
 
-    The system drops the lock of a process that is killed.
+    If another process holds the lock, a BlockingIOError is raised at once. The system drops the
+    lock of a process that is killed.
     """
     check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)

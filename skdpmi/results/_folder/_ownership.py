@@ -41,7 +41,11 @@ def _is_our_export(path: Path) -> bool:
 
 
 def receipts(folder: Path) -> dict[Path, Receipt]:
-    """Return the receipt of each data folder that skdpmi wrote in a folder, by its path."""
+    """Return the receipt of each data folder that skdpmi wrote in a folder, by its path.
+
+    A receipt has the names of the data folder's ``files``, and as ``export`` the checksum of the
+    scores.csv that the same save wrote, or None if that is not known.
+    """
     found = missing_receipts(folder)
     for path in folder.glob(f"data-*/{RECEIPT}"):
         with suppress(OSError, ValueError, TypeError):  # what cannot be read proves nothing
@@ -50,7 +54,10 @@ def receipts(folder: Path) -> dict[Path, Receipt]:
 
 
 def check_target(folder: Path, *, overwrite: bool) -> None:
-    """Raise an OSError if a profile cannot be saved in a folder without harm. Nothing is made."""
+    """Raise an OSError if a profile cannot be saved in a folder without harm. Nothing is made.
+
+    ``overwrite`` allows an earlier result there, but never a user's file with one of its names.
+    """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file; a profile needs a folder.")
     is_ours = {MANIFEST: _is_our_manifest, SCORES: _is_our_export, REPORT: is_our_page}
@@ -69,7 +76,8 @@ def check_target(folder: Path, *, overwrite: bool) -> None:
 def remove_data(data: Path, files: list[str]) -> None:
     """Remove a data folder, with the files that its receipt names and any half-written ones.
 
-    The folder stays if a user has put something else in it.
+    ``data`` is the folder's path, and ``files`` are those names. The folder stays if a user has put
+    something else in it.
     """
     named = [data / name for name in files if FILE_NAME.fullmatch(name)]
     with suppress(OSError):

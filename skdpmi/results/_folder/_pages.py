@@ -31,7 +31,12 @@ def neuron_page_name(label: str) -> str:
 
 
 def pages_in(folder: Path, labels: pd.Index) -> Pages:
-    """Return the pages in a folder that is about to get a profile of the neurons ``labels``."""
+    """Return the pages in a folder that is about to get a profile of the neurons ``labels``.
+
+    Only pages that skdpmi wrote count. ``report`` is the report's path, or None if there is none.
+    ``of_neurons`` has each neuron's label by the path of its page, and ``orphans`` are the paths of
+    the pages that are named after none of ``labels``.
+    """
     report = folder / REPORT if is_our_page(folder / REPORT) else None
     paths = sorted(path for path in folder.glob("neuron-*.html") if is_our_page(path))
     if not paths:  # spares naming what may be millions of neurons

@@ -10,7 +10,12 @@ PLANAR_TYPES = ("float32", "int32")
 
 
 def to_planes(name: str, array: np.ndarray) -> tuple[str, np.ndarray]:
-    """Return the name and the array to store: for a planar type, bytes of (4, *array.shape)."""
+    """Return the name and the array to store: for a planar type, bytes of (4, *array.shape).
+
+    The planar types are float32 and int32. Their first axis runs over each number's bytes, lowest
+    first, and their name gets the type as an ending, as in "x.float32". Any other array and its
+    name come back as they are.
+    """
     if array.dtype.name not in PLANAR_TYPES:
         return name, array
     little_endian = array.astype(array.dtype.newbyteorder("<"), order="C")
@@ -19,7 +24,12 @@ def to_planes(name: str, array: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def from_planes(stored_name: str, stored: np.ndarray) -> tuple[str, np.ndarray]:
-    """Return the name and the array that ``to_planes`` was given, from those that it returned."""
+    """Return the name and the array that ``to_planes`` was given, from those that it returned.
+
+    If ``stored_name`` ends in ".float32" or ".int32", ``stored`` has bytes of (4, *shape), which
+    become numbers of that shape, and the name loses its ending. Otherwise both come back as they
+    are.
+    """
     name, _, type_name = stored_name.rpartition(".")
     if type_name not in PLANAR_TYPES:
         return stored_name, stored

@@ -68,7 +68,7 @@ def _without_folder_keys(manifest: Manifest) -> Manifest:
 
 
 def _read_into(contents: Contents, path: Path) -> None:
-    """Add one file of a data folder to the arrays, the tables or the other files of contents."""
+    """Add the file at ``path`` to the arrays, tables or other files of ``contents``, in place."""
     if path.name == ARRAYS:
         with path.open("rb") as file:
             for stored_name, stored in np.load(file).items():

@@ -83,7 +83,11 @@ def _write_data(contents: Contents, data: Path) -> None:
 
 
 def _with_folder_keys(of_run: Manifest, data: Path, files: list[str]) -> Manifest:
-    """Return a run's manifest with the format's version, and the data folder's name and files."""
+    """Return a run's manifest with the format's version, and the data folder's name and files.
+
+    ``data`` is that folder's path, and ``files`` are the names of what is already written in it.
+    The result is a copy, which also has their sizes and checksums, and a checksum of itself.
+    """
     manifest = {"format_version": FORMAT_VERSION} | of_run
     manifest["data"] = data.name
     manifest["files"] = {name: (data / name).stat().st_size for name in files}

@@ -36,22 +36,31 @@ class ConceptExamples(NamedTuple):
 
     @classmethod
     def of(cls, ends: Ends, concepts: np.ndarray, n_ends: int) -> "ConceptExamples":
-        """Return the examples to store of some judged ends, with room for ``n_ends`` a neuron.
+        """Return the examples to store of some neurons' peaks, with room for ``n_ends`` each.
 
-        ``concepts`` has that of each input of their peaks. Of more inputs than fit, those that
-        are kept are spread evenly over the ranks.
+        ``ends`` has the inputs of the peaks, as (n_neurons, n_judged_ends, n_ranks). ``concepts``
+        has, in that shape, the number of each one's concept within its neuron, or -1. Of more
+        inputs than fit, those that are kept are spread evenly over the ranks.
+
+        The result has the numbers of the ``observations``, the activations as ``values``, their
+        ends' ``signs`` and their ``concepts``. Each is (n_neurons, n_ends * n_kept), one end after
+        the other, strongest first and padded with -1.
         """
         n_neurons, n_judged_ends, n_ranks = ends.observations.shape
         n_kept = min(EXAMPLES_PER_END, n_ranks)
-        n_strong = np.count_nonzero(ends.observations >= 0, axis=2, keepdims=True)
-        kept_ranks = np.arange(n_kept) * np.maximum(n_strong, n_kept) // n_kept
-        is_strong = np.take_along_axis(ends.observations, kept_ranks, axis=2) >= 0
+        n_in_peak = np.count_nonzero(ends.observations >= 0, axis=2, keepdims=True)
+        kept_ranks = np.arange(n_kept) * np.maximum(n_in_peak, n_kept) // n_kept
+        is_in_peak = np.take_along_axis(ends.observations, kept_ranks, axis=2) >= 0
 
         def thinned(by_rank: np.ndarray, dtype: type) -> np.ndarray:
-            """Return the kept ranks of (n_neurons, n_judged_ends, n_ranks), a row a neuron."""
+            """Return the kept ranks of ``by_rank``, of (n_neurons, n_judged_ends, n_ranks).
+
+            The result is (n_neurons, n_ends * n_kept) of ``dtype``, with -1 where there is no
+            input.
+            """
             kept = np.take_along_axis(by_rank, kept_ranks, axis=2)
             padded: np.ndarray = np.full((n_neurons, n_ends, n_kept), -1, dtype)
-            padded[:, :n_judged_ends] = np.where(is_strong, kept, -1)
+            padded[:, :n_judged_ends] = np.where(is_in_peak, kept, -1)
             return padded.reshape(n_neurons, -1)
 
         signs = np.broadcast_to(ends.signs[..., None], ends.observations.shape)
@@ -121,7 +130,11 @@ class StoredConcepts:
         )
 
     def least_size(self) -> int:
-        """Return how many examples a search counts at least, since a few can all match by luck."""
+        """Return how many examples a search counts at least, since a few can all match by luck.
+
+        A concept's purity is its matching examples over at least this number, which is a share of
+        the most examples that are stored of any positive peak.
+        """
         n_at_positive_end = (self.examples.signs == 1).sum(axis=1)
         return int(n_at_positive_end.max()) // LEAST_SIZE_DIVISOR
 
@@ -133,13 +146,16 @@ class StoredConcepts:
         return row_of_concepts.searchsorted(np.arange(len(labels) + 1))
 
     def of(self, row: int) -> pd.DataFrame:
-        """Return the part of ``table`` that holds one neuron's concepts."""
+        """Return the rows of ``table`` for the concepts of the neuron at this row of the scores."""
         return self.table.iloc[self.starts[row] : self.starts[row + 1]]
 
     def members(self, rows: slice) -> Members:
-        """Return the examples of all concepts of the neurons in ``rows``.
+        """Return the examples of all concepts of the neurons in a slice of the scores' rows.
 
-        A draw that is also an input of the neuron's peak counts only as that.
+        The result has arrays of (n_examples,): as ``owners`` each one's concept, by its row in the
+        whole ``table``; the numbers of the ``observations``; the activations as ``values``; and the
+        mask ``is_drawn`` of the random draws, which follow the inputs of the peaks. A draw that is
+        also an input of the neuron's peak counts only as that.
         """
         starts = self.starts[rows.start : rows.stop + 1].astype(np.int32)  # to halve the memory
         peak = ConceptExamples(*(array[rows] for array in self.examples))
@@ -161,19 +177,34 @@ class StoredConcepts:
         )
 
     def whitener(self, site: int) -> Whitener:
-        """Return the map from the units that describe a site's inputs to their embeddings."""
+        """Return the map from the units that describe a site's inputs to their embeddings.
+
+        ``site`` is an index into the profile's sites.
+        """
         return Whitener(**{part.name: self._array(site, part.name) for part in fields(Whitener)})
 
     def centres(self, site: int) -> np.ndarray:
-        """Return the centres of a site's peak concepts, of any length: (n_peak, n_dimensions)."""
+        """Return the centres of a site's peak concepts, of any length: (n_peak, n_dimensions).
+
+        ``site`` is an index into the profile's sites. The centres are directions among the
+        embeddings of its inputs, in small whole numbers and in the order of ``table``.
+        """
         return self._array(site, "centres")
 
     def cell_centres(self, site: int) -> np.ndarray:
-        """Return the centres of the cells of a site's inputs: (n_cells, n_dimensions)."""
+        """Return the centres of the cells of a site's inputs: (n_cells, n_dimensions).
+
+        ``site`` is an index into the profile's sites. The centres are directions among the
+        embeddings of its inputs, in small whole numbers and of any length.
+        """
         return self._array(site, "cell_centres")
 
     def at_site(self, site: int, rows: slice) -> ConceptTable:
-        """Return the concepts of a site, with their centres. ``rows`` are those of its neurons."""
+        """Return the concepts of a site as arrays, with their centres and cells.
+
+        ``site`` is an index into the profile's sites, and ``rows`` the slice of the scores that
+        holds its neurons. In the result, a concept's ``neuron`` counts from the site's first.
+        """
         concepts = self._latest.get(site)
         if concepts is None:
             table = self.table.iloc[self.starts[rows.start] : self.starts[rows.stop]]
@@ -187,9 +218,11 @@ class StoredConcepts:
     def centres_beyond_peak(self, site: int, rows: slice) -> tuple[sparse.csr_array, np.ndarray]:
         """Return two factors of the centres of a site's concepts beyond the peaks, if it has any.
 
-        Such a centre is the mean direction of the concept's cells, at unit length. All together
-        would be too large, so they come as weights of (n_beyond, n_cells) and the cells' directions
-        of (n_cells, n_dimensions). ``rows`` are those of the site's neurons.
+        Such a centre is the mean direction of the concept's cells, at unit length, among the
+        embeddings of the site's inputs. All together would be too large, so they come as weights of
+        (n_beyond, n_cells) and the cells' directions of (n_cells, n_dimensions), whose product they
+        are. ``site`` is an index into the profile's sites, and ``rows`` the slice of the scores
+        that holds its neurons.
         """
         directions = unit_rows(self.cell_centres(site).astype(np.float32))
         if site not in self._cell_weights:
@@ -203,12 +236,17 @@ class StoredConcepts:
         return self._cell_weights[site], directions
 
     def _array(self, site: int, name: str) -> np.ndarray:
-        """Return the stored array of this name that belongs to a site."""
+        """Return the stored array of this name that belongs to the site with this index."""
         return self._contents.arrays[f"site{site}_{name}"]
 
 
 def _are_in_rows(sought: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return whether each observation in ``sought[i]`` is in ``table[rows[i]]``, in that shape."""
+    """Return whether each observation in ``sought[i]`` is in ``table[rows[i]]``, in that shape.
+
+    ``sought``, (n, n_sought), and ``table``, (n_rows, n_known), have numbers of observations.
+    ``rows``, (n,), are indices into ``table``. The result is a mask in the shape of ``sought``. A
+    padding of -1 is found like any other number.
+    """
     # With the row in the high bits, one search serves all rows.
     offsets = np.arange(len(table), dtype=np.int64)[:, None] << 33
     known = (np.sort(table, axis=1) + offsets).ravel()

@@ -34,5 +34,8 @@ class Contents:
 
     @property
     def edited_cells(self) -> pd.DataFrame:
-        """Return whether the user changed each neuron's value, in each column with a change."""
+        """Return whether the user changed each neuron's value, in each column with a change.
+
+        It is a mask with the index of the scores, and has no columns if nothing was changed.
+        """
         return self.tables.get(EDITED, pd.DataFrame(index=self.scores.index))

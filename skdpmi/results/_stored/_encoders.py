@@ -17,7 +17,10 @@ class Signature(TypedDict):
 
 
 def same_encoder(first: Signature, second: Signature) -> bool:
-    """Return whether two signatures are of one encoder, up to rounding."""
+    """Return whether two signatures are of one encoder, up to rounding.
+
+    A signature has ``n_latents``, a digest of any ``weights``, and ``responses`` to fixed noise.
+    """
     if first["n_latents"] != second["n_latents"]:
         return False
     if first["weights"] and second["weights"] and first["weights"] != second["weights"]:

@@ -20,11 +20,19 @@ class LabelledExamples(NamedTuple):
     labels: np.ndarray
 
     def of(self, row: int) -> "LabelledExamples":
-        """Return the examples of one neuron."""
+        """Return the examples of the neuron at this row of the scores, as arrays of (n_examples,).
+
+        They are the numbers of the ``observations``, the activations as ``values``, and ``labels``.
+        -1 is none.
+        """
         return LabelledExamples(self.observations[row], self.values[row], self.labels[row])
 
     def labels_of(self, observations: np.ndarray) -> np.ndarray:
-        """Return each observation's label among one neuron's examples, or -1: (n_observations,)."""
+        """Return each observation's label among one neuron's examples, or -1: (n_observations,).
+
+        These examples must be of one neuron. ``observations`` are numbers of observations, and one
+        that is not among the examples gets -1.
+        """
         label_of = dict(zip(self.observations, self.labels))
         return np.array([label_of.get(observation, -1) for observation in observations], np.int64)
 
@@ -40,7 +48,13 @@ class StoredExamples:
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        """Return the examples that a profile's contents hold."""
+        """Return the examples that a profile's contents hold.
+
+        ``strongest`` has each neuron's strongest observations, by number, with their values.
+        ``sampled`` has the numbers of a random sample that all share, and ``sampled_values`` the
+        activations there: (n_neurons, n_sampled). ``labelled`` has any others, by the column that
+        shows their labels.
+        """
         arrays = contents.arrays
         labelled = {}
         for column, array_names in contents.manifest.get("labelled_examples", {}).items():

@@ -62,7 +62,12 @@ class StoredExcerpts:
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        """Return the excerpts that a profile's contents hold."""
+        """Return the excerpts that a profile's contents hold.
+
+        ``places`` has a row for each observation that can be shown, indexed by its number.
+        ``blobs`` are the passages or thumbnails as bytes, and ``documents`` the corpus's kept
+        columns.
+        """
         return cls(
             kind=contents.manifest["kind"],
             is_pooled=contents.manifest["extractor"]["pooling"] is not None,
@@ -72,7 +77,11 @@ class StoredExcerpts:
         )
 
     def rows_of(self, observations: np.ndarray) -> np.ndarray:
-        """Return each observation's row in ``places``, in an array of the same shape."""
+        """Return each observation's row in ``places``, in an array of the same shape.
+
+        ``observations`` are numbers in the index of ``places``. That is not checked, so leave out
+        any padding of -1.
+        """
         return self._row_of_observation[observations]
 
     def groupings(self) -> list[str]:
@@ -83,29 +92,43 @@ class StoredExcerpts:
         return kept
 
     def spellings(self, column: str) -> set[str]:
-        """Return the values that occur in one of the ``groupings``, as text in lower case."""
+        """Return the values that occur in one of the ``groupings``, as text in lower case.
+
+        ``column`` names a chat's role, or a column of the corpus that was kept.
+        """
         return {str(value).casefold() for value in pd.unique(self._columns[column])}
 
     def labels(self, observations: np.ndarray) -> Columns:
-        """Return any file name, role and kept columns of some observations: (n_observations,)."""
+        """Return any file name, role and kept columns of some observations: (n_observations,).
+
+        ``observations`` are their numbers. The result has an array by each column's name.
+        """
         rows = self.rows_of(observations)
         names = ["file", "role", *self.documents]
         return {name: self._columns[name][rows] for name in names if name in self._columns}
 
     def commonest(self, observations: np.ndarray, column: str) -> dict[object, float]:
-        """Return some observations' commonest values in one of the ``groupings``, with shares."""
+        """Return some observations' commonest values in one of the ``groupings``, with shares.
+
+        ``observations`` are their numbers, and ``column`` names a role or a kept column. The result
+        has each value's share of them, for at most ``N_COMMONEST`` values, commonest first.
+        """
         values = pd.Series(self._columns[column][self.rows_of(observations)])
         return values.value_counts(normalize=True, dropna=False).head(N_COMMONEST).to_dict()
 
     def commonest_tokens(self, observations: np.ndarray) -> list[str]:
-        """Return some observations' commonest tokens, without the spaces around them."""
+        """Return some observations' commonest tokens, without the spaces around them.
+
+        ``observations`` are their numbers. At most ``N_COMMONEST`` come back, commonest first.
+        """
         counts = Counter(self._tokens[self.rows_of(observations)])
         return [token for token, _ in counts.most_common(N_COMMONEST)]
 
     def are_distinct(self, observations: np.ndarray) -> np.ndarray:
         """Return False for each observation that looks like an earlier one: (n_observations,).
 
-        The bytes of one character are several tokens, but show the same part of the same text.
+        ``observations`` are their numbers, and "earlier" is in that array. The bytes of one
+        character are several tokens, but show the same part of the same text.
         """
         if self.kind != "text":
             return np.ones(len(observations), bool)
@@ -116,7 +139,13 @@ class StoredExcerpts:
         return is_first
 
     def describe(self, observations: np.ndarray) -> Columns:
-        """Return where some observations lie, with their text or thumbnails: (n_observations,)."""
+        """Return where some observations lie, with their text or thumbnails: (n_observations,).
+
+        ``observations`` are their numbers. The result has an array by each column's name: the
+        input's index as ``source``, and any ``position``, ``role``, ``file`` and kept columns. Text
+        adds ``before``, ``token`` and ``after``. Images add a JPEG ``thumbnail``, and as shares of
+        it the ``left``, ``top``, ``width`` and ``height``.
+        """
         rows = self.rows_of(observations)
         columns = {name: column[rows] for name, column in self._columns.items()}
         blobs = columns.pop("blob")
@@ -135,7 +164,12 @@ class StoredExcerpts:
 
     @cached_property
     def joined(self) -> Joined:
-        """Return all passages as one text, so that a pattern can be sought in one call."""
+        """Return all passages as one text, so that a pattern can be sought in one call.
+
+        ``starts`` and ``stops``, of (n_places,), are the first and the past-the-last character in
+        that ``text`` of each stored observation's token, without a leading space. A pooled
+        observation spans its whole passage.
+        """
         text = "\0".join(self._texts)  # no phrase matches across that character
         lengths = np.array([len(passage) for passage in self._texts])
         offsets = np.cumsum(lengths + 1) - (lengths + 1)
@@ -153,7 +187,10 @@ class StoredExcerpts:
 
     @cached_property
     def _row_of_observation(self) -> np.ndarray:
-        """Return the rows of ``places`` by observation, which is faster than pandas' lookup."""
+        """Return the rows of ``places`` by observation, which is faster than pandas' lookup.
+
+        The array is indexed by an observation's number, and has 0 for one that is not stored.
+        """
         rows = np.zeros(self.places.index[-1] + 1, np.int32)
         rows[self.places.index] = np.arange(len(self.places))
         return rows
@@ -193,7 +230,11 @@ class StoredExcerpts:
 
 
 def _snippet(text: str, start: int, stop: int) -> Snippet:
-    """Return ``text[start:stop]`` with what surrounds it, or the text's beginning if stop is 0."""
+    """Return ``text[start:stop]`` with what surrounds it, or the text's beginning if stop is 0.
+
+    ``start`` and ``stop`` count characters. The result has the ``token``, and some text ``before``
+    and ``after`` it. If ``stop`` is 0, the first two are empty, and ``after`` has the beginning.
+    """
     if stop == 0:
         return Snippet(before="", token="", after=text[: BEFORE + AFTER])
     return Snippet(

@@ -29,6 +29,9 @@ def on_words(excerpts: StoredExcerpts, query: str) -> np.ndarray:
     """Return whether each place is on one of a query's words or phrases: (n_places,).
 
     An image or an array has no tokens, so there the words are sought in what else is known of it.
+
+    A place is an example's row in ``excerpts.places``. In ``query``, quotes hold a phrase together,
+    and letter case is ignored.
     """
     is_hit = np.zeros(len(excerpts.places), bool)
     for term in _terms(query):
@@ -57,7 +60,10 @@ def _pattern(term: str) -> re.Pattern[str]:
 
 
 def _in_tokens(excerpts: StoredExcerpts, pattern: re.Pattern[str]) -> np.ndarray:
-    """Return whether each place's token overlaps a whole-word match, or is a match: (n_places,)."""
+    """Return whether each place's token overlaps a whole-word match, or is a match: (n_places,).
+
+    A place is an example's row in ``excerpts.places``. ``pattern`` is sought in the passages.
+    """
     joined = excerpts.joined
     spans = [(*match.span(), _is_whole(match)) for match in pattern.finditer(joined.text)]
     # One more beyond the text, so that each search below finds a match to look at.
@@ -75,7 +81,10 @@ def _in_tokens(excerpts: StoredExcerpts, pattern: re.Pattern[str]) -> np.ndarray
 
 
 def _in_labels(excerpts: StoredExcerpts, pattern: re.Pattern[str]) -> np.ndarray:
-    """Return whether each place's file name or a kept value has a whole match: (n_places,)."""
+    """Return whether each place's file name or a kept value has a whole match: (n_places,).
+
+    A place is an example's row in ``excerpts.places``. ``pattern`` must match whole words.
+    """
     is_hit = np.zeros(len(excerpts.places), bool)
     for values in excerpts.labels(excerpts.places.index.to_numpy()).values():
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
@@ -100,6 +109,7 @@ def _is_whole(match: re.Match[str]) -> bool:
 def _are_in_one_word(neighbours: str) -> bool:
     """Return whether there are two characters, and each is a digit or a letter that has a case.
 
+    ``neighbours`` are the characters on both sides of a boundary, of which a text's edge has fewer.
     Scripts without letter case often have no spaces between their words either.
     """
     return len(neighbours) == 2 and all(
@@ -110,7 +120,9 @@ def _are_in_one_word(neighbours: str) -> bool:
 def with_values(excerpts: StoredExcerpts, where: Mapping[str, object]) -> np.ndarray:
     """Return whether each place has, in every named column, a value that is wanted: (n_places,).
 
-    ``where`` gives a value, or a list of values, by the name of a kept column.
+    A place is an example's row in ``excerpts.places``. ``where`` gives a value, or a list of
+    values, by the name of a kept column. A column or a value that no example has raises a
+    ValueError.
     """
     labels = excerpts.labels(excerpts.places.index.to_numpy())
     is_hit = np.ones(len(excerpts.places), bool)
@@ -143,7 +155,11 @@ def _column_named(columns: dict[str, np.ndarray], name: str) -> np.ndarray:
 
 
 def _positions_of(wanted: object, distinct: np.ndarray, column: str) -> list[int]:
-    """Return where a column's distinct values equal one, or else are spelled so in any case."""
+    """Return the indices of the values in ``distinct`` that equal ``wanted``.
+
+    Failing those, they are the values that are spelled so in any letter case. If there are none
+    either, a ValueError is raised, for which ``column`` is the name of the values' column.
+    """
     equal = [position for position, value in enumerate(distinct) if value == wanted]
     if equal:
         return equal

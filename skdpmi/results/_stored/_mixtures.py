@@ -23,7 +23,12 @@ FIT_FLAGS = ("dead", "sparse", "few_observations", "not_converged")
 
 
 def stored_sketches(arrays: Mapping[str, np.ndarray], threshold: float) -> dict[str, Sketch]:
-    """Return the histograms among a profile's arrays, by name. Active is above ``threshold``."""
+    """Return the histograms among a profile's arrays, by name. Active is above ``threshold``.
+
+    ``arrays`` has ``<name>_points`` and ``<name>_weights`` for each, with a row for each neuron.
+    The names are "sketch", for all observations, and any "half_a" and "half_b", for each half of
+    the documents. ``threshold`` is an activation.
+    """
     return {
         name: Sketch(arrays[f"{name}_points"], arrays[f"{name}_weights"], threshold)
         for name in (WHOLE, *HALVES)
@@ -36,8 +41,10 @@ def fit_mixtures(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Fit the histograms among a profile's arrays, and return the scores and the components.
 
-    The scores have a row for each of the neurons' ``labels``, and DPMI is always among them. The
-    other table has a row for each component.
+    ``scorer`` gives the fit's parameters, and ``labels`` name the neurons. The scores have a row
+    for each: ``dpmi``, ``n_components``, ``separation`` and ``flags``, the scorer's own column if
+    it is another, and the DPMI of any halves. The other table has a row for each component, under
+    its neuron's label, with ``weight``, ``mean``, ``deviation`` and ``active``.
     """
     sketches = stored_sketches(arrays, scorer.activity_threshold)
     dpmi = DPMIScorer(**scorer.get_params())
@@ -54,7 +61,8 @@ def fit_mixtures(
 def refitted(contents: Contents, scorer: DirichletScorer) -> Contents:
     """Return the contents with the mixtures' columns, flags and components from a new fit.
 
-    What other measurements found stays, and so does each value that the user has set.
+    ``scorer`` is fitted to the stored histograms, and ``contents`` is not changed. What other
+    measurements found stays, and so does each value that the user has set.
     """
     before = contents.scores
     fitted, components = fit_mixtures(scorer, contents.arrays, before.index)
@@ -79,7 +87,11 @@ def refitted(contents: Contents, scorer: DirichletScorer) -> Contents:
 
 
 def _with_other_flags(of_new_fit: pd.Series, before: pd.Series) -> pd.Series:
-    """Return each neuron's new flags, joined by commas to those from before that no fit raises."""
+    """Return each neuron's new flags, joined by commas to those from before that no fit raises.
+
+    Both arguments, and the result, have one string of flags with commas for each neuron, in the
+    same order.
+    """
     joined = []
     for new_flags, earlier_flags in zip(of_new_fit, before):
         others = [flag for flag in earlier_flags.split(",") if flag not in FIT_FLAGS]
@@ -98,7 +110,12 @@ class StoredMixtures:
 
     @classmethod
     def read(cls, contents: Contents) -> Self:
-        """Return the histograms and components that a profile's contents hold."""
+        """Return the histograms and components that a profile's contents hold.
+
+        ``sketch`` has the histograms of all observations, and ``on_active`` says whether the fit
+        saw only the active ones. ``components`` has a row for each, and ``labels`` name the
+        neurons.
+        """
         scorer = contents.manifest["scorer"]
         return cls(
             sketch=stored_sketches(contents.arrays, scorer["activity_threshold"])[WHOLE],
@@ -109,22 +126,36 @@ class StoredMixtures:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Return where each neuron's components begin, then the end: (n_neurons + 1,)."""
+        """Return where each neuron's components begin, then the end: (n_neurons + 1,).
+
+        These are positions in the table ``components``.
+        """
         row_of_components = self.labels.get_indexer(self.components.index)
         return row_of_components.searchsorted(np.arange(len(self.labels) + 1))
 
     def components_of(self, row: int) -> pd.DataFrame:
-        """Return the part of ``components`` that belongs to one neuron."""
+        """Return the fitted components of the neuron at this row of the scores, in order of mean.
+
+        Each is a row, with ``weight``, ``mean``, ``deviation`` and ``active``.
+        """
         return self.components.iloc[self.starts[row] : self.starts[row + 1]]
 
     def fitted_values(self, rows: np.ndarray) -> Sketch:
-        """Return some neurons' histograms, with only the values that the fit saw."""
+        """Return some neurons' histograms, with only the values that the fit saw.
+
+        ``rows`` are the neurons' positions in the scores. The fit saw all values, or the active
+        ones.
+        """
         if self.on_active:
             return self.sketch[rows].active()
         return self.sketch[rows]
 
     def likeliest_components(self, row: int, values: np.ndarray) -> np.ndarray:
-        """Return the likeliest of a neuron's components for each value, or -1: (n_values,)."""
+        """Return the likeliest of a neuron's components for each value, or -1: (n_values,).
+
+        ``row`` is the neuron's position in the scores, and ``values`` are activations. Components
+        count from 0 in order of mean, and -1 says that the neuron has none.
+        """
         components = self.components_of(row)
         if len(components) <= 1:  # a single one may have no deviation
             return np.full(len(values), len(components) - 1)

@@ -19,7 +19,11 @@ class StoredPromotions:
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
-        """Return the promoted tokens that a profile's contents hold, or None if there are none."""
+        """Return the promoted tokens that a profile's contents hold, or None if there are none.
+
+        ``ids`` and ``logits`` are (n_neurons, 2, n_tokens): the promoted and then the suppressed,
+        with an id of -1 where they are not known. ``vocabulary`` has each id's text.
+        """
         if "promoted_ids" not in contents.arrays:
             return None
         return cls(
@@ -29,7 +33,11 @@ class StoredPromotions:
         )
 
     def of(self, row: int) -> pd.DataFrame | None:
-        """Return one neuron's ``promotions_table``, or None if its tokens are not known."""
+        """Return one neuron's ``promotions_table``, or None if its tokens are not known.
+
+        ``row`` is the neuron's position in the scores. The table has a row for each rank, strongest
+        first, with the ``promoted`` and the ``suppressed`` token, and the ``_logit`` of each.
+        """
         if self.ids[row, 0, 0] < 0:
             return None
         tokens = [self.vocabulary.loc[ids].tolist() for ids in self.ids[row]]
@@ -40,6 +48,7 @@ def promotions_table(tokens: list[list[str]], logits: np.ndarray) -> pd.DataFram
     """Return a row for each rank, with the promoted and the suppressed token and their logits.
 
     Both arguments are (2, n_tokens): the promoted and then the suppressed, each strongest first.
+    The columns are ``promoted``, ``promoted_logit``, ``suppressed`` and ``suppressed_logit``.
     """
     return pd.DataFrame(
         {

@@ -15,7 +15,11 @@ class Site(NamedTuple):
 
     @classmethod
     def read(cls, recorded: Manifest) -> "Site":
-        """Return the site that one entry of a manifest's ``sites`` records."""
+        """Return the site that one entry of a manifest's ``sites`` records.
+
+        It has its module's ``path``, whether its input or output is the ``capture``, its ``layer``
+        and ``n_neurons``.
+        """
         return cls(**{name: recorded[name] for name in cls._fields})
 
 

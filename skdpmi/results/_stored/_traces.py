@@ -19,7 +19,11 @@ class StoredTraces:
 
     @classmethod
     def read(cls, contents: Contents) -> Self | None:
-        """Return the traces that a profile's contents hold, or None if no neurons were chosen."""
+        """Return the traces that a profile's contents hold, or None if no neurons were chosen.
+
+        A passage is known by the number of its first observation. ``tokens`` has each passage's,
+        and ``activations`` has a neuron's on them, by its row in the scores and the passage.
+        """
         if "traces" not in contents.tables:
             return None
         traces = contents.tables["traces"].set_index(["row", "first"])
@@ -29,7 +33,8 @@ class StoredTraces:
     def of(self, row: int, observations: np.ndarray) -> Columns:
         """Return the ``tokens`` and ``activations`` of the passage of each of a neuron's examples.
 
-        Both columns are (n_observations,), and each entry is as long as its passage.
+        ``row`` is the neuron's position in the scores, and ``observations`` are the examples'
+        numbers. Both columns are (n_observations,), and each entry is as long as its passage.
         """
         # An observation lies in the last passage that does not begin after it.
         passages = self.tokens.index.searchsorted(observations, "right") - 1
