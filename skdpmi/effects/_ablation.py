@@ -113,6 +113,9 @@ def ablate(
     Returns
     -------
     Ablation
+        Its table ``losses`` has the mean rise of the loss, in nats, on the ``target``, ``other``
+        and ``silent`` tokens, or for each value of ``by``. ``moved`` lists the ten predictions that
+        changed most.
 
     Examples
     --------
@@ -157,9 +160,12 @@ def ablate(
 def _measure(
     reader: Reader, plan: Plan, targets: Targets, *, factor: float, kinds: np.ndarray
 ) -> pd.DataFrame:
-    """Run a plan intact and with the targets scaled, and return a row for each prediction.
+    """Run a plan intact and with the targets times ``factor``; return a row for each prediction.
 
-    The columns are those of ``_changes``. ``kinds`` holds each observation's index into ``KINDS``.
+    ``kinds`` holds each observation's index into ``KINDS``. The columns are the ``observation``'s
+    index, its input's index ``source``, its kind ``where``, the ``loss_change`` (scaled less
+    intact) and the ``divergence`` in nats, and the id of the ``answer`` that moved most, with its
+    probability ``before`` and ``after``.
     """
     answers = answers_of(reader.runner)
     by_piece = []
@@ -183,9 +189,13 @@ def _batches(reader: Reader, plan: Plan) -> Iterator[Sequence[Piece]]:
 def _changes(piece: Piece, before: Tensor, after: Tensor, kinds: np.ndarray) -> Columns:
     """Return columns with a row for each prediction that the model made of one passage or image.
 
-    They are its ``observation``, its ``source``, ``where`` it belongs, and those of ``_compare``.
-    ``before`` and ``after`` are the piece's logits: (n_tokens, vocabulary) or (n_classes,).
-    ``kinds`` holds the index into ``KINDS`` of every observation of the plan.
+    ``before`` and ``after`` are the piece's logits, intact and with the targets scaled:
+    (n_tokens, vocabulary) or (n_classes,). ``kinds`` holds the index into ``KINDS`` of every
+    observation of the plan.
+
+    The columns are the ``observation``'s index, its input's index ``source``, its kind ``where``,
+    and those of ``_compare``: ``loss_change``, ``divergence``, ``answer``, ``before`` and
+    ``after``. The loss is that of the next token, or of the class that the intact model chooses.
     """
     observations = piece.observation + np.arange(len(piece.positions))
     if before.ndim == 1:
@@ -212,8 +222,10 @@ def _changes(piece: Piece, before: Tensor, after: Tensor, kinds: np.ndarray) -> 
 def _compare(before: Tensor, after: Tensor, right_answers: Tensor) -> Columns:
     """Return how predictions changed between two sets of logits, each (n_predictions, n_answers).
 
-    The columns are the ``loss_change`` on the ids ``right_answers``, the ``divergence``, and the id
-    of the ``answer`` that moved most, with its probability ``before`` and ``after``.
+    ``right_answers`` (n_predictions,) holds the ids on which the loss is taken. Each column has
+    that shape: the ``loss_change``, after less before, in nats; the Kullback-Leibler ``divergence``
+    of after from before; and the id of the ``answer`` that moved most, with its probability
+    ``before`` and ``after``.
     """
     log_before = before.log_softmax(1)
     log_after = after.log_softmax(1)
@@ -233,7 +245,12 @@ def _compare(before: Tensor, after: Tensor, right_answers: Tensor) -> Columns:
 
 
 def _losses(changes: pd.DataFrame, categories: pd.Categorical) -> pd.DataFrame:
-    """Return ``Ablation.losses``, with a row for each of the ``categories`` of the predictions."""
+    """Return the mean change of the predictions in each category, with a row for each category.
+
+    ``changes`` has a row for each prediction, with its ``loss_change``, ``divergence`` and input
+    ``source``, and ``categories`` has the category of each. The columns are the ``count``, the mean
+    ``loss_change`` with its 95% interval from ``low`` to ``high``, and the mean ``divergence``.
+    """
     names = []
     rows = []
     for name, members in changes.groupby(categories, observed=False, dropna=False):
@@ -254,7 +271,8 @@ def _losses(changes: pd.DataFrame, categories: pd.Categorical) -> pd.DataFrame:
 def _margin(values: pd.Series, documents: pd.Series) -> float:
     """Return half the width of a 95% interval for the mean of ``values``; NaN for one document.
 
-    The values of one document are not independent, so the error is taken over ``documents``.
+    ``documents`` has each value's document, under the same index. The values of one document are
+    not independent, so the error is taken over documents.
     """
     residuals = (values - values.mean()).groupby(documents).sum()
     n_documents = len(residuals)
@@ -266,7 +284,12 @@ def _margin(values: pd.Series, documents: pd.Series) -> float:
 
 
 def _most_moved(reader: Reader, plan: Plan, changes: pd.DataFrame) -> pd.DataFrame:
-    """Return ``Ablation.moved``: the rows of ``changes`` that diverge most, put in words."""
+    """Return the ``N_MOVED`` predictions that diverge most, largest first, put in words.
+
+    ``changes`` has a row for each prediction of the plan, as from ``_measure``. The result has the
+    input's index ``source``; for text, the ``context`` that led up to it; its kind ``where``; and
+    the text of the ``answer`` that moved most, with its probability ``before`` and ``after``.
+    """
     largest = changes.nlargest(N_MOVED, "divergence").reset_index(drop=True)
     table = largest[["source", "where", "answer", "before", "after"]].copy()
     table["answer"] = answers_of(reader.runner).names(largest["answer"].to_numpy())

@@ -101,9 +101,15 @@ def attribute(
 def attributions(
     question: Question, groups: list[Group], target: str | int | None, concepts: Concepts
 ) -> pd.DataFrame:
-    """Return the table that :func:`attribute` documents, for the neurons of ``groups``.
+    """Return how much each part of the neurons of ``groups`` raised an answer's log-probability.
 
-    ``target`` is the answer to explain, or None for the likeliest. ``concepts`` names the parts.
+    ``question`` holds the model, the input and the position. ``target`` is the token or class to
+    explain, or its id, or None for the likeliest. ``concepts``, a profile or splitter, names the
+    parts.
+
+    The table has a row for each active ``part``, largest first: the ``position`` where it acted
+    most, its estimated ``effect`` in nats, its ``description``, ``neuron`` and ``layer``, and for
+    text the ``token``. ``attrs`` has the answer's text ``target``, its ``id`` and ``probability``.
     """
     torch = require("torch")
     runner = question.runner
@@ -159,19 +165,26 @@ class _Probe:
         self.group = group
 
     def keep_concepts(self, values: Tensor, concepts: np.ndarray) -> None:
-        """Keep each position's ``concepts``, and leave the site's ``values`` as they are."""
+        """Keep each position's ``concepts``, and leave the site's ``values`` as they are.
+
+        ``concepts`` is (n_positions, n_neurons): a concept's number, or -1 for the rest.
+        """
         self.concepts = concepts
 
     def insert_factors(self, values: Tensor) -> Tensor:
-        """Return a site's ``values`` (n_positions, width) times ones that take a gradient."""
+        """Return a site's ``values`` (n_positions, width) times ones that take a gradient.
+
+        The ones are kept as ``self.factors``.
+        """
         self.factors = values.new_ones(values.shape, requires_grad=True)
         return values * self.factors
 
     def parts(self, gradient: Tensor) -> pd.DataFrame:
-        """Return a row for each active part, given the ``gradient`` by ``factors``.
+        """Return a table with a row for each active part of the group's neurons.
 
-        It has the ``neuron``, ``layer`` and ``concept``, the ``effect`` summed over all positions,
-        and the ``position`` where the part acted most.
+        ``gradient`` is that of the answer's log-probability by ``factors``: (n_positions, width). A
+        row has the ``neuron``'s label, its ``layer``, the ``concept``'s number or -1 for the rest,
+        the ``effect`` in nats summed over all positions, and the ``position`` where it acted most.
         """
         neurons = self.group.neurons
         effects = to_numpy(gradient[:, like(neurons.indices, gradient)])
@@ -201,9 +214,10 @@ class _Probe:
 
 
 def _output_site(runner: Runner, record: SiteRecord) -> SiteRecord:
-    """Return the site of the same neurons after their nonlinearity, or else the site itself.
+    """Return the record of the same neurons' site after their nonlinearity, or else ``record``.
 
-    To remove a neuron is to remove its output, from where on the model is more nearly linear.
+    ``record`` describes a site in the model of ``runner``. To remove a neuron is to remove its
+    output, from where on the model is more nearly linear.
     """
     later_site = after_nonlinearity(runner.anatomy, site_of(record))
     if later_site is None:
@@ -215,9 +229,12 @@ def _output_site(runner: Runner, record: SiteRecord) -> SiteRecord:
 
 
 def _ranked_and_named(parts: pd.DataFrame, concepts: Concepts) -> pd.DataFrame:
-    """Return the rows of ``_Probe.parts``, largest first, with their ``part`` and ``description``.
+    """Return the table ``parts`` by descending size of ``effect``, with each part's name.
 
-    Only a profile has descriptions, and short names for its neurons.
+    ``parts`` has a ``position``, an ``effect``, a ``neuron``'s label, a ``layer``, and a
+    ``concept``, which is -1 for the rest. In place of the last, the result has the ``part``, such
+    as ``"6:120/1"``, and its ``description``. Only if ``concepts`` is a profile, and no splitter,
+    are there descriptions, and short names for the neurons.
     """
     order = np.argsort(-parts["effect"].abs(), kind="stable")
     table = parts.iloc[order].reset_index(drop=True)

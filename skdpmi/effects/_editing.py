@@ -26,13 +26,20 @@ MAX_MULTIPLE = 1e9
 
 
 def check_multiple(parameter: str, value: object) -> None:
-    """Raise a ValueError unless a factor or a strength is a number of a usable size."""
+    """Raise a ValueError unless a factor or a strength is a number of a usable size.
+
+    ``value`` is what is checked, and ``parameter`` is its name for the message.
+    """
     check_real(parameter, value, -MAX_MULTIPLE, MAX_MULTIPLE)
 
 
 @contextmanager
 def scaling(model: Module, targets: Targets, factor: float) -> Iterator[None]:
-    """Multiply the targets by ``factor`` in every forward pass within the block."""
+    """Multiply the targets by ``factor`` in every forward pass within the block.
+
+    ``targets`` are whole neurons of ``model``, or parts. A part is multiplied only at the positions
+    that belong to it.
+    """
     check_multiple("factor", factor)
     with ExitStack() as stack:
         for group in targets.groups:
@@ -53,7 +60,7 @@ def scaling(model: Module, targets: Targets, factor: float) -> Iterator[None]:
 def _multiplied(values: Tensor, *, indices: np.ndarray, factors: float | np.ndarray) -> Tensor:
     """Return a site's ``values`` (n_positions, width), with the columns ``indices`` multiplied.
 
-    ``factors`` is one number, or (n_positions, n_indices).
+    ``factors`` is one number, or (n_positions, n_indices). ``values`` itself is not changed.
     """
     all_factors = values.new_ones(values.shape)
     all_factors[:, like(indices, values)] = values.new_tensor(factors)
@@ -65,8 +72,9 @@ def _parts_multiplied(
 ) -> Tensor:
     """Return a site's ``values`` (n_positions, width), each times the factor of its part.
 
-    The neurons are the columns ``indices``. ``concepts`` is (n_positions, n_neurons), and indexes
-    the columns of ``part_factors``, which is (n_neurons, n_parts).
+    The neurons are the columns ``indices``, and the others stay. ``concepts`` is
+    (n_positions, n_neurons), and indexes the columns of ``part_factors``, which is
+    (n_neurons, n_parts). The rest is -1, and so takes the last column.
     """
     factors = part_factors[np.arange(len(indices)), concepts]
     return _multiplied(values, indices=indices, factors=factors)
@@ -76,7 +84,8 @@ def _parts_multiplied(
 def holding(model: Module, targets: Targets, strength: float, profile: Profile) -> Iterator[None]:
     """Hold the targets' neurons at one value each, in every forward pass within the block.
 
-    That is ``strength`` times the target's usual height in ``profile``.
+    That is ``strength`` times the target's mean activation in ``profile``: on its inputs in the
+    peak or, for a concept beyond the peak, on its examples. It holds at every position.
     """
     check_multiple("strength", strength)
     levels = _strong_levels(evidence_of(profile), targets.names)
@@ -91,7 +100,11 @@ def holding(model: Module, targets: Targets, strength: float, profile: Profile) 
 
 
 def _strong_levels(evidence: Evidence, names: list[Name]) -> dict[str, float]:
-    """Return, by each named neuron's label, the mean activation of its strongest named part."""
+    """Return, by each named neuron's label, the mean activation of its strongest named part.
+
+    Each of ``names`` is a neuron's label with a concept's number, or with None for the peak of its
+    main end. The means have signs, and parts at both ends of one neuron raise a ValueError.
+    """
     means_by_neuron = defaultdict(list)
     for name in names:
         means_by_neuron[name.neuron].append(_strong_mean(evidence, name))
@@ -106,7 +119,8 @@ def _strong_levels(evidence: Evidence, names: list[Name]) -> dict[str, float]:
 def _strong_mean(evidence: Evidence, name: Name) -> float:
     """Return a part's mean activation on its inputs in the peak, or beyond that on its examples.
 
-    A whole neuron has the mean of the peak of its main end.
+    ``name`` has the ``neuron``'s label, and the ``concept``'s number or None for the whole neuron,
+    which has the mean of the peak of its main end. The rest raises a ValueError.
     """
     if name.concept == NO_CONCEPT:
         raise ValueError(
@@ -132,7 +146,10 @@ def _strong_mean(evidence: Evidence, name: Name) -> float:
 
 
 def _held(values: Tensor, *, indices: np.ndarray, held_values: list[float]) -> Tensor:
-    """Return a copy of ``values`` (n_positions, width), constant in the columns ``indices``."""
+    """Return a copy of ``values`` (n_positions, width), constant in the columns ``indices``.
+
+    ``held_values`` has the constant for each of those columns.
+    """
     held = values.clone()
     held[:, like(indices, values)] = values.new_tensor(held_values)
     return held
@@ -140,13 +157,17 @@ def _held(values: Tensor, *, indices: np.ndarray, held_values: list[float]) -> T
 
 @contextmanager
 def _refusing_overflow(model: Module, parameter: str, value: float) -> Iterator[None]:
-    """Within the block, raise a ValueError that blames ``parameter`` if the logits overflow.
+    """Within the block, raise a ValueError if the model's logits overflow.
 
-    How large a value is too large depends on the model and its dtype, so only a pass can tell.
+    The message blames the argument called ``parameter``, and quotes its ``value``. How large a
+    value is too large depends on the model and its dtype, so only a pass can tell.
     """
 
     def check(module: Module, arguments: object, output: object) -> None:
-        """Refuse an output with NaN or plus infinity. Minus infinity may only ban a token."""
+        """Refuse an output with NaN or plus infinity. Minus infinity may only ban a token.
+
+        This is a forward hook on the whole model, and uses only its ``output``.
+        """
         logits = getattr(output, "logits", output)
         if is_tensor(logits) and (logits.isnan().any() or logits.isposinf().any()):
             raise ValueError(
@@ -164,8 +185,9 @@ def watching_concepts(
 ) -> Iterator[None]:
     """Call ``visit(values, concepts)`` at a group's site, in every forward pass within the block.
 
-    ``values`` is the whole site's, (n_positions, width), and ``concepts`` is the group's,
-    (n_positions, n_neurons). If ``visit`` returns new values, the model goes on with those.
+    ``values`` is the whole site's, (n_positions, width). ``concepts`` is the group's,
+    (n_positions, n_neurons): a concept's number, or -1 for the rest. If ``visit`` returns new
+    values, the model goes on with those.
     """
     record = group.neurons.record
     if record["pooling"] is not None:
@@ -176,11 +198,18 @@ def watching_concepts(
     by_site: dict[str, np.ndarray] = {}
 
     def remember(site_label: str, values: Tensor) -> None:
-        """Keep a copy of a site's values, since a later layer may work in place."""
+        """Keep a copy of a site's values, since a later layer may work in place.
+
+        ``values`` is (n_positions, width), and goes into ``by_site`` under ``site_label``.
+        """
         by_site[site_label] = to_numpy(values).copy()
 
     def assign_and_visit(values: Tensor) -> Tensor | None:
-        """Find each position's concepts from the sites kept in this pass, and call ``visit``."""
+        """Find each position's concepts from the sites kept in this pass, and call ``visit``.
+
+        ``values`` is the neurons' whole site: (n_positions, width). The result is that of
+        ``visit``: new values of that shape, or None to leave them.
+        """
         remember(record["label"], values)
         concepts = group.observed(by_site).concepts
         by_site.clear()

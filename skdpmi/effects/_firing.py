@@ -14,9 +14,9 @@ from ._targets import Targets
 
 # The kinds of observation. One that is of several kinds, for several neurons, takes the first.
 KINDS = ("target", "other", "silent")
-# A neuron's peak is this quantile of its values, which a few outliers do not set.
+# A neuron's extreme is this quantile of its values, which a few outliers do not set.
 PEAK_QUANTILE = 0.999
-# A neuron fires only where it reaches this share of its peak.
+# A neuron fires only where it reaches this share of its extreme.
 FIRING_SHARE = 0.25
 # It must also lie this many standard deviations of its ordinary values from their median, as 0.6%
 # of normal noise does. Otherwise a neuron that rests above zero, or one that is all noise, would
@@ -37,11 +37,16 @@ class _Range(NamedTuple):
     median: np.ndarray
     upper_quartile: np.ndarray
     strong_above: np.ndarray  # the positive end is strong above this
-    peak: np.ndarray
+    peak: np.ndarray  # the positive extreme, at PEAK_QUANTILE
 
 
 def kinds_of(reader: Reader, plan: Plan, targets: Targets, concepts: Concepts | None) -> np.ndarray:
-    """Run a plan, and return each observation's index into ``KINDS``: (n_observations,)."""
+    """Run a plan, and return each observation's index into ``KINDS``: (n_observations,).
+
+    That is 0 ("target") where a neuron fires in a part that is among ``targets``, else 1 ("other")
+    where any of their neurons fires, and else 2 ("silent"). What counts as firing rests on the
+    quantiles in ``concepts`` if that is a profile, and otherwise on those that are observed here.
+    """
     observed = observe(reader, plan, targets.groups)
     has_two_ends = np.concatenate([_has_two_ends(reader, group) for group in targets.groups])
     usual = _range_of(observed, concepts)
@@ -74,9 +79,12 @@ def _has_two_ends(reader: Reader, group: Group) -> np.ndarray:
 
 
 def _range_of(observed: Observed, concepts: Concepts | None) -> _Range:
-    """Return the observed neurons' quantiles: in the profile if there is one, or else as observed.
+    """Return seven quantiles of the activations of each ``observed`` neuron, each (n_neurons,).
 
-    A profile's are the better, since held-out inputs may fire a neuron never or always.
+    They are the ``trough`` (0.1%), ``strong_below`` (3%), ``lower_quartile``, ``median``,
+    ``upper_quartile``, ``strong_above`` (97%) and ``peak`` (99.9%). They are the profile's if
+    ``concepts`` is one, and else those of ``observed.values``. A profile's are the better, since
+    held-out inputs may fire a neuron never or always.
     """
     if not isinstance(concepts, Profile):
         return _Range(*np.quantile(observed.values, RANGE_QUANTILES, axis=0))
@@ -89,7 +97,11 @@ def _range_of(observed: Observed, concepts: Concepts | None) -> _Range:
 
 
 def _least_height(usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
-    """Return ``FIRING_SHARE`` of each neuron's peak, at the larger of its ends: (n_neurons,)."""
+    """Return ``FIRING_SHARE`` of each neuron's extreme activation, and at least 0: (n_neurons,).
+
+    ``usual`` holds each neuron's quantiles. The extreme is that at 99.9% or, where the mask
+    ``has_two_ends`` (n_neurons,) is set, minus that at 0.1% if this is larger.
+    """
     peak = np.where(has_two_ends, np.maximum(usual.peak, -usual.trough), usual.peak)
     return FIRING_SHARE * peak.clip(min=0)
 
@@ -97,7 +109,10 @@ def _least_height(usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
 def _is_substantial(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
     """Return whether each of ``values`` (n_observations, n_neurons) is strong, or else high.
 
-    Its height serves for a neuron that fires on far more inputs than count as strong.
+    ``usual`` holds each neuron's quantiles. A strong value is positive and in the top 3%, or else
+    in the bottom 3%. A high one exceeds ``FIRING_SHARE`` of the extreme in size, which serves for a
+    neuron that fires on far more inputs than count as strong. Where the mask ``has_two_ends``
+    (n_neurons,) is set, that extreme may be the negative one.
     """
     is_strong = np.where(values > 0, values > usual.strong_above, values < usual.strong_below)
     return is_strong | (abs(values) > _least_height(usual, has_two_ends))
@@ -106,7 +121,9 @@ def _is_substantial(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray)
 def _stands_out(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
     """Return whether each of ``values`` (n_observations, n_neurons) is far enough out to fire.
 
-    Only a neuron that ``has_two_ends`` (n_neurons,) fires below zero.
+    ``usual`` holds each neuron's quantiles. A value must pass ``FIRING_SHARE`` of the extreme, and
+    lie ``FIRING_DEVIATIONS`` from the median. A neuron fires below zero only where the mask
+    ``has_two_ends`` (n_neurons,) is set.
     """
     least_height = _least_height(usual, has_two_ends)
     # Frequent firing stretches one side of the median, so the other side gives the spread.

@@ -61,6 +61,8 @@ class Group:
         """Return the neurons' activations and concepts at each position.
 
         ``by_site`` holds, by the label of each of ``records``, its values: (n_positions, width).
+        The result has the neurons' ``labels``, and ``values`` and ``concepts`` of shape
+        (n_positions, n_neurons). A concept is its number within its neuron, or -1 for none.
         """
         values = by_site[self.neurons.record["label"]][:, self.neurons.indices]
         if self.split is None:
@@ -88,9 +90,10 @@ class Known:
 
     @classmethod
     def of(cls, concepts: Concepts, neurons: list[str] | None = None) -> Self:
-        """Return the lookup of ``concepts``, for at least these ``neurons`` or else for all.
+        """Return a lookup, by name, of the neurons that ``concepts``, a profile or splitter, knows.
 
-        A profile is asked for those neurons alone, since it may hold a whole model.
+        It covers at least the ``neurons`` with these names, or all if that is None. A profile is
+        asked for those neurons alone, since it may hold a whole model.
         """
         check_concepts(concepts)
         if isinstance(concepts, Profile):
@@ -133,7 +136,12 @@ class Known:
         return matches.pop()
 
     def groups(self, neurons: list[str] | None = None) -> list[Group]:
-        """Return the groups of the ``neurons`` with these names, or of all, in the known order."""
+        """Return the ``neurons`` with these names, or all if that is None, in groups.
+
+        A group's neurons lie at one site, and have their inputs described by the same units. It has
+        their ``labels``, their columns ``neurons``, those units as ``context``, and the ``split``
+        that assigns their concepts. The order is the splitter's, and not that of the names.
+        """
         if neurons is None:
             labels = self.all_neurons()
         else:
@@ -153,7 +161,11 @@ class Known:
         return groups
 
     def _by_site(self, columns: np.ndarray) -> list[SiteColumns]:
-        """Return some of the splitter's ``columns``, given by position, divided by their site."""
+        """Return some of the splitter's columns, divided by their site.
+
+        ``columns`` holds indices into ``self.columns``. Each site's entry has its ``record``, the
+        ``indices`` of those columns among the site's units, and their ``positions`` in ``columns``.
+        """
         parsed = [label.rpartition(":") for label in self.columns[columns]]
         site_labels = np.array([site for site, _, _ in parsed], object)
         records = {record["label"]: record for record in self.splitting.sites}

@@ -56,7 +56,8 @@ def open_one(
 ) -> tuple[Reader, Plan]:
     """Return a reader of the sites that ``groups`` need, and its plan for one prompt or image.
 
-    A string is a text, and never the name of a file. ``options`` are the extractor's.
+    ``item`` is that input. A string is a text, and never the name of a file. ``options`` are the
+    extractor's.
     """
     if isinstance(item, str):
         if not item.strip():
@@ -70,7 +71,12 @@ def open_one(
 
 
 def observe(reader: Reader, plan: Plan, groups: list[Group]) -> Observed:
-    """Run a plan, and return the groups' activations and concepts, a row for each observation."""
+    """Run a plan, and return the groups' activations and concepts, a row for each observation.
+
+    ``reader`` must read the sites that ``groups`` need. The result has the neurons' ``labels``,
+    group after group, and ``values`` and ``concepts`` of shape (n_observations, n_neurons). A
+    concept is its number within its neuron, or -1 for none.
+    """
     labels = []
     for group in groups:
         labels += group.labels

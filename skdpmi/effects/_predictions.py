@@ -37,7 +37,9 @@ class Question:
     ) -> Self:
         """Return the question of what follows a prompt, or of what an image shows.
 
-        The model must have the sites of ``groups``, and ``options`` are the extractor's.
+        ``item`` is that text or image. The model must have the sites of ``groups``, and ``options``
+        are the extractor's. The result holds the model's ``runner`` and the input as one ``piece``,
+        and asks at the last position.
         """
         reader, plan = open_one(model, groups, item, options)
         answers_of(reader.runner).check_has_logits()
@@ -49,7 +51,11 @@ class Question:
         return cls(reader.runner, plan.pieces[0])
 
     def log_probabilities(self, *, with_gradient: bool = False) -> Tensor:
-        """Run the model, and return the log-probability of each token or class: (n_answers,)."""
+        """Run the model, and return the log-probability of each token or class: (n_answers,).
+
+        A language model's are those of the token after ``self.position``. Only ``with_gradient``
+        can the result be differentiated.
+        """
         torch = require("torch")
 
         def forward() -> None:
@@ -74,7 +80,13 @@ class Predicted(NamedTuple):
 def predicted(question: Question, switches: AbstractContextManager | None, k: int) -> Predicted:
     """Return the ``k`` likeliest answers of the intact model, and those within ``switches``.
 
-    If the question's text goes on after its position, the token that follows is listed too.
+    ``question`` holds the model, the input and the position. ``switches`` is a context, not yet
+    entered, within which the model is edited, or None for no edit.
+
+    ``answers`` has each one's ``id``, its text ``answer``, and its probability ``before`` and
+    ``after``. If the text goes on after the position, the token that follows is listed too.
+    ``continuations`` has the texts that the model writes before and after, or is None without
+    switches or if the model cannot write.
     """
     runner = question.runner
     before = to_numpy(question.log_probabilities().exp())
@@ -112,7 +124,7 @@ def _can_write(runner: Runner) -> bool:
 
 
 def _continuation(question: Question) -> str:
-    """Return the text that the model writes after the question's position.
+    """Return the text that the model writes after the question's position, without the prompt.
 
     It takes the likeliest token at each step, so that only the switches make a difference.
     """

@@ -71,7 +71,11 @@ def promoted_tokens(
 
 
 def _stored_promotions(profile: Profile, neuron: str) -> pd.DataFrame:
-    """Return a profile's table of a neuron's promoted tokens, or raise why it has none."""
+    """Return a profile's table of a neuron's promoted tokens, or raise why it has none.
+
+    ``neuron`` is a label or ``<layer>:<index>``. Each rank, strongest first, has a row with
+    ``promoted``, ``promoted_logit``, ``suppressed`` and ``suppressed_logit``.
+    """
     evidence = evidence_of(profile)
     row = evidence.row(neuron)
     table = None

@@ -60,7 +60,10 @@ class Reading:
         return "".join(blocks)
 
     def _neuron_html(self, label: str, rows: pd.DataFrame) -> str:
-        """Return HTML of one neuron's legend, and of the text coloured by its ``rows``."""
+        """Return HTML of the neuron's ``label``, its legend, and the text coloured by its concepts.
+
+        ``rows`` has its ``activation`` and ``concept`` at each position, in order.
+        """
         sizes = rows["activation"].abs().to_numpy()
         # The first position often has massive activations, which would leave the others pale.
         largest = sizes[1:].max(initial=0) or 1
@@ -79,14 +82,17 @@ class Reading:
 
 
 def _concept_name(concept: int) -> str:
-    """Return the words for a concept's number, or for the rest."""
+    """Return "concept 2" or the like for a concept's number, and "rest" for NO_CONCEPT."""
     if concept == NO_CONCEPT:
         return "rest"
     return f"concept {concept}"
 
 
 def _coloured(text: str, concept: int, *, shade: float, title: str) -> str:
-    """Return HTML of ``text`` on a concept's colour, at a ``shade`` from 0 to 1, with a tooltip."""
+    """Return HTML of ``text`` on the colour of a ``concept``'s number, which is -1 for the rest.
+
+    ``shade``, from 0 to 1, sets the opacity. ``title`` is the tooltip, and is not escaped.
+    """
     colour = colour_of(concept)
     opacity = round(MAX_OPACITY * shade)
     return (
@@ -121,6 +127,8 @@ def read_prompt(
     Returns
     -------
     Reading
+        Its ``table`` has a row for each ``neuron`` and ``position``: the ``token``, its
+        ``activation``, and its ``concept``, which is -1 for the rest.
 
     Examples
     --------

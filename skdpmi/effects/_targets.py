@@ -21,7 +21,11 @@ class Name(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> Self:
-        """Return what a text such as ``"6:120"``, ``"6:120/1"`` or ``"6:120/rest"`` names."""
+        """Return what a text such as ``"6:120"``, ``"6:120/1"`` or ``"6:120/rest"`` names.
+
+        The result has the ``neuron``'s name, and the ``concept``: its number, NO_CONCEPT (-1) for
+        the rest, or None for the whole neuron.
+        """
         neuron, slash, part = name.rpartition("/")
         if slash and part == REST:
             return cls(neuron, NO_CONCEPT)
@@ -31,7 +35,10 @@ class Name(NamedTuple):
 
 
 def as_names(parameter: str, names: object) -> list[str]:
-    """Return one name or several as a list. Anything else is refused as a bad ``parameter``."""
+    """Return ``names``, which is one string or several, as a list.
+
+    Anything else raises a ValueError that blames the argument which is called ``parameter``.
+    """
     listed = [names]
     if isinstance(names, Iterable) and not isinstance(names, str):
         listed = list(names)
@@ -55,10 +62,11 @@ class Targets:
     def of(
         cls, model: Model, names: list[str], concepts: Concepts | None, **options: object
     ) -> Self:
-        """Return the targets with these ``names``, as ``concepts`` knows them.
+        """Return the neurons and parts with these ``names``, such as ``"6:120"`` or ``"6:120/1"``.
 
-        Without ``concepts``, they are sought in the model, which is read with the extractor's
-        ``options``, such as ``site``.
+        ``concepts`` is the profile or splitter that knows them. If it is None, whole neurons are
+        sought in the model, which is read with the extractor's ``options``, such as ``site``. The
+        result has their neurons in ``groups`` by site, and the ``names`` parsed, with full labels.
         """
         if concepts is None:
             return cls._in_model(model, names, options)
@@ -68,7 +76,12 @@ class Targets:
 
     @classmethod
     def among(cls, concepts: Concepts, names: list[str]) -> Self:
-        """Return the neurons and parts of ``concepts`` that have these ``names``, if any."""
+        """Return the neurons and parts with these ``names``, such as ``"6:120"`` or ``"6:120/1"``.
+
+        ``concepts`` is the profile or splitter that knows them, and a name that it lacks raises a
+        ValueError. The result has their neurons in ``groups`` by site, and the ``names`` parsed,
+        with full labels. Both are empty if no name is given.
+        """
         if not names:
             return cls([], [])
         parsed = [Name.parse(name) for name in dict.fromkeys(names)]
@@ -80,7 +93,12 @@ class Targets:
 
     @classmethod
     def _in_model(cls, model: Model, names: list[str], options: dict[str, object]) -> Self:
-        """Return the whole neurons with these ``names``, found by probing the model."""
+        """Return the whole neurons with these ``names``, found by probing the model.
+
+        ``options`` are the extractor's, such as ``site``. The result has a group for each site,
+        which knows no concepts, and each neuron's full label in ``names``. A part's name is
+        refused.
+        """
         if not names:
             return cls([], [])
         if any(Name.parse(name).concept is not None for name in names):
@@ -114,7 +132,11 @@ class Targets:
 
 
 def _check_concepts_exist(groups: list[Group], names: list[Name]) -> None:
-    """Raise a ValueError if one of ``names`` is of a concept that its neuron lacks."""
+    """Raise a ValueError if one of ``names`` is of a concept that its neuron lacks.
+
+    Each name is a neuron's full label with a concept's number, -1 for the rest, or None for the
+    whole neuron. ``groups`` must hold all of these neurons.
+    """
     n_concepts: dict[str, int] = {}
     for group in groups:
         n_concepts.update(zip(group.labels, group.n_concepts()))

@@ -34,8 +34,8 @@ def with_recorded(
 ) -> dict[str, object]:
     """Return an extractor's ``options``, with a profile's revision and tokenizer as defaults.
 
-    The revision applies only to a model of the name that the profile records. Permissions, such as
-    ``trust_remote_code``, never come from a profile.
+    Nothing is added unless ``concepts`` is a profile. The revision applies only to a ``model`` of
+    the name that it records. Permissions, such as ``trust_remote_code``, never come from a profile.
     """
     if not (is_name(model) or isinstance(model, require("torch").nn.Module)):
         raise ValueError(f"model must be a name, a folder or a torch module; got {type(model)}.")
@@ -68,7 +68,7 @@ def loaded(model: Model, options: Mapping[str, object]) -> Module:
 
 
 def check_weights(model: Model, concepts: Concepts, options: Mapping[str, object]) -> None:
-    """Raise a ValueError unless ``concepts`` were found in the weights of ``model``.
+    """Raise a ValueError unless ``concepts``, a profile or splitter, came from ``model``'s weights.
 
     A name is loaded with the extractor's ``options``. The dtype and the device may differ. A
     splitter that records nothing of its model's weights passes.
@@ -84,7 +84,11 @@ def check_weights(model: Model, concepts: Concepts, options: Mapping[str, object
 
 
 def _check_profile(model: Model, run: Run, options: Mapping[str, object]) -> None:
-    """Raise a ValueError unless the best evidence that ``run`` offers shows the same weights."""
+    """Raise a ValueError unless ``model`` has the weights that were profiled.
+
+    ``run`` is the profile's record of how it was made. Its signature of the weights decides, or
+    else its digest or its commit. A name is loaded with the extractor's ``options``.
+    """
     module = loaded(model, options)
     profiled = run.model
     if run.commit is not None:

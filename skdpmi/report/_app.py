@@ -84,7 +84,10 @@ def create_app(
     async def guard(
         request: Request, proceed: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        """Return the refusal of a request, before any route sees it, or else its answer."""
+        """Return the refusal of a request, before any route sees it, or else ``proceed``'s answer.
+
+        ``proceed`` hands the request on to its route. Either response gets the ``HEADERS``.
+        """
         refusal = refusal_of(request, host=host, secret=secret)
         if refusal is None:
             response = await proceed(request)
@@ -100,7 +103,10 @@ class _Browsing:
     """Answers the requests that need only the profile."""
 
     def __init__(self, profile: Profile, *, no_model: str) -> None:
-        """``no_model`` tells the visitor why the model cannot be run, and is empty if it can."""
+        """Render the profile's page, and make the first packs.
+
+        ``no_model`` tells the visitor why the model cannot be run, and is empty if it can.
+        """
         self._profile = profile
         self._evidence = evidence_of(profile)
         self._packs = Packs(self._evidence, np.arange(len(self._evidence.neurons)))
@@ -119,13 +125,17 @@ class _Browsing:
         return HTMLResponse(self._html)
 
     def pack(self, name: str) -> Response:
-        """Return the pack with this name."""
+        """Return the gzip bytes of the pack with a name such as ``examples-0``, or raise a 404."""
         if name not in self._pack_names:
             raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such pack.")
         return Response(self._cached_pack(name), media_type=PACK_TYPE)
 
     def find(self, search: Search) -> Response:
-        """Return a pack of the concepts that match a search, best first."""
+        """Return a pack of the concepts that match a search, best first.
+
+        ``search`` has the ``words``, ``where`` and ``like`` of ``Profile.find``. A bad one raises a
+        400.
+        """
         try:
             catalogue = catalogue_of(self._profile)
             found = find(self._evidence, catalogue, search.words, search.where, search.like)
@@ -138,15 +148,26 @@ class _Trying:
     """Answers the requests that run the model on the visitor's text or image."""
 
     def __init__(self, live: Live) -> None:
+        """Keep ``live``, which runs the profile's model."""
         self._live = live
 
     def read(self, question: Question) -> object:
-        """Return what fires at each position of the question's input, to be sent as JSON."""
+        """Return what fires at each position of the question's input, to be sent as JSON.
+
+        ``question`` has a ``text`` or an ``image``, and perhaps the one ``neuron`` to read. The
+        result is that of ``Live.read``: ``firings``, with ``tokens`` or with ``image`` and
+        ``boxes``.
+        """
         with self._input_of(question) as item:
             return self._live.read(item, question.neuron)
 
     def predict(self, question: Question) -> object:
-        """Return the likeliest answers before and after the switches, to be sent as JSON."""
+        """Return the likeliest answers before and after the switches, to be sent as JSON.
+
+        ``question`` has a ``text`` or an ``image``, the ``position`` to answer at, and the
+        switches: the parts ``removed``, and those ``steered`` at ``strength``. The result is that
+        of ``Live.predict``: ``answers``, ``isSwitched`` and ``continuations``.
+        """
         with self._input_of(question) as item:
             return self._live.predict(
                 item,
@@ -157,7 +178,12 @@ class _Trying:
             )
 
     def explain(self, question: Question) -> object:
-        """Return the concepts that raised and lowered an answer, to be sent as JSON."""
+        """Return the concepts that raised and lowered an answer, to be sent as JSON.
+
+        ``question`` has a ``text`` or an ``image``, the ``position`` to answer at, and the answer's
+        id ``target``, or None for the likeliest. The result is that of ``Live.explain``:
+        ``answer``, ``raised`` and ``lowered``.
+        """
         with self._input_of(question) as item:
             return self._live.explain(item, question.position, question.target)
 

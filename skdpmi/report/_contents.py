@@ -17,7 +17,7 @@ from ._packing import Content, joined_ranges, narrow, run_starts
 
 # A neuron's histogram has this many bars.
 N_BINS = 48
-# An example's activation is rounded to one of this many steps between 0 and its neuron's peak.
+# An example's activation is rounded to one of this many steps from 0 to its neuron's extreme.
 N_STEPS = 4096
 # One that was drawn from a concept's range is rounded to one of this many, which fit in a byte.
 N_RANGE_STEPS = 255
@@ -37,6 +37,10 @@ def neurons_content(evidence: Evidence, rows: np.ndarray) -> Content:
 
     A column of numbers is float32, with NaN where a neuron has no value. Any other column holds
     positions in its list of ``categories``.
+
+    ``rows`` are ascending rows of the profile's scores. The result has an array (n_rows,) as
+    ``column:<name>`` for each of ``columnNames``, and each neuron's ``site``, an index into the
+    profile's sites, and ``index`` among that site's units.
     """
     table = evidence.neurons.iloc[rows]
     columns = {}
@@ -63,7 +67,12 @@ def neurons_content(evidence: Evidence, rows: np.ndarray) -> Content:
 def places_content(evidence: Evidence, shown: np.ndarray, blobs: np.ndarray) -> Content:
     """Return where each ``shown`` observation lies, and the text of every passage, once.
 
-    ``blobs`` holds the ascending numbers of the passages or thumbnails that they lie in.
+    ``shown`` holds the ascending numbers of the observations that the page can show, and ``blobs``
+    those of the passages or thumbnails that they lie in. For each, the result has its
+    ``observation``, its ``blob`` as a position in ``blobs``, its input's index ``source``, and any
+    ``position``. Its ``marks`` are a token's start and stop in one of ``texts``, in UTF-16, or a
+    box's left, top, width and height as shares of the image. ``label:<name>`` holds positions in
+    the list ``labels[name]``, for a file name, a role or a kept column.
     """
     excerpts = evidence.excerpts
     places = excerpts.places.loc[shown]
@@ -94,9 +103,10 @@ def places_content(evidence: Evidence, shown: np.ndarray, blobs: np.ndarray) -> 
 
 
 def _spans_in_utf16(spans: np.ndarray, text_of_span: np.ndarray, texts: list[str]) -> np.ndarray:
-    """Return spans of characters, of shape (n_spans, 2), as JavaScript counts them.
+    """Return ``spans`` of characters in UTF-16 units, as JavaScript counts them.
 
-    ``text_of_span``, of shape (n_spans,), says in which of ``texts`` each one lies.
+    ``spans`` and the result hold a start and a stop each: (n_spans, 2). ``text_of_span``, of shape
+    (n_spans,), holds the index of the one of ``texts`` in which each lies.
     """
     spans = spans.copy()
     for number, text in enumerate(texts):
@@ -109,14 +119,26 @@ def _spans_in_utf16(spans: np.ndarray, text_of_span: np.ndarray, texts: list[str
 
 
 def images_content(evidence: Evidence, blobs: np.ndarray) -> Content:
-    """Return the bytes of the thumbnails numbered ``blobs``, and where each one starts."""
+    """Return the bytes of the thumbnails numbered ``blobs``, and where each one starts.
+
+    ``data`` has the JPEG files end to end, and ``starts`` their offsets and the end:
+    (n_blobs + 1,).
+    """
     images = evidence.excerpts.blobs[blobs]
     lengths = np.array([len(image) for image in images])
     return {"data": np.frombuffer(b"".join(images), np.uint8), "starts": run_starts(lengths)}
 
 
 def examples_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:
-    """Return the strongest inputs and the concepts of the neurons in ``rows``, in that order."""
+    """Return the strongest inputs and the concepts of the neurons in a profile's ``rows``.
+
+    ``shown`` holds the ascending numbers of the observations that the page can show. The examples
+    lie end to end, and ``starts`` (n_rows + 1,) says where each neuron's begin. An example's
+    ``place`` is its position in ``shown``. Its activation is its neuron's ``step`` times a height,
+    which starts at 0 and falls by each example's ``drop`` in turn. Its ``code`` is 0 if it was not
+    sorted into concepts, 1 if it fits none, and else its concept plus 2, with NEGATIVE_END added at
+    the negative end. If the profile has concepts, the entries of ``_concepts_content`` are added.
+    """
     firings = firings_of(evidence, rows)
     is_example = firings.observations >= 0
     values = np.where(is_example, firings.values, 0)
@@ -141,7 +163,13 @@ def examples_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) ->
 
 
 def _concepts_content(evidence: Evidence, rows: np.ndarray) -> Content:
-    """Return the figures and the description of each concept of the neurons in ``rows``."""
+    """Return the figures and description of each concept of the neurons in a profile's ``rows``.
+
+    The concepts lie end to end, and ``conceptStarts`` (n_rows + 1,) says where each neuron's begin.
+    ``share`` of the peak and ``precision`` are whole percentages, and ``rangeShare`` of the strong
+    inputs is from 0 to 1. ``nStrong`` alone is by neuron: its number of strong inputs at the
+    positive end, and then at the negative.
+    """
     stored = evidence.stored_concepts()
     table = stored.table.iloc[concept_rows(evidence, rows)]
     return {
@@ -165,9 +193,12 @@ def _percentages(shares: np.ndarray) -> np.ndarray:
 
 
 def ranges_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:
-    """Return the examples that were drawn from all over each concept of the neurons in ``rows``.
+    """Return the examples drawn from all over each concept of the neurons in a profile's ``rows``.
 
-    The concepts are in the order of ``examples_content``, and each one's strongest comes first.
+    ``shown`` holds the ascending numbers of the observations that the page can show. The examples
+    lie end to end, by neuron and then by concept, each concept's strongest first, and ``sizes`` has
+    each concept's number of them. An example's ``place`` is its position in ``shown``. Its
+    activation is its neuron's ``low``, plus its ``height`` times its neuron's ``step``.
     """
     stored = evidence.stored_concepts()
     concepts = concept_rows(evidence, rows)
@@ -193,10 +224,11 @@ def ranges_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> C
 
 
 def centres_content(evidence: Evidence, rows: np.ndarray) -> Content:
-    """Return the centres of the peak's concepts of the neurons in ``rows``: (n_centres, width).
+    """Return the centres of the peak's concepts of the neurons in a profile's ascending ``rows``.
 
-    ``starts`` says where each neuron's begin. Sites may differ in width, so the narrower centres
-    are filled up with zeros.
+    ``values`` is (n_centres, ``width``), and ``starts`` (n_rows + 1,) says where each neuron's
+    begin. A centre is a direction, of any length, among the whitened embeddings of its own site's
+    inputs. Sites may differ in width, so the narrower centres are filled up with zeros.
     """
     stored = evidence.stored_concepts()
     # For each neuron, and then for the end, how many concepts of a peak come before.
@@ -219,7 +251,17 @@ def centres_content(evidence: Evidence, rows: np.ndarray) -> Content:
 
 
 def mixtures_content(evidence: Evidence, rows: np.ndarray, shown: np.ndarray) -> Content:
-    """Return the histograms of the neurons in ``rows``, and their levels with examples."""
+    """Return the histograms of the neurons in a profile's ``rows``, and their levels with examples.
+
+    ``shown`` holds the ascending numbers of the observations that the page can show.
+
+    ``heights`` (n_rows, N_BINS) is 255 times the square root of each bar relative to the tallest,
+    ``peak`` is the tallest bar's share of all values, and ``range`` (n_rows, 2) has the left edge
+    and the whole width. ``levelStarts`` (n_rows + 1,) says where each neuron's levels begin.
+    ``levels`` (n_levels, 3) has their weight, mean and deviation, and ``counts`` is 1 for those
+    heavy enough to count. Their examples have a ``levelValue`` and a ``levelPlace``, each
+    (n_levels, PER_LEVEL). The latter is a position in ``shown`` plus 1, or 0 for none.
+    """
     mixtures = evidence.mixtures
     counts, lows, highs = mixtures.fitted_values(rows).histograms(N_BINS)
     # Both divide, and are 0 for a neuron that is never active.
@@ -250,6 +292,12 @@ def found_content(
     evidence: Evidence, catalogue: Catalogue, found: Found, shown: np.ndarray
 ) -> Content:
     """Return what a search found, in the columns that ``templates/search.js`` gives it too.
+
+    ``found`` holds positions in ``catalogue``, and ``shown`` the ascending numbers of the
+    observations that the page can show. Each concept, best first, has its neuron's ``row``, its
+    number ``concept`` within that neuron, its ``match`` up to 1, the ``count`` of its ``size``
+    examples that match, and the ``place`` in ``shown`` of one of those. ``count`` and ``place`` are
+    -1 for a match by likeness.
 
     The rows are the profile's, so they are right only for a page that holds every neuron.
     """

@@ -37,12 +37,19 @@ class Firings(NamedTuple):
         return Firings(*(np.hstack(pair) for pair in zip(self, other)))
 
     def reordered(self, order: np.ndarray) -> "Firings":
-        """Return the firings with their slots in ``order``, of shape (n_neurons, n_slots)."""
+        """Return the firings with each neuron's slots rearranged.
+
+        ``order``, of shape (n_neurons, n_slots), holds the index of the old slot for each new one.
+        """
         return Firings(*(np.take_along_axis(array, order, axis=1) for array in self))
 
 
 def firings_of(evidence: Evidence, rows: np.ndarray) -> Firings:
-    """Return the strongest inputs and the concepts' examples of the neurons in ``rows``.
+    """Return the strongest inputs and the peak's examples of the neurons in a profile's ``rows``.
+
+    The result has four arrays (n_rows, n_slots): the numbers of the ``observations``, with -1 in an
+    empty slot; the activations, ``values``; the mask ``is_negative`` of the negative end; and the
+    numbers of the ``concepts``, with STRAY for none and UNSORTED for an input that was not sorted.
 
     A neuron has each input once. Its positive end comes first, from the strongest input, then its
     negative end, from the most negative, and then the empty slots.
@@ -67,7 +74,11 @@ def firings_of(evidence: Evidence, rows: np.ndarray) -> Firings:
 
 
 def _strongest_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
-    """Return the inputs with the highest activations of the neurons in ``rows``."""
+    """Return the inputs with the highest activations of the neurons in a profile's ``rows``.
+
+    Each array is (n_rows, n_slots). All count as at the positive end, and have the concept
+    UNSORTED.
+    """
     strongest = evidence.examples.strongest
     observations = strongest.observations[rows]
     return Firings(
@@ -79,7 +90,11 @@ def _strongest_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
 
 
 def _concept_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
-    """Return the peak's inputs, which were sorted into concepts, of the neurons in ``rows``."""
+    """Return the stored inputs of the peak of each neuron in a profile's ``rows``.
+
+    Each array is (n_rows, n_slots). ``observations`` is -1 in an empty slot, and ``concepts`` has
+    the concept's number within its neuron, or -1 for none.
+    """
     examples = evidence.stored_concepts().examples
     return Firings(
         observations=examples.observations[rows],
@@ -90,13 +105,20 @@ def _concept_firings(evidence: Evidence, rows: np.ndarray) -> Firings:
 
 
 def concept_rows(evidence: Evidence, rows: np.ndarray) -> np.ndarray:
-    """Return the rows in the table of concepts that belong to the neurons in ``rows``."""
+    """Return the rows in the table of concepts that belong to the neurons in a profile's ``rows``.
+
+    The result is one flat array of indices, neuron after neuron.
+    """
     starts = evidence.stored_concepts().starts
     return joined_ranges(starts[rows], starts[rows + 1])
 
 
 def drawn_examples(evidence: Evidence, row: int, concept: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the observations that were drawn from all over one concept, and their activations."""
+    """Return the observations that were drawn from all over one concept, and their activations.
+
+    ``row`` is the neuron's row in the profile, and ``concept`` counts from 0 within that neuron.
+    The observations are given by number. Both arrays are (n_examples,), strongest first.
+    """
     stored = evidence.stored_concepts()
     position = stored.starts[row] + concept
     is_example = stored.range_observations[position] >= 0
@@ -114,7 +136,11 @@ class LevelExamples(NamedTuple):
 
 
 def level_examples(evidence: Evidence, rows: np.ndarray) -> LevelExamples:
-    """Return the inputs that each level explains best, for the neurons in ``rows``.
+    """Return the inputs that each level explains best, for the neurons in a profile's ``rows``.
+
+    A level is one Gaussian of a neuron's mixture. ``components`` (n_levels,) has their rows in the
+    profile's table of components, neuron after neuron. The numbers of the ``observations``, with -1
+    for none, and the activations, ``values``, are (n_levels, PER_LEVEL), best first.
 
     Another level may explain them better still, so that a level beneath another has examples too.
     """
@@ -154,8 +180,9 @@ def level_examples(evidence: Evidence, rows: np.ndarray) -> LevelExamples:
 def _merits(values: np.ndarray, levels: pd.DataFrame, neuron_of_level: np.ndarray) -> np.ndarray:
     """Return how good an example of its level each value is, with -inf for no example at all.
 
-    ``values`` and the result have shape (n_levels, n_candidates). ``levels`` has each level's
-    weight, mean and deviation. ``neuron_of_level``, of shape (n_levels,), ascends from 0.
+    ``values`` and the result have shape (n_levels, n_candidates), and all levels of one neuron have
+    the same activations as candidates. ``levels`` has each level's weight, mean and deviation.
+    ``neuron_of_level``, of shape (n_levels,), numbers each one's neuron, and ascends from 0.
     """
     weights = levels[["weight"]].to_numpy()
     means = levels[["mean"]].to_numpy()

@@ -31,7 +31,11 @@ class Refusal(NamedTuple):
 
 
 def refusal_of(request: Request, *, host: str, secret: str) -> Refusal | None:
-    """Return why the server that listens on ``host`` refuses a request, or None if it does not."""
+    """Return why the server that listens on ``host`` refuses a request, or None if it does not.
+
+    ``secret`` is what the address must hold as ``?token=``. A refusal has the HTTP ``status``, and
+    the ``reason`` to show.
+    """
     authority = request.headers.get("host", "")
     if not _is_our_authority(authority, host):
         reason = "This server answers only at the address that it printed."

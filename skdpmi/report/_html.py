@@ -86,6 +86,7 @@ class NeuronView:
     """Shows one neuron. A notebook displays its page, and ``print`` gives it as plain text."""
 
     def __init__(self, profile: Profile, neuron: str) -> None:
+        """Keep the profile, and find in it the ``neuron``: a label, or ``<layer>:<index>``."""
         self._profile = profile
         self._evidence = evidence_of(profile)
         self._row = self._evidence.row(neuron)

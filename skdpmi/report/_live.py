@@ -81,15 +81,21 @@ class Live:
         return ""
 
     def item(self, text: str | None, image: str | None) -> str | Image:
-        """Return a request's text, or its ``image`` from base 64, whichever the model takes."""
+        """Return a request's ``text``, or its ``image`` decoded, whichever the model takes.
+
+        ``image`` is a file in base 64. An input that is missing or too large raises a ValueError.
+        """
         if self._evidence.run.kind == "text":
             return _checked_text(text or "")
         return _decoded_image(image or "")
 
     def read(self, item: object, neuron: str | None) -> dict[str, object]:
-        """Return, for JSON, an input's positions and the ``firings`` at each.
+        """Return, for JSON, the positions of ``item``, a text or an image, and what fires at each.
 
-        Those are of one ``neuron`` or, without one, of the neurons that fire most there.
+        The positions are a text's ``tokens``, or ``boxes`` on an ``image`` in base 64. ``firings``
+        has a list for each, of the one ``neuron`` with this name or, if that is None, of those that
+        fire most there. A firing has the neuron's ``row`` in the profile, its activation ``value``,
+        its ``strength`` as a share of that neuron's extreme, and its ``concept``, or -1 for none.
         """
         groups = self._all_groups if neuron is None else Known.of(self._profile, [neuron]).groups()
         with self._running() as options:
@@ -107,9 +113,15 @@ class Live:
         switched_on: list[str],
         strength: float,
     ) -> dict[str, object]:
-        """Return, for JSON, the likeliest ``answers`` at a position, before and after the switches.
+        """Return, for JSON, the likeliest answers to a text or an image, before and after switches.
 
-        These take out the parts ``removed``, and steer those ``switched_on`` at ``strength``.
+        ``position`` is the index of the token of ``item`` whose successor is predicted, or -1 for
+        the last. The switches take out the parts ``removed``, and hold those ``switched_on`` at
+        ``strength`` times their usual activation. Both list names such as ``"6:120/1"``.
+
+        Each of ``answers`` has its ``id``, its text ``answer``, and its probability ``before`` and
+        ``after``. ``isSwitched`` says whether there are switches. ``continuations`` has the texts
+        that the model writes before and after, or is None without switches or if it cannot write.
         """
         is_switched = bool(removed or switched_on)
         with self._running() as options:
@@ -127,7 +139,10 @@ class Live:
     def explain(self, item: object, position: int, target: int | None) -> dict[str, object]:
         """Return, for JSON, the parts that most ``raised`` and ``lowered`` an ``answer``.
 
-        That answer has the id ``target``, or else is the likeliest at ``position``.
+        ``item`` is a text or an image, and ``position`` the index of the token whose successor is
+        predicted, or -1 for the last. ``target`` is the id of the token or class to explain, or
+        None for the likeliest, and ``answer`` is its text. Each part has its neuron's ``row`` in
+        the profile, its ``concept``, its ``effect`` in nats, and the ``token`` where it acted most.
         """
         with self._running() as options:
             question = self._question(item, position, options)
@@ -156,7 +171,11 @@ class Live:
         return Known.of(self._profile).groups()
 
     def _question(self, item: object, position: int, options: dict[str, object]) -> Question:
-        """Return the question of what the model predicts at a ``position`` of an input."""
+        """Return the question of what the model predicts at a ``position`` of an input.
+
+        ``item`` is a text or an image, ``position`` is a token's index or -1 for the last, and
+        ``options`` are the extractor's.
+        """
         question = Question.of(self._model, self._all_groups, item, options)
         check_integer("position", position, -1, question.piece.length - 1)
         return replace(question, position=position)
@@ -165,7 +184,11 @@ class Live:
     def _switches(
         self, model: Module, removed: list[str], switched_on: list[str], strength: float
     ) -> Iterator[None]:
-        """Within the block, take out the parts ``removed``, and steer those ``switched_on``."""
+        """Within the block, take out the parts ``removed``, and steer those ``switched_on``.
+
+        Both list names such as ``"6:120/1"``. A steered neuron of ``model`` is held at ``strength``
+        times that part's usual activation in the profile.
+        """
         to_remove = Targets.among(self._profile, removed)
         to_steer = Targets.among(self._profile, switched_on)
         with (
@@ -175,9 +198,12 @@ class Live:
             yield
 
     def _firings(self, observed: Observed, *, only_strong: bool) -> list[list[dict[str, object]]]:
-        """Return, for each position, a record of each of its few strongest neurons.
+        """Return, for each position, records of its few strongest neurons, strongest first.
 
-        With ``only_strong``, those below ``FIRING_SHARE`` of their extreme are left out.
+        ``observed`` has the ``values`` and ``concepts`` of one input: (n_positions, n_neurons). A
+        record has the neuron's ``row`` in the profile, its activation ``value``, its ``strength``
+        as a share of its extreme in the profile, and its ``concept``, or -1 for none. With
+        ``only_strong``, those with a strength below ``FIRING_SHARE`` are left out.
         """
         rows = self._evidence.neurons.index.get_indexer(observed.labels)
         points = self._evidence.mixtures.sketch.points  # each row ascends
@@ -200,7 +226,11 @@ class Live:
         return by_position
 
     def _reasons(self, parts: pd.DataFrame) -> list[dict[str, object]]:
-        """Return a record for the page of each of the first rows of an attribution's table."""
+        """Return a record of each of the first rows of ``parts``, an attribution's table.
+
+        It has the neuron's ``row`` in the profile, the ``concept``'s number or -1 for the rest, the
+        ``effect`` in nats, and the ``token`` where the part acted most, which is None for an image.
+        """
         reasons = []
         for part in parts.head(N_REASONS).to_dict("records"):
             reason = {
@@ -248,7 +278,11 @@ def _decoded_image(encoded: str) -> Image:
 
 
 def _positions(reader: Reader, plan: Plan) -> dict[str, object]:
-    """Return one input's ``tokens``, or its ``image`` in base 64 with its positions' ``boxes``."""
+    """Return one input's ``tokens``, or its ``image`` in base 64 with its positions' ``boxes``.
+
+    ``plan`` is the ``reader``'s plan for that input alone. ``tokens`` has the stretch of text of
+    each token. A box is a left, top, width and height, as shares of the image.
+    """
     if reader.runner.kind == "text":
         tokens = []
         for piece in plan.pieces:
@@ -264,8 +298,10 @@ def _positions(reader: Reader, plan: Plan) -> dict[str, object]:
 def _strengths(observed: Observed, *, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
     """Return each activation as a share of its neuron's extreme: (n_positions, n_neurons).
 
-    ``lowest`` and ``highest`` are the extremes, (n_neurons,). A negative activation counts only
-    where it belongs to a concept, and elsewhere gives 0.
+    ``observed`` has the ``values`` and their ``concepts``, with -1 for none, in that shape.
+    ``lowest`` and ``highest`` are the extremes in the profile, (n_neurons,), so a share may exceed
+    1. A negative activation is a share of ``lowest`` where it belongs to a concept, and else gives
+    0.
     """
     is_at_negative_end = (observed.values < 0) & (observed.concepts >= 0)
     extremes = np.where(is_at_negative_end, lowest.clip(max=-TINY), highest.clip(min=TINY))

@@ -65,7 +65,10 @@ def narrow(numbers: np.ndarray) -> np.ndarray:
 
 
 def run_starts(lengths: np.ndarray) -> np.ndarray:
-    """Return where each of n consecutive runs begins, and where the last ends: shape (n + 1,)."""
+    """Return where each of n consecutive runs of these ``lengths`` begins, and where the last ends.
+
+    For example, the lengths [2, 3] give [0, 2, 5].
+    """
     return np.concatenate([[0], np.cumsum(lengths)]).astype(np.uint32)
 
 

@@ -40,6 +40,7 @@ class Packs:
     """
 
     def __init__(self, evidence: Evidence, rows: np.ndarray) -> None:
+        """Keep a profile's ``evidence``, and the ascending ``rows`` of the neurons to be packed."""
         self.evidence = evidence
         self.rows = rows
         self.chunk_size = max(MIN_CHUNK_SIZE, math.ceil(len(rows) / MAX_CHUNKS))
@@ -60,11 +61,14 @@ class Packs:
         return names
 
     def get(self, name: str) -> bytes:
-        """Return the pack with this name, which is one of ``names()``."""
+        """Return, as gzip, the pack with this name: one of ``names()``, such as ``examples-0``."""
         return pack(self._content(name))
 
     def found(self, catalogue: Catalogue, found: Found) -> bytes:
-        """Return a pack of what a search found. ``rows`` must be all those of the profile."""
+        """Return, as gzip, a pack of the concepts of ``catalogue`` that a search ``found``.
+
+        It gives neurons by their rows in the profile, so ``self.rows`` must be all of those.
+        """
         return pack(found_content(self.evidence, catalogue, found, self._shown))
 
     def in_base64(self) -> dict[str, str]:
@@ -74,7 +78,11 @@ class Packs:
         return {name: base64.b64encode(data).decode() for name, data in zip(names, packs)}
 
     def _content(self, name: str) -> Content:
-        """Return the arrays and values that the pack with this name holds."""
+        """Return the arrays and values that the pack with this name holds.
+
+        ``name`` is ``neurons``, ``places``, ``vocabulary``, or a kind with the number of a chunk of
+        neurons or images, as in ``examples-0``.
+        """
         if name == "neurons":
             return neurons_content(self.evidence, self.rows)
         if name == "places":
@@ -96,7 +104,12 @@ class Packs:
         return self._details(rows)
 
     def _details(self, rows: np.ndarray) -> Content:
-        """Return what only a neuron's page needs of ``rows``: mixtures and promoted tokens."""
+        """Return what only a neuron's own page needs, for the neurons in a profile's ``rows``.
+
+        That is ``mixtures_content`` and, if the profile has promoted tokens, ``promoted``. This
+        holds positions in the vocabulary's pack, flattened from (n_rows, 2, n_tokens): each
+        neuron's promoted tokens, and then its suppressed ones.
+        """
         content = mixtures_content(self.evidence, rows, self._shown)
         if self.evidence.promotions is not None:
             token_ids = self.evidence.promotions.ids[rows].ravel()
@@ -125,9 +138,9 @@ class Packs:
 
     @cached_property
     def _vocabulary(self) -> pd.Series:
-        """Return the tokens that these neurons promote or suppress, by ascending id.
+        """Return the texts of the tokens that these neurons promote or suppress, by ascending id.
 
-        The id -1 stands for a token that is not known, and its text is None.
+        The ids are the index. The id -1 stands for a token that is not known, and its text is None.
         """
         promotions = self.evidence.promotions
         if promotions is None:

@@ -64,8 +64,10 @@ Mode = Literal["file", "neuron", "served"]
 def render(packs: Packs, mode: Mode, *, first_row: int | None = None, no_model: str = "") -> bytes:
     """Return the page that shows the neurons of ``packs``, as HTML in UTF-8.
 
-    ``first_row`` is the profile's row of the neuron that opens in place of the overview.
-    ``no_model`` says why a server cannot run the model, and is empty if it can.
+    ``mode`` is "file" for a whole report with its packs inside, "neuron" for the same without the
+    summary of layers, or "served" for a page that fetches its packs. ``first_row`` is the profile's
+    row of the neuron that opens in place of the overview. ``no_model`` says why a server cannot run
+    the model, and is empty if it can.
     """
     evidence = packs.evidence
     settings = _constants() | _settings(packs)
@@ -103,9 +105,10 @@ def render(packs: Packs, mode: Mode, *, first_row: int | None = None, no_model: 
 
 
 def crop_share(cell: float) -> float:
-    """Return the share of an image's side to show around a cell that takes the share ``cell``.
+    """Return the share of an image's side to show around one position of a feature map.
 
-    It grows with the cell: a coarser map lies deeper in its network, where a position sees more.
+    ``cell`` is the share of the side that the position takes, such as 1/7 in a map of 7 by 7. The
+    result grows with it: a coarser map lies deeper in its network, where a position sees more.
     """
     return min(1.0, CROP_FACTOR * cell**0.5)
 
@@ -142,7 +145,11 @@ def _constants() -> dict[str, object]:
 
 
 def _settings(packs: Packs) -> dict[str, object]:
-    """Return what the scripts must know of a profile and its packs, by its name in JavaScript."""
+    """Return what the scripts must know of a profile and its packs, by its name in JavaScript.
+
+    ``clearest`` holds positions in ``packs.rows``: the neurons that most surely have several
+    concepts. ``nLeftOut`` counts the profile's neurons that the packs lack.
+    """
     evidence = packs.evidence
     clearest = evidence.clearest()[:N_CLEAREST]
     clearest = clearest[np.isin(clearest, packs.rows)]

@@ -15,8 +15,8 @@ def serve(
 ) -> None:
     """Print an address with a new secret in it, and serve the profile there until interrupted.
 
-    Port 0 takes any that is free. ``model`` says where the profile's model is, if it has moved, and
-    ``options`` go to the extractor that runs it.
+    ``host`` and ``port`` are where to listen, and port 0 takes any that is free. ``model`` says
+    where the profile's model is, if it has moved, and ``options`` go to the extractor that runs it.
     """
     uvicorn = require("uvicorn", "serve")
     require("fastapi", "serve")

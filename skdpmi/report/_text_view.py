@@ -57,7 +57,10 @@ def describe(evidence: Evidence, row: int) -> str:
 
 
 def _score_lines(evidence: Evidence, row: int) -> list[str]:
-    """Return the lines with a neuron's label, its scores, the user's columns and its flags."""
+    """Return the lines with a neuron's label, its scores, the user's columns and its flags.
+
+    ``row`` is the neuron's row in the profile.
+    """
     scores = evidence.neurons.iloc[row]
     lines = [evidence.neurons.index[row]]
     if evidence.concepts is not None:
@@ -74,7 +77,10 @@ def _score_lines(evidence: Evidence, row: int) -> list[str]:
 
 
 def _verdict_line(scores: pd.Series) -> str:
-    """Return one line with a neuron's verdict, and its confidence and score if it has them."""
+    """Return one line with a neuron's verdict, and its confidence and score if it has them.
+
+    ``scores`` is the neuron's row of the profile's table of scores.
+    """
     parts = [f"verdict {scores['verdict']}"]
     if pd.notna(scores["confidence"]):
         parts.append(f"confidence {scores['confidence']:.2f}")
@@ -85,9 +91,11 @@ def _verdict_line(scores: pd.Series) -> str:
 
 
 def _firings(evidence: Evidence, row: int) -> pd.DataFrame:
-    """Return a table of the inputs that fire one neuron, without those that would look alike.
+    """Return a table of what fires the neuron in a profile's ``row``, without look-alikes.
 
-    Its columns are ``observation``, ``value``, ``is_negative`` and ``concept``.
+    Its columns are the ``observation``'s number, the activation ``value``, ``is_negative`` for the
+    end, and the ``concept``'s number, which is negative for none. The positive end comes first, and
+    each end's strongest input.
     """
     firings = firings_of(evidence, np.array([row]))
     table = pd.DataFrame(
@@ -103,7 +111,11 @@ def _firings(evidence: Evidence, row: int) -> pd.DataFrame:
 
 
 def _peak_sections(evidence: Evidence, row: int, firings: pd.DataFrame) -> list[_Section]:
-    """Return a section for each concept of a neuron's peak, with examples from its ``firings``."""
+    """Return a titled section for each concept of the peak of the neuron in a profile's ``row``.
+
+    The examples come from ``firings``, that neuron's inputs, strongest first, with the columns
+    ``observation``, ``value`` and ``concept``. A profile without concepts gives an empty list.
+    """
     if evidence.concepts is None:
         return []
     concepts = evidence.concepts.of(row)
@@ -116,7 +128,11 @@ def _peak_sections(evidence: Evidence, row: int, firings: pd.DataFrame) -> list[
 
 
 def _range_sections(evidence: Evidence, row: int) -> list[_Section]:
-    """Return sections with the figures and the largest other concepts of each end's range."""
+    """Return headings with lines on the strong inputs of the neuron in a profile's ``row``.
+
+    Each end that was measured gets a section with its figures, and then one for each of its largest
+    concepts beyond the peak. A profile without concepts gives an empty list.
+    """
     stored = evidence.concepts
     if stored is None:
         return []
@@ -146,7 +162,7 @@ def _range_sections(evidence: Evidence, row: int) -> list[_Section]:
 
 
 def _count_line(n_concepts: int) -> str:
-    """Return a line that says how many concepts an end has beyond its peak, and which follow."""
+    """Return a line that says that an end has ``n_concepts`` beyond its peak, and which follow."""
     line = f"Concepts beyond its strongest inputs: {n_concepts}."
     if n_concepts > N_OTHER_CONCEPTS:
         line += f" The largest {N_OTHER_CONCEPTS} follow, and its page shows them all."
@@ -154,7 +170,10 @@ def _count_line(n_concepts: int) -> str:
 
 
 def _drawn_lines(evidence: Evidence, row: int, concept: pd.Series) -> list[str]:
-    """Return lines with examples from all over a concept of the neuron in ``row``."""
+    """Return lines with a few examples from all over a concept, from its strongest to its weakest.
+
+    ``row`` is the neuron's row in the profile, and ``concept`` is a row of the table of concepts.
+    """
     observations, values = drawn_examples(evidence, row, concept["concept"])
     examples = pd.DataFrame({"observation": observations, "value": values})
     # They come strongest first, so the first few alone would flatter the concept.
@@ -191,7 +210,10 @@ def _share_text(share: float) -> str:
 
 
 def _end_sections(evidence: Evidence, firings: pd.DataFrame) -> list[_Section]:
-    """Return a section with the strongest of one neuron's ``firings`` at each end that has any."""
+    """Return a heading with the strongest of one neuron's ``firings`` for each end that has any.
+
+    ``firings`` has the columns ``observation``, ``value`` and ``is_negative``, strongest first.
+    """
     sections = []
     for is_negative, members in firings.groupby("is_negative"):
         title = "Most negative inputs" if is_negative else "Strongest inputs"
@@ -200,7 +222,10 @@ def _end_sections(evidence: Evidence, firings: pd.DataFrame) -> list[_Section]:
 
 
 def _promotion_sections(evidence: Evidence, row: int) -> list[_Section]:
-    """Return one section with the tokens that a neuron promotes and suppresses, or else none."""
+    """Return a list of one section, with the tokens that a neuron promotes and suppresses.
+
+    ``row`` is the neuron's row in the profile. The list is empty if its tokens are not known.
+    """
     if evidence.promotions is None:
         return []
     tokens = evidence.promotions.of(row)
@@ -214,7 +239,7 @@ def _promotion_sections(evidence: Evidence, row: int) -> list[_Section]:
 
 
 def _level_sections(evidence: Evidence, row: int) -> list[_Section]:
-    """Return a section with examples for each level of a neuron's mixture."""
+    """Return a section of examples for each mixture level of the neuron in a profile's ``row``."""
     examples = level_examples(evidence, np.array([row]))
     sections = []
     for number, level in enumerate(evidence.mixtures.components_of(row).itertuples()):
@@ -230,9 +255,9 @@ def _level_sections(evidence: Evidence, row: int) -> list[_Section]:
 
 
 def _example_lines(evidence: Evidence, examples: pd.DataFrame, count: int) -> list[str]:
-    """Return a line for up to ``count`` examples, from different documents where there are enough.
+    """Return a line each for up to ``count`` examples, from different documents if possible.
 
-    ``examples`` has the columns ``observation`` and ``value``, with the best example first.
+    ``examples`` has the ``observation``'s number and the activation ``value``, the best first.
     """
     if examples.empty:
         return []
@@ -246,7 +271,11 @@ def _example_lines(evidence: Evidence, examples: pd.DataFrame, count: int) -> li
 
 
 def _example_line(place: pd.Series, kept_columns: list[str]) -> str:
-    """Return one line with an example's activation, its input, and its ``kept_columns``."""
+    """Return one line with an example's activation, its input, and its ``kept_columns``.
+
+    ``place`` is the example's row of ``StoredExcerpts.describe``, with its activation as ``value``.
+    ``kept_columns`` names those of its entries, such as a language, to add in brackets.
+    """
     line = f"{place['value']:>9.3g}  {_excerpt(place)}"
     origins = []
     for name in kept_columns:
@@ -258,7 +287,11 @@ def _example_line(place: pd.Series, kept_columns: list[str]) -> str:
 
 
 def _excerpt(place: pd.Series) -> str:
-    """Return an example's token within its text or, if it has no text, the name of its input."""
+    """Return an example's token within its text or, if it has no text, the name of its input.
+
+    ``place`` is the example's row of ``StoredExcerpts.describe``. The token is put in square
+    brackets. A pooled text gives its beginning.
+    """
     if place.get("token"):
         return f"{place['before'][-BEFORE:]}[{place['token']}]{place['after'][:AFTER]}"
     if "after" in place:  # a pooled text, which has no token

@@ -29,7 +29,11 @@ def labelled_axes(ax: Axes | None, *, xlabel: str = "", ylabel: str = "") -> Axe
 
 
 def score_table(scores: Scores, *needed: str) -> pd.DataFrame:
-    """Return the scores as a table, after checking that each ``needed`` column holds numbers."""
+    """Return the scores as a table, after checking that each ``needed`` column holds numbers.
+
+    ``scores`` is a profile, a table, or columns by name. The result has a row for each neuron, and
+    all of the columns. One that is needed but missing or not numeric raises a ValueError.
+    """
     table = scores.scores if isinstance(scores, Profile) else pd.DataFrame(scores)
     for name in needed:
         if name not in table:

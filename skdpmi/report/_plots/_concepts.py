@@ -71,7 +71,7 @@ def plot_concepts(profile: Profile, neuron: str, *, ax: Axes | None = None) -> A
     """Plot the activations of a neuron's examples, with a row for each concept.
 
     The concepts of its peak come first, and then the largest others, up to eight in all. A dot is
-    one of its strongest inputs, and a ring was drawn at random from all over its concept. A label
+    an input of its peak, and a ring was drawn at random from all over its concept. A label
     gives the concept's ``share`` of the peak or, beyond the peak, its ``range_share``.
 
     Parameters

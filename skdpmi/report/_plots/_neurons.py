@@ -87,7 +87,12 @@ class _Histogram(NamedTuple):
 
 
 def _stored_histogram(profile: Profile, neuron: str) -> _Histogram:
-    """Return the histogram and the levels that a profile holds of a neuron."""
+    """Return the histogram and the levels that a profile holds of a neuron.
+
+    ``neuron`` is a label or ``<layer>:<index>``. The result has the bins' ``counts`` (N_BINS,) and
+    ``edges`` (N_BINS + 1,), and a table of ``levels`` with each Gaussian's ``weight``, ``mean`` and
+    ``deviation``, and whether it is ``active``, which is heavy enough to count.
+    """
     evidence = evidence_of(profile)
     row = evidence.row(neuron)
     sketch = evidence.mixtures.fitted_values(np.array([row]))
@@ -97,7 +102,13 @@ def _stored_histogram(profile: Profile, neuron: str) -> _Histogram:
 
 
 def _fitted_histogram(values: np.ndarray, scorer: DirichletScorer) -> _Histogram:
-    """Fit levels to values of shape (n_observations,), and return them with their histogram."""
+    """Fit levels to one neuron's ``values`` (n_observations,), and return them with a histogram.
+
+    The result has the ``counts`` (N_BINS,) and ``edges`` (N_BINS + 1,) of the values that
+    ``scorer`` fits, without far outliers, and a table of ``levels`` with each Gaussian's
+    ``weight``, ``mean`` and ``deviation``, and whether it is ``active``, which is heavy enough to
+    count.
+    """
     if values.ndim != 1:
         raise ValueError(f"Expected one neuron's values; got the shape {values.shape}.")
     levels = scorer.mixtures(values[None])

@@ -96,7 +96,7 @@ def plot_truth(scores: Scores, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     scores : array of shape (n_neurons,)
         One score. Neurons for which it is NaN are left out.
     y : array of shape (n_neurons,)
-        The true counts.
+        Each neuron's true number of concepts.
     ax : matplotlib Axes, default=None
         By default, those of a new figure.
 
@@ -131,7 +131,7 @@ def plot_roc(scores: Scores, y: ArrayLike, *, ax: Axes | None = None) -> Axes:
     scores : DataFrame or dict of arrays
         One column for each score. Its curve is that of the neurons for which it is not NaN.
     y : array of shape (n_neurons,)
-        The true counts, of which those above 1 are positive; or booleans.
+        Each neuron's true number of concepts, of which those above 1 are positive; or booleans.
     ax : matplotlib Axes, default=None
         By default, those of a new figure.
 
