@@ -167,7 +167,9 @@ def test_a_profile_from_before_the_range_has_its_peaks_concepts_and_no_more(vers
         assert sum("only each neuron's peak" in note for note in loaded.notes) == 1
 
         best = loaded.find("soup").iloc[0]
-        examples = loaded.examples(best["neuron"]).query(f"concept == {best['concept']}")
+        examples = loaded.examples(best["neuron"]).query(
+            f"concept == {best['part'].rpartition('/')[2]}"
+        )
         assert best["match"] == pytest.approx((examples["token"] == "soup").mean(), abs=1e-6)
         assert len(loaded.find(like=best["part"])) > 0
 
