@@ -15,7 +15,7 @@ from ._targets import Targets
 # The kinds of observation. One that is of several kinds, for several neurons, takes the first.
 KINDS = ("target", "other", "silent")
 # A neuron's extreme is this quantile of its values, which a few outliers do not set.
-PEAK_QUANTILE = 0.999
+EXTREME = 0.999
 # A neuron fires only where it reaches this share of its extreme.
 FIRING_SHARE = 0.25
 # It must also lie this many standard deviations of its ordinary values from their median, as 0.6%
@@ -25,19 +25,19 @@ FIRING_DEVIATIONS = 2.5
 # A normal distribution's quartiles lie this many standard deviations from its median.
 QUARTILE_DEVIATIONS = 0.6745
 # The quantiles that ``_Range`` holds, in the order of its fields.
-RANGE_QUANTILES = (1 - PEAK_QUANTILE, RANGE_SHARE, 0.25, 0.5, 0.75, 1 - RANGE_SHARE, PEAK_QUANTILE)
+RANGE_QUANTILES = (1 - EXTREME, RANGE_SHARE, 0.25, 0.5, 0.75, 1 - RANGE_SHARE, EXTREME)
 
 
 class _Range(NamedTuple):
     """Holds seven quantiles of each neuron's values. Each has the shape (n_neurons,)."""
 
-    trough: np.ndarray
+    lowest: np.ndarray
     strong_below: np.ndarray  # the negative end is strong below this
     lower_quartile: np.ndarray
     median: np.ndarray
     upper_quartile: np.ndarray
     strong_above: np.ndarray  # the positive end is strong above this
-    peak: np.ndarray  # the positive extreme, at PEAK_QUANTILE
+    highest: np.ndarray  # the positive extreme, at EXTREME
 
 
 def kinds_of(reader: Reader, plan: Plan, targets: Targets, concepts: Concepts | None) -> np.ndarray:
@@ -102,8 +102,8 @@ def _least_height(usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
     ``usual`` holds each neuron's quantiles. The extreme is that at 99.9% or, where the mask
     ``has_two_ends`` (n_neurons,) is set, minus that at 0.1% if this is larger.
     """
-    peak = np.where(has_two_ends, np.maximum(usual.peak, -usual.trough), usual.peak)
-    return FIRING_SHARE * peak.clip(min=0)
+    extreme = np.where(has_two_ends, np.maximum(usual.highest, -usual.lowest), usual.highest)
+    return FIRING_SHARE * extreme.clip(min=0)
 
 
 def _is_substantial(values: np.ndarray, usual: _Range, has_two_ends: np.ndarray) -> np.ndarray:
