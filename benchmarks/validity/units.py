@@ -119,7 +119,7 @@ def _run(model, wanted, corpus, folder):
         shuffled = np.random.default_rng(layer).permutation(tap.width)
         drawn = shuffled[~np.isin(shuffled, wanted[layer])][:N_DRAWN]
         neurons.append(np.array([*drawn, *wanted[layer]]))
-        n_rows = places_of(reader, plan).n_numbers(tap)
+        n_rows = int(places_of(reader, plan).passages(tap).starts[-1])
         values.append(mapped(f"{layer}-values", np.float32, (n_rows, len(neurons[-1]))))
         inputs.append(mapped(f"{layer}-inputs", np.float16, (n_rows, reader.taps[described].width)))
     for step in plan.steps(reader.step_size(plan)):

@@ -81,8 +81,8 @@ def _has_two_ends(reader: Reader, group: Group) -> np.ndarray:
 def _range_of(observed: Observed, concepts: Concepts | None) -> _Range:
     """Return seven quantiles of the activations of each ``observed`` neuron, each (n_neurons,).
 
-    They are the ``trough`` (0.1%), ``strong_below`` (3%), ``lower_quartile``, ``median``,
-    ``upper_quartile``, ``strong_above`` (97%) and ``peak`` (99.9%). They are the profile's if
+    They are the ``lowest`` (0.1%), ``strong_below`` (3%), ``lower_quartile``, ``median``,
+    ``upper_quartile``, ``strong_above`` (97%) and ``highest`` (99.9%). They are the profile's if
     ``concepts`` is one, and else those of ``observed.values``. A profile's are the better, since
     held-out inputs may fire a neuron never or always.
     """
