@@ -74,7 +74,10 @@ def _could_be_a_name(item: object) -> TypeGuard[str | os.PathLike]:
 
 
 def _is_clearly_a_name(string: str) -> bool:
-    """Tell whether a string has the suffix of a file of texts or of an image, or is a real path."""
+    """Tell whether a string has the suffix of a file of texts or of an image, or is a real path.
+
+    A path counts only with several parts, since a bare word may name a file by chance.
+    """
     if _is_an_existing_path(string):
         return True
     return _has_a_suffix(string) and (is_corpus_name(string) or is_image_name(string))

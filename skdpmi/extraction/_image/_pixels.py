@@ -105,8 +105,9 @@ def _takes_one_channel(tower: Module) -> bool:
 def _default_function(model: Module, tower: Module, options: ReadOptions, *, gray: bool) -> object:
     """Return the preprocessing that comes with a model, or else ImageNet's.
 
-    It turns a PIL image into the model's input. ``tower`` is the part of ``model`` that takes
-    images, and ``gray`` says that it takes one channel.
+    That is a function from a PIL image to a tensor of (channels, height, width), or a Hugging Face
+    processor, which takes ``images=``. ``tower`` is the part of ``model`` that takes images, and
+    ``gray`` says that it takes one channel.
     """
     name = model_name(options.model)
     torchvision = require("torchvision")
