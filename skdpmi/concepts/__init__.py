@@ -31,5 +31,5 @@ from ._records._copies import repeats
 from ._records._frames import FrameInputs, FrameNote, note_of
 from ._records._passages import PASSAGE_LENGTH, Passages, Surroundings, among
 from ._split import Split
-from ._words._describe import Claims, background_of, claims_of, descriptions_of
+from ._words._describe import Claims, background_of, claims_of
 from ._words._phrases import Clause, Rule

@@ -28,6 +28,7 @@ class Listed:
     table: ConceptTable
     # (n_concepts, 2, N_MEMBERS): strong inputs from two halves of the documents, for descriptions.
     members: np.ndarray
+    leaders: np.ndarray  # (n_concepts,): the strongest input of each concept of a peak
     examples: np.ndarray  # (n_concepts, N_EXAMPLES): drawn from all over each, strongest first
     example_values: np.ndarray  # the activations there
     of_peak_inputs: np.ndarray  # in the shape of ``Ends.observations``: each one's concept, or -1
@@ -113,7 +114,10 @@ def list_concepts(
         cells=found["cells"],
     )
     members = found["members"]
-    members[is_peak] = _with_peak_members(members[is_peak], ends.members(), inputs)
+    of_peak = ends.members()
+    members[is_peak] = _with_peak_members(members[is_peak], of_peak, inputs)
+    leaders = np.full(len(members), -1)
+    leaders[is_peak] = of_peak[np.arange(len(of_peak)), np.argmax(of_peak >= 0, axis=1)]
 
     order = np.lexsort((~is_peak, neurons))
     table = table.take(order)
@@ -121,6 +125,7 @@ def list_concepts(
     return Listed(
         table=table,
         members=members[order],
+        leaders=leaders[order],
         examples=found["examples"][order],
         example_values=(signs[:, None] * found["example_values"]).astype(np.float32)[order],
         of_peak_inputs=numbers[positions],

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from skdpmi.concepts import Clause, Surroundings, claims_of, descriptions_of
+from skdpmi.concepts import Clause, Surroundings, claims_of
 from skdpmi.concepts._words import _describe
 
 WORDS = [f"{a}{b}{c}en" for a in "bdfglmpr" for b in "aeiou" for c in "klmnrst"]
@@ -143,6 +143,19 @@ def test_random_inputs_get_no_rule():
     assert all("such as" in description for description in found.descriptions)
 
 
+def test_a_list_opens_with_the_token_of_its_leader():
+    def with_a_rare_word(words, number):
+        if number == 1:
+            words[0] = "zebra"
+
+    inputs = corpus(with_a_rare_word)
+    members, everywhere = members_at(inputs)[None], np.arange(len(inputs.owners))
+    leaders = inputs.owners.searchsorted([1])
+    (plain,) = claims_of(members, np.zeros(1, int), inputs, everywhere).descriptions
+    (led,) = claims_of(members, np.zeros(1, int), inputs, everywhere, leaders).descriptions
+    assert led == plain.replace("such as ", "such as 'zebra', ").rpartition(",")[0]
+
+
 def test_a_few_passages_prove_nothing():
     def with_films(words, number):
         if number < 4:
@@ -205,8 +218,10 @@ def test_a_description_does_not_depend_on_other_neurons(monkeypatch):
     members = np.array([members_at(inputs, kind, place) for kind in (0, 1) for place in (9, PLACE)])
     background = np.arange(0, len(inputs.owners), 7)
     neurons = np.arange(len(members))
-    alone = [descriptions_of(one[None], neurons[:1], inputs, background)[0] for one in members]
+    alone = [
+        claims_of(one[None], neurons[:1], inputs, background).descriptions[0] for one in members
+    ]
     monkeypatch.setattr(_describe, "CONCEPTS_AT_ONCE", 3)
-    assert descriptions_of(members, neurons, inputs, background) == alone
+    assert claims_of(members, neurons, inputs, background).descriptions == alone
     assert len(set(alone)) == len(members)
-    assert descriptions_of(members[:0], neurons[:0], inputs, background) == []
+    assert claims_of(members[:0], neurons[:0], inputs, background).descriptions == []

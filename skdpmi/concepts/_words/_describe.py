@@ -47,21 +47,12 @@ def background_of(selection: Selection) -> np.ndarray:
     return np.sort(selection.observations(numbers))
 
 
-def descriptions_of(
-    members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
-) -> list[str]:
-    """Return a description of each concept, or "" for none: ``claims_of`` without the rules.
-
-    ``inputs`` has the text and labels around some observations. ``members``,
-    (n_concepts, 2, n_members), are indices into it: each concept's strong inputs from two halves of
-    the documents, with -1 for none. ``background`` are the indices of those that stand for the
-    corpus. ``neurons`` has each concept's neuron, within which no description repeats.
-    """
-    return claims_of(members, neurons, inputs, background).descriptions
-
-
 def claims_of(
-    members: np.ndarray, neurons: np.ndarray, inputs: Surroundings, background: np.ndarray
+    members: np.ndarray,
+    neurons: np.ndarray,
+    inputs: Surroundings,
+    background: np.ndarray,
+    leaders: np.ndarray | None = None,
 ) -> Claims:
     """Return a description of each concept, and the rule that it states.
 
@@ -70,15 +61,18 @@ def claims_of(
     at most 64 from each, with -1 for none. ``background`` are the indices of those that stand for
     the corpus. ``neurons`` has each concept's neuron. Where two concepts of a neuron would be
     described alike, the later one gets the next kind of description: a topic, tokens, their
-    neighbours, or a blank.
+    neighbours, or a blank. ``leaders``, (n_concepts,), has an input whose token opens a concept's
+    list of tokens, or -1.
 
     The result has the lists ``descriptions`` and ``rules``. A rule is a tuple of clauses, and is
     empty for a blank and for a description that only gives examples.
     """
     if not len(members):
         return Claims([], [])
+    if leaders is None:
+        leaders = np.full(len(members), -1)
     sheet = _Sheet(members, neurons, inputs.owners)
-    rows = _rows_in_use(members, background, len(inputs.owners))
+    rows = _rows_in_use([members, leaders, background], len(inputs.owners))
     features = Features.of(traits_of(inputs.take(rows)), rows, background)
     max_usual = MAX_USUAL_TOKENS if inputs.are_tokens() else MAX_USUAL_OTHERS
 
@@ -97,7 +91,7 @@ def claims_of(
         sheet.offer_rules(concepts, rules)
 
     if inputs.are_tokens():
-        _offer_examples(sheet, features, needs_neighbours=has_token_rule)
+        _offer_examples(sheet, features, leaders, needs_neighbours=has_token_rule)
     return Claims(sheet.descriptions.tolist(), sheet.rules)
 
 
@@ -163,14 +157,14 @@ class _Sheet:
             self.rules[concept] = rules[place]
 
 
-def _rows_in_use(members: np.ndarray, background: np.ndarray, n_observations: int) -> np.ndarray:
-    """Return the ascending observations that are ``members`` or in the ``background``.
+def _rows_in_use(arrays: list[np.ndarray], n_observations: int) -> np.ndarray:
+    """Return the ascending observations that are in any of the ``arrays``.
 
-    Both arrays and the result hold indices below ``n_observations``. In ``members``, -1 is none.
+    They and the result hold indices below ``n_observations``. In an array, -1 is none.
     """
     is_used = np.zeros(n_observations + 1, bool)  # -1, for none, lands on the extra entry
-    is_used[members] = True
-    is_used[background] = True
+    for observations in arrays:
+        is_used[observations] = True
     return np.flatnonzero(is_used[:-1])
 
 
@@ -214,15 +208,18 @@ def _topic_rule(named: list[int], topics: Topics) -> Rule:
     return (Clause("passage_word", tuple(words)),) if words else ()
 
 
-def _offer_examples(sheet: _Sheet, features: Features, needs_neighbours: np.ndarray) -> None:
+def _offer_examples(
+    sheet: _Sheet, features: Features, leaders: np.ndarray, needs_neighbours: np.ndarray
+) -> None:
     """Describe the blank concepts by their tokens, and by neighbours where those are not enough.
 
     The descriptions, such as "tokens such as 'a', 'b'", are written to ``sheet``. ``features`` has
     each observation's token and neighbours. The mask ``needs_neighbours``, (n_concepts,), marks the
-    concepts for which tokens alone will not do.
+    concepts for which tokens alone will not do. ``leaders`` has, for each concept, the observation
+    whose token is listed first, or -1.
     """
     concepts = np.flatnonzero(sheet.is_blank)
-    tokens = _listed(sheet, concepts, features, "token", N_TOKENS_LISTED)
+    tokens = _listed(sheet, concepts, features, "token", N_TOKENS_LISTED, leaders)
     has_tokens = tokens != ""
     concepts = concepts[has_tokens]
     descriptions = "tokens such as " + tokens[has_tokens]
@@ -239,19 +236,29 @@ def _offer_examples(sheet: _Sheet, features: Features, needs_neighbours: np.ndar
 
 
 def _listed(
-    sheet: _Sheet, concepts: np.ndarray, features: Features, trait: str, n_listed: int
+    sheet: _Sheet,
+    concepts: np.ndarray,
+    features: Features,
+    trait: str,
+    n_listed: int,
+    leaders: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return a string for each of some ``concepts``, with its commonest values of a ``trait``.
 
     ``concepts`` are indices into ``sheet``, which has their members, and ``trait`` is the name of
     one in ``features``. A string has at most ``n_listed`` values in quotes, with commas between
-    them, and is empty if there are none.
+    them, and is empty if there are none. ``leaders`` has, for each concept of the sheet, an
+    observation whose value comes first, or -1.
     """
     number = [each.name for each in features.traits].index(trait)
     quoted = [repr(spelling) for spelling in features.spellings]
+    leading = np.full(len(concepts), -1) if leaders is None else leaders[concepts]
+    firsts = iter(features.commonest(leading[:, None], number, 1).ravel().tolist())
     lists = []
     for members in sheet.blocks(concepts):
         commonest = features.commonest(members.reshape(len(members), -1), number, n_listed)
         for row in commonest.tolist():
-            lists.append(", ".join([quoted[feature] for feature in row if feature != NOTHING]))
+            distinct = dict.fromkeys([next(firsts), *row])
+            values = [quoted[feature] for feature in distinct if feature != NOTHING]
+            lists.append(", ".join(values[:n_listed]))
     return np.array(lists, object)

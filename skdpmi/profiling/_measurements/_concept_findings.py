@@ -13,7 +13,7 @@ from ...concepts import (
     LayerConcepts,
     Listed,
     Whitener,
-    descriptions_of,
+    claims_of,
 )
 from ...extraction import Tap
 from ...results import ConceptExamples, rows_of
@@ -142,12 +142,18 @@ def _descriptions(
         [first + site.listed.table.neuron for first, site in zip(firsts, sites)]
     )
     members = np.concatenate([site.listed.members for site in sites])
-    needed = np.unique(np.concatenate([background, *map(_distinct_members, sites)]))
+    leaders = np.concatenate([site.listed.leaders for site in sites])
+    wanted = [background, leaders[leaders >= 0], *map(_distinct_members, sites)]
+    needed = np.unique(np.concatenate(wanted))
     surroundings = setup.places.surroundings(setup.places.locate(tap, needed))
-    descriptions = descriptions_of(
-        _places_among(members, needed), neurons, surroundings, needed.searchsorted(background)
+    claims = claims_of(
+        _places_among(members, needed),
+        neurons,
+        surroundings,
+        needed.searchsorted(background),
+        _places_among(leaders, needed),
     )
-    remaining = iter(descriptions)
+    remaining = iter(claims.descriptions)
     return [list(islice(remaining, len(site.listed.members))) for site in sites]
 
 

@@ -9,7 +9,7 @@ from ...concepts import (
     Ends,
     Listed,
     Surroundings,
-    descriptions_of,
+    claims_of,
     end_names,
 )
 
@@ -51,8 +51,9 @@ def inputs_table(
     columns["precision"] = np.append(table.precision, np.nan)[positions]
     if surroundings is not None:
         members = np.concatenate([block.members for block in listed])
-        descriptions = descriptions_of(members, table.neuron, surroundings, background)
-        columns["description"] = np.array([*descriptions, ""], object)[positions]
+        leaders = np.concatenate([block.leaders for block in listed])
+        claims = claims_of(members, table.neuron, surroundings, background, leaders)
+        columns["description"] = np.array([*claims.descriptions, ""], object)[positions]
     return columns
 
 
