@@ -189,8 +189,14 @@ def test_a_column_that_the_user_called_spread_survives_the_new_one():
     assert loaded.summary()["spread"].isna().all()
 
 
-@each_version
-def test_a_stored_checkpoint_is_refused_and_left_intact(version, tmp_path):
+def test_a_checkpoint_of_this_format_is_resumed(tmp_path):
+    folder = shutil.copytree(VERSIONS[-1] / "unfinished", tmp_path / "unfinished")
+    resumed = profile(**recipes.long_run(), out=folder)
+    assert_holds(resumed.scores, profile(**recipes.long_run()).scores, atol=0.02)
+
+
+@pytest.mark.parametrize("version", VERSIONS[:-1], ids=lambda path: path.name)
+def test_an_earlier_checkpoint_is_refused_and_left_intact(version, tmp_path):
     folder = shutil.copytree(version / "unfinished", tmp_path / "unfinished")
     before = files_in(folder)
     with pytest.raises((FileExistsError, ValueError), match="overwrite"):
