@@ -1,7 +1,7 @@
 """Tables of the concepts of the whole strong range, on unseen documents."""
 
 import pandas as pd
-from result_files import fixed, frame
+from result_files import fixed, frame, results
 
 
 def _layers():
@@ -29,3 +29,20 @@ def range_errors():
         bias = " (" + fixed(table[f"{name}_bias"], 3) + ")"
         columns[f"Error of {name}"] = fixed(table[f"{name}_error"], 3) + bias
     return pd.DataFrame(columns | {"Rho of spread": fixed(table["spread_rho"])})
+
+
+def range_claims():
+    intruders, rules = results("ranges")["intruders"], results("descriptions")["all"]
+    rows = {
+        f"Of {intruders['n']} intruders, those found": (intruders["found"], 1 / 6),
+        "Their concepts that the reader could name": (intruders["named"], None),
+        f"Of {rules['n_concepts']:,} concepts, those with a rule": (rules["with_rule"], None),
+        "Rules that hold for most unseen inputs": (
+            rules["holds_for_most"],
+            rules["control_holds_for_most"],
+        ),
+    }
+    table = pd.DataFrame(
+        rows, ["Measured", "By chance, or for another concept's rule"], dtype=float
+    ).T
+    return table.map("{:.0%}".format, na_action="ignore").rename_axis("").reset_index()

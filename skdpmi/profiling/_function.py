@@ -130,7 +130,7 @@ def profile(
     >>> result.scores.columns.tolist()
     ['layer', 'dpmi', 'n_components', 'separation', 'flags', 'polysemanticity',
      'polysemanticity_error', 'verdict', 'confidence', 'n_concepts', 'end', 'coverage',
-     'random_quantile']
+     'random_quantile', 'explained', 'spread']
     """
     # Whatever can be refused is refused first, since loading a model and a corpus takes long.
     check_real("checkpoint_seconds", checkpoint_seconds, 0, closed=True)
