@@ -67,7 +67,7 @@ function conceptCard(row, concept) {
   const canBeFound = concept.isPeak || settings.mode !== "neuron";
   const likeLink = canBeFound && link(likeChanges, { class: "like" }, "Find it in other neurons");
   return element("article", { class: "concept", style: `--colour:${colourOf(concept.number)}` }, [
-    element("h3", {}, `Concept ${concept.number} `, description),
+    element("h3", {}, `Concept ${concept.number}: `, description),
     note(`${sizeText(concept)} ${precisionText(concept)} `, likeLink),
     originNotes(concept.examples),
     conceptExamples(concept),
