@@ -258,7 +258,8 @@ async function neuronsByExamples(test) {
     const matching = examples.filter((example) => isMatch[example]);
     if (matching.length === 0) continue;
     const counts = { count: matching.length, size: examples.length };
-    hits.push({ row, concept: WHOLE_NEURON, match: purityOf(counts), place: matching[0], ...counts });
+    const match = purityOf(counts);
+    hits.push({ row, concept: WHOLE_NEURON, match, place: matching[0], ...counts });
   }
   return bestFirst(hits);
 }
