@@ -91,7 +91,7 @@ def test_no_package_touches_the_private_attributes_of_another():
             elif isinstance(node, ast.Attribute) and re.match(r"_[a-z]", node.attr):
                 used.append((package_of(path), node.attr))
     assert len(used) > 100
-    named_tuples = {"_asdict", "_fields", "_replace"}
+    named_tuples = {"_asdict", "_fields", "_make", "_replace"}
     assert [use for use in used if use[1] not in defined[use[0]] | named_tuples] == []
 
 

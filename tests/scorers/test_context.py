@@ -28,8 +28,8 @@ def test_groups_are_the_concepts(scorer):
         described["context"][k_true == 1].max() < 0.05 < described["context"][k_true > 1].median()
     )
     agreement = [
-        adjusted_rand_score(TOPICS[own["input"]], own["group"])
-        for _, own in scorer.groups(X).groupby("neuron")
+        adjusted_rand_score(TOPICS[of_neuron["input"]], of_neuron["group"])
+        for _, of_neuron in scorer.groups(X).groupby("neuron")
     ]
     assert np.median(agreement) == 1
 
