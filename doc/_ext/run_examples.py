@@ -44,13 +44,20 @@ def is_same_line(shown, printed):
     )
 
 
-def still_holds(shown, printed, *, is_ranking=False):
-    """In a ranking, close neighbours may trade places or drop out, so half of its lines will do."""
+def still_holds(shown, printed, marker):
+    """Return whether what was ``printed`` is as ``shown`` in the region that ``marker`` opens.
+
+    In a ranking, close neighbours may trade places or drop out, so half of its lines will do. A
+    sample lists small concepts, which another rounding cuts otherwise. Only its header and its
+    length must hold.
+    """
     shown, printed = (
         [line for line in text.splitlines() if line.strip() and line[:3] != "```"]
         for text in (shown, printed)
     )
-    if is_ranking:
+    if "sample" in marker:
+        return len(shown) == len(printed) and is_same_line(shown[0], printed[0])
+    if "ranking" in marker:
         n_found = sum(any(is_same_line(line, other) for other in printed) for line in shown)
         return n_found >= len(shown) / 2 > 0
     return len(shown) == len(printed) and all(map(is_same_line, shown, printed))
@@ -94,7 +101,7 @@ def run_page(text, outdated):
         if len(lines) > MAX_LINES:
             lines = [*lines[:MAX_LINES], "..."]
         content = fenced("\n".join(lines))
-        if not still_holds(stored, content, is_ranking="ranking" in has_output):
+        if not still_holds(stored, content, has_output):
             outdated.append(f"{code}\nThe page shows:{stored}It printed:\n{content}\n")
         return f"{block}\n" + region(has_output, content)
 
