@@ -19,6 +19,9 @@ PAGE = "```python\nprint({!r})\n```\n\n<!-- output{} -->\n\n```text\n{}\n```\n\n
         ("a\nb", "b\na", "", False),
         ("a\nb\nc", "b\nd\na", ": ranking", True),
         ("a\nb\nc", "b\nd\nf", ": ranking", False),
+        ("part match\na", "part match\nb", ": sample", True),
+        ("part match\na", "part share\na", ": sample", False),
+        ("part match\na\nb", "part match\na", ": sample", False),
     ],
 )
 def test_an_outdated_output_is_found(shown, printed, kind, holds, monkeypatch):
