@@ -1,7 +1,7 @@
 """Write blind sheets from a stored profile, and count a reader's answers.
 
 ``descriptions`` shows 40 random concepts, half again with the description of another as a control.
-``leading`` shows the strong inputs of the first 12 neurons of the report, without their concepts.
+``leading`` shows the peaks of the first 12 neurons of the report, without their concepts.
 ``doc/readings.md`` has the questions, and the format of the answers.
 """
 

@@ -5,7 +5,7 @@ from result_files import fixed, frame, results
 
 PEERS = {
     "polysemanticity": "skdpmi",
-    "mean_cosine": "Mean cosine of the strong inputs",
+    "mean_cosine": "Mean cosine of the peak",
     "semanticlens_clarity": "SemanticLens's clarity",
     "semanticlens": "SemanticLens's polysemanticity",
     "token_variety": "Token variety",
