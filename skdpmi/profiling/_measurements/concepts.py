@@ -59,6 +59,7 @@ class ConceptMeasurement(Measurement[LayerPart]):
         for grid, fitter in fitter_of_grid.items():
             is_leading = np.isin(_pieces_of(fitter.selection.passages, setup), list(self.leading))
             fitter_of_grid[grid] = fitter.with_leading(is_leading)
+        self.fitter_of_grid = fitter_of_grid
         for number in self.sites_of_tap:
             self.fitters[number] = fitter_of_grid[setup.reader.taps[number].grid]
 
@@ -114,9 +115,8 @@ class ConceptMeasurement(Measurement[LayerPart]):
         for of_layer in run.map(partial(self._sites_of_layer, run), list(self.sites_of_tap)):
             by_site |= of_layer
         setup = run.setup
-        fitter_of_grid = {setup.reader.taps[tap].grid: self.fitters[tap] for tap in self.fitters}
         backgrounds = {
-            grid: background_of(fitter.selection) for grid, fitter in fitter_of_grid.items()
+            grid: background_of(fitter.selection) for grid, fitter in self.fitter_of_grid.items()
         }
         sites = [by_site[site] for site in sorted(by_site)]
         findings = concept_findings(sites, backgrounds, setup)
