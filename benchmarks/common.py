@@ -148,6 +148,15 @@ def processor_name():
     return names[0] if names else platform.processor()
 
 
+def device_name(device):
+    """Return the name of the GPU that torch knows as ``device``, or else of the processor."""
+    if not device.startswith("cuda"):
+        return processor_name()
+    import torch
+
+    return torch.cuda.get_device_name(device)
+
+
 def _plain(value):
     """JSON's own types, with four significant digits."""
     if isinstance(value, pd.DataFrame):

@@ -1,21 +1,22 @@
-"""Time and memory of a profile of one block of Llama 3.1 8B's shape, with random weights.
+"""Time and memory of a profile of one or more blocks of Llama 3.1 8B's shape, with random weights.
 
-Run it on a quiet machine with 10 GB of memory.
+Run it on a quiet machine with 10 GB of memory. The results of other machines are kept.
 """
 
 import json
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.common import Benchmark
+from joblib import effective_n_jobs
+
+from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2
 from benchmarks.speed import methods
 from skdpmi import ProfileNote, profile
-from skdpmi.extraction import open_source
-from skdpmi.models import capture
 from skdpmi.profiling._run._checkpoint import remove_checkpoint
 from skdpmi.report import write_report
 
@@ -27,8 +28,8 @@ LLAMA_8B = {
     "vocab_size": 128_256,
 }
 TINY = LLAMA_8B | {"hidden_size": 64, "intermediate_size": 96, "vocab_size": 50_400}
-# Passages are alike, so a forward pass over many is timed on this many tokens.
-N_TIMED = 8000
+# The forward passes are timed on this many of the profile's batches.
+N_TIMED = 8
 
 
 def tokenizer_of_size(n_tokens):
@@ -47,26 +48,24 @@ def tokenizer_of_size(n_tokens):
     )
 
 
-def random_block(shape):
-    """Return a language model of one block, in float32."""
+def random_model(shape, n_blocks, device):
+    """Return a language model of some blocks: in float32 on a processor, and else in bfloat16."""
     import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from transformers import AutoModelForCausalLM, LlamaConfig
 
     torch.manual_seed(0)
-    return LlamaForCausalLM(LlamaConfig(num_hidden_layers=1, **shape)).eval()
+    config = LlamaConfig(num_hidden_layers=n_blocks, **shape)
+    dtype = torch.float32 if device == "cpu" else torch.bfloat16
+    with torch.device(device):
+        return AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
 
 
-def seconds_a_token(model, tokenizer, texts, site, n_tokens):
-    """Return the time in which the model takes one token as far as ``site``."""
-    source = open_source(model, texts, "text", {"site": site, "tokenizer": tokenizer})
-    reader, plan = source.plan(n_tokens)
-    batches = [batch for step in plan.steps(2048) for batch in reader.batches(step)]
-
-    def run(batch):
-        sites = [reader.taps[0].site]
-        capture(model, sites, lambda: reader.runner.forward(batch), lambda _, seen: seen)
-
-    return methods.timed(run, batches) / len(plan)
+def seconds_as_far_as(site, model, texts, **options):
+    """Return the time in which the model takes a profile's sample to ``site`` in its last block."""
+    n_tokens = options.pop("max_observations")
+    reader, batches = methods.planned(model, texts, n_tokens, site=site, **options)
+    run = partial(methods.run_as_far_as, reader, reader.taps[-1].site)
+    return methods.seconds_for_all(run, batches, N_TIMED)
 
 
 def profile_with_checkpoint_size(model, texts, **options):
@@ -81,25 +80,28 @@ def profile_with_checkpoint_size(model, texts, **options):
         return profile(model, texts, **options), max(sizes)
 
 
-def measure(shape, texts, n_tokens):
+def measure(run, shape, n_tokens):
     """Return a dict of the profile's times and sizes, and the times of two forward passes.
 
-    A profile of the last block stops at its neurons, so the way there is timed apart.
+    A profile stops at the neurons of the last block, so the way there is timed apart.
     """
-    model, tokenizer = random_block(shape), tokenizer_of_size(shape["vocab_size"])
+    model, texts = random_model(shape, run.args.blocks, run.args.device), run.texts()
+    options = {"tokenizer": tokenizer_of_size(shape["vocab_size"]), "max_observations": n_tokens}
     forward = {
-        site: n_tokens * seconds_a_token(model, tokenizer, texts, site, min(n_tokens, N_TIMED))
-        for site in ("mlp_post", "residual")
+        site: seconds_as_far_as(site, model, texts, **options) for site in ("mlp_post", "residual")
     }
     without_notes = warnings.catch_warnings(action="ignore", category=ProfileNote)
     with tempfile.TemporaryDirectory() as name, without_notes:
         folder, start = Path(name), time.perf_counter()
-        options = {"tokenizer": tokenizer, "max_observations": n_tokens, "out": folder}
+        options |= {"out": folder, "n_jobs": run.jobs}
         result, n_kept_bytes = profile_with_checkpoint_size(model, texts, **options)
         write_report(result, folder / "report.html")
         seconds = time.perf_counter() - start
         folder_mb = sum(path.stat().st_size for path in folder.rglob("*")) / 1e6
     return {
+        "processor": device_name(run.args.device),
+        "cores": effective_n_jobs(run.jobs),
+        "n_blocks": run.args.blocks,
         "n_observations": result.manifest["n_observations"],
         "n_neurons": len(result.scores),
         "forward_seconds": forward["residual"],
@@ -107,18 +109,26 @@ def measure(shape, texts, n_tokens):
         "profile_seconds": seconds,
         "stages": result.manifest["seconds"],
         "weights_gb": sum(weight.nbytes for weight in model.parameters()) / 1e9,
-        "peak_gb": methods.peak_bytes() / 1e9,
+        **methods.peaks(),
         "checkpoint_gb": n_kept_bytes / 1e9,
         "folder_mb": folder_mb,
     }
 
 
+def add_arguments(parser):
+    parser.add_argument("--blocks", type=int, default=1, help="of the model's 32")
+    parser.add_argument("--device", default="cpu", help="on which the model runs")
+
+
 def main():
-    run = Benchmark("large_block", __doc__, corpora=["text"])
+    run = Benchmark("large_block", __doc__, corpora=["text"], add_arguments=add_arguments)
     shape = run.size(LLAMA_8B, TINY)
-    measure(TINY, run.texts(), 2000)  # this compiles or loads the kernels
-    found = run.step("block", measure, shape, run.texts(), run.size(128_000, 2000))
-    run.save(shape, **found)
+    measure(run, TINY, 2000)  # this compiles or loads the kernels
+    label = f"{run.args.blocks} on {run.args.device}"
+    found = run.step(label, measure, run, shape, run.size(128_000, 2000))
+    rows = [*run.stored_results().get("profiles", []), found]
+    latest = {(row["processor"], row["n_blocks"]): row for row in rows}
+    run.save(shape, profiles=list(latest.values()))
 
 
 if __name__ == "__main__":

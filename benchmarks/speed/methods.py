@@ -1,5 +1,6 @@
 """What the speed benchmarks time. Each method fits every row of X on the given cores."""
 
+import math
 import sys
 import time
 import warnings
@@ -16,6 +17,8 @@ from skdpmi import DPMIScorer
 from skdpmi.extraction import open_source
 from skdpmi.models import capture, run_padded
 
+# Batches are alike, so a forward pass over many is timed on this many.
+N_TIMED_BATCHES = 16
 PAPER_RECIPE = {
     "mean_prior": [0],
     "mean_precision_prior": 0.01,
@@ -73,6 +76,16 @@ def peak_bytes():
     return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
 
 
+def peaks():
+    """Return a dict of this process's peak memory in GB: on the host, and on a GPU that it used."""
+    import torch
+
+    found = {"peak_gb": peak_bytes() / 1e9}
+    if torch.cuda.is_initialized():
+        found["device_peak_gb"] = torch.cuda.max_memory_allocated() / 1e9
+    return found
+
+
 def time_method(name, X, cores):
     """Seconds, after a small run that loads kernels and starts workers; and the peak memory."""
     function = METHODS[name][0]
@@ -85,51 +98,70 @@ def time_method(name, X, cores):
     return seconds, peak_bytes()
 
 
-def _planned(model, inputs, n_observations):
-    """The reader of a profile, and the batches that it would run."""
-    source = open_source(model, inputs, "text", {"site": "residual"})
+def planned(model, inputs, n_observations, **options):
+    """Return the reader of a profile with these options, and the batches that it would run."""
+    source = open_source(model, inputs, "text", {"site": "residual"} | options)
     reader, plan = source.plan(n_observations)
     return reader, [batch for step in plan.steps(2048) for batch in reader.batches(step)]
 
 
-def timed(function, batches):
-    """Return the seconds that ``function`` takes on all batches, after a first call to warm up."""
+def seconds_for_all(function, batches, n_timed=N_TIMED_BATCHES):
+    """Return the seconds that ``function`` takes on all ``batches``.
+
+    At most ``n_timed`` of them are run, evenly spaced and after a first call to warm up. Their time
+    is scaled up by the batches' sizes, padding included.
+    """
     import torch
 
+    def clock():
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return time.perf_counter()
+
+    def size(batches):
+        return sum(len(batch) * batch[0].length for batch in batches)
+
+    timed = batches[:: math.ceil(len(batches) / n_timed)]
     with torch.no_grad():
         function(batches[0])
-        start = time.perf_counter()
-        for batch in batches:
+        start = clock()
+        for batch in timed:
             function(batch)
-        return time.perf_counter() - start
+        return (clock() - start) * size(batches) / size(timed)
 
 
-def forward_seconds(model, inputs, n_observations, last_layer=None, *, cores=None):
+def run_as_far_as(reader, site, batch):
+    """Run a reader's model on one batch, and stop at ``site``."""
+    runner = reader.runner
+    capture(runner.model, [site], lambda: runner.forward(batch), lambda _, seen: seen)
+
+
+def forward_seconds(model, inputs, n_observations, last_layer=None, *, cores=None, device="cpu"):
     """The blocks alone, on the batches that a profile runs: no loading, hooks or output layer."""
     import torch
 
     torch.set_num_threads(cores or torch.get_num_threads())
-    reader, batches = _planned(model, inputs, n_observations)
+    reader, batches = planned(model, inputs, n_observations, device=device)
     runner = reader.runner
     if last_layer is not None:
-        last = [reader.taps[last_layer].site]
-        return timed(
-            lambda batch: capture(
-                runner.model, last, lambda: runner.forward(batch), lambda _, out: out
-            ),
-            batches,
+        return seconds_for_all(
+            partial(run_as_far_as, reader, reader.taps[last_layer].site), batches
         )
     if runner.kind == "image":  # a classifier's head costs next to nothing
-        return timed(runner.forward, batches)
+        return seconds_for_all(runner.forward, batches)
     blocks = runner.model.get_submodule(runner.model.base_model_prefix)
-    return timed(lambda batch: run_padded(blocks, [piece.data.tokens for piece in batch]), batches)
+
+    def run_blocks(batch):
+        run_padded(blocks, [piece.data.tokens for piece in batch])
+
+    return seconds_for_all(run_blocks, batches)
 
 
 def lens_seconds(model, inputs, n_observations):
     """TransformerLens's ``run_with_cache``, which only collects what a profile reads."""
     import torch
 
-    _, batches = _planned(model, inputs, n_observations)
+    _, batches = planned(model, inputs, n_observations)
     source = open_source(f"transformer_lens:{model}", ["a text"], "text", {"site": "mlp_pre"})
     sites = source.choice.with_describing_sites().sites
     lens = source.choice.runner
@@ -145,4 +177,4 @@ def lens_seconds(model, inputs, n_observations):
         )
         assert len(cache) >= lens.model.cfg.n_layers
 
-    return timed(collect, batches)
+    return seconds_for_all(collect, batches)

@@ -1,6 +1,6 @@
 """Time and peak memory of ``skdpmi profile`` on whole models. Run it on a quiet machine.
 
-The results of other processors, and of the parts that ``--only`` leaves out, are kept.
+The results of other processors and devices, and of the parts that ``--only`` leaves out, are kept.
 """
 
 import json
@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.common import Benchmark, processor_name
+from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2, PYTHIA, RESNET, SMOLLM, gpt2_neurons
 from benchmarks.speed import browser
 from benchmarks.speed.device_calls import calls_for_a_block
@@ -36,14 +36,14 @@ def timed(model, *args, profile=skdpmi.profiling.profile, **options):
 found, skdpmi.profiling.profile = {}, timed
 assert skdpmi.cli.main(sys.argv[1:]) == 0
 user, kernel = os.times()[:2]
-found.update(peak_gb=methods.peak_bytes() / 1e9, kernel_share=kernel / (user + kernel))
+found.update(methods.peaks(), kernel_share=kernel / (user + kernel))
 print(json.dumps(found))
 """
 FORWARD = """
-import pathlib, sys
+import json, pathlib, sys
 from benchmarks.speed import methods
-function, model, corpus, n, *last_layer = sys.argv[1:]
-print(getattr(methods, function)(model, pathlib.Path(corpus), int(n), *map(int, last_layer)))
+function, model, corpus, n, options = sys.argv[1:]
+print(getattr(methods, function)(model, pathlib.Path(corpus), int(n), **json.loads(options)))
 """
 FIRST_USE = """
 import time, skdpmi
@@ -51,7 +51,6 @@ start = time.perf_counter()
 skdpmi.DPMIScorer().score_samples([[0.0, 1.0]])
 print(time.perf_counter() - start)
 """
-N_TIMED = 32_000  # passages are alike, so a forward pass over many is timed on this many tokens
 # Neurons of Pythia-70m.
 CHOSEN = "0:105,0:166,0:977,0:1722,1:5,1:600,2:685,2:765,3:40,3:669"
 LAST_CHOSEN_LAYER = 3  # a profile of them runs no further, and so neither does its forward pass
@@ -84,13 +83,14 @@ def in_process(code, *arguments, cores=2, **environment):
     return json.loads(printed.splitlines()[-1])
 
 
-def command(case, corpus, flags, folder):
-    """From the start of Python to the written report."""
+def command(run, case, model, corpus):
+    """Return a dict of one profile's costs, from the start of Python to the written report."""
+    folder = folder_of(run, case)
     shutil.rmtree(folder, ignore_errors=True)
-    flags = [*flags, "--images" if case.corpus == "images" else "--text", corpus, "--out", folder]
-    flags += ["--max-observations", case.n_observations, "--jobs", 2, "--quiet"]
+    flags = ["--images" if case.corpus == "images" else "--text", corpus, "--out", folder]
+    flags += ["--max-observations", case.n_observations, "--quiet", *flags_of(run, case)]
     start = time.perf_counter()
-    found = in_process(COMMAND, "profile", case.model, *flags)
+    found = in_process(COMMAND, "profile", model, *flags, cores=run.args.cores)
     return found | {
         "command_seconds": time.perf_counter() - start,
         "folder_mb": sum(path.stat().st_size for path in folder.rglob("*")) / 1e6,
@@ -104,7 +104,7 @@ def folder_of(run, case):
 
 def flags_of(run, case):
     """Return the list of a case's flags, beyond its corpus and size. The site is the default."""
-    flags = []
+    flags = ["--jobs", run.args.cores, "--device", run.args.device]
     if case.neurons:
         flags += ["--neurons", case.neurons]
     if run.quick:
@@ -120,16 +120,29 @@ def measure(run, case):
     if corpus is None:
         corpus = run.folder / "corpus.txt"
         corpus.write_text("\n".join(" ".join(text.split()) for text in run.texts()), "utf-8")
-    n_timed = case.n_observations
-    if case.corpus != "images":
-        n_timed = min(n_timed, N_TIMED)
-    timed = [FORWARD, "forward_seconds", case.model, corpus.resolve(), n_timed]
-    if case.neurons:
-        timed.append(LAST_CHOSEN_LAYER)
-    forward = in_process(*timed)  # just before each profile, since a machine's speed drifts
-    found = command(case, corpus.resolve(), flags_of(run, case), folder_of(run, case))
-    forward *= found["n_observations"] / n_timed
-    return {"model": case.model} | found | {"forward_seconds": forward}
+    corpus = corpus.resolve()
+    model = with_random_weights(run, case) if run.args.random_weights else case.model
+    options = {"device": run.args.device, "last_layer": LAST_CHOSEN_LAYER if case.neurons else None}
+    timed = ["forward_seconds", model, corpus, case.n_observations, json.dumps(options)]
+    # This comes just before each profile, since a machine's speed drifts.
+    forward = in_process(FORWARD, *timed, cores=run.args.cores)
+    return {"model": case.model, "forward_seconds": forward} | command(run, case, model, corpus)
+
+
+def with_random_weights(run, case):
+    """Return a folder with a case's model, as its configuration initialises it."""
+    import torch
+    import transformers
+
+    folder = (run.folder / f"random-{case.model.rpartition('/')[2]}").resolve()
+    config = transformers.AutoConfig.from_pretrained(case.model)
+    torch.manual_seed(0)
+    getattr(transformers, config.architectures[0])(config).save_pretrained(folder)
+    if case.corpus == "images":
+        transformers.AutoImageProcessor.from_pretrained(case.model).save_pretrained(folder)
+    else:
+        transformers.AutoTokenizer.from_pretrained(case.model).save_pretrained(folder)
+    return folder
 
 
 def compilation():
@@ -145,7 +158,14 @@ def median_run(run, name, case):
     n_runs = run.size(run.args.runs, 1)
     runs = [run.step(f"{name} {number}", measure, run, case) for number in range(n_runs)]
     runs.sort(key=lambda found: found["command_seconds"] / found["forward_seconds"])
-    return {"case": name, "processor": processor_name(), "n_runs": n_runs} | runs[n_runs // 2]
+    setting = {
+        "case": name,
+        "processor": device_name(run.args.device),
+        "cores": run.args.cores,
+        "random_weights": run.args.random_weights,
+        "passes_of_runs": [found["command_seconds"] / found["forward_seconds"] for found in runs],
+    }
+    return setting | runs[n_runs // 2]
 
 
 def other_costs(run, case):
@@ -153,9 +173,8 @@ def other_costs(run, case):
     X = gpt2_neurons(run, "mlp_post", [run.size(6, 0)], run.size(400, 5), run.size(5000, 200))
     results = {"device_calls": run.step("device calls", calls_for_a_block, X.to_numpy())}
     if not run.quick:
-        timed = (FORWARD, "lens_seconds", GPT2, run.corpora["text"].resolve(), N_TIMED)
-        seconds = run.step("lens", in_process, *timed)
-        results["lens_seconds"] = seconds * case.n_observations / N_TIMED
+        timed = ("lens_seconds", GPT2, run.corpora["text"].resolve(), case.n_observations, "{}")
+        results["lens_seconds"] = run.step("lens", in_process, FORWARD, *timed)
         results["compilation_seconds"] = run.step("compilation", compilation)
     return results
 
@@ -172,6 +191,11 @@ def browser_costs(run, case):
 def add_arguments(parser):
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="parts to run")
     parser.add_argument("--runs", type=int, default=3, help="of each case; the median is kept")
+    parser.add_argument("--cores", type=int, default=2, help="that a profile may use")
+    parser.add_argument("--device", default="cpu", help="on which the models run")
+    parser.add_argument(
+        "--random-weights", action="store_true", help="where the models' own cannot be had"
+    )
 
 
 def main():
@@ -182,13 +206,13 @@ def main():
     profiles = {(row["case"], row["processor"]): row for row in results.get("profiles", [])}
     for name, case in cases.items():
         if name in run.args.only:
-            profiles[name, processor_name()] = median_run(run, name, case)
+            profiles[name, device_name(run.args.device)] = median_run(run, name, case)
     results["profiles"] = sorted(profiles.values(), key=lambda row: PARTS.index(row["case"]))
     if "others" in run.args.only:
         results |= other_costs(run, cases["gpt2"])
     if "browser" in run.args.only and shutil.which("chromium"):
         results |= browser_costs(run, cases["gpt2"])
-    run.save({"cores": 2}, **results)
+    run.save({}, **results)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 A layer goes through ``update`` with the leading passages, through ``settle``, through ``update``
 with all other passages, and through ``finish``. The batches of either stage may come in any order,
-or go to several workers whose states are joined by ``merge``.
+or go to several workers whose states are joined by ``merge``. Tensors leave parts of a state on
+their device, and ``Gathered.on_host`` fetches those.
 """
 
 from collections.abc import Mapping
@@ -92,22 +93,11 @@ class ConceptFitter:
         if batch.units is None:
             return gathered
 
-        is_spaced = self.selection.is_spaced(batch.observations)
         if gathered.embedding is not None:
+            is_spaced = self.selection.is_spaced(batch.observations)
             units = batch.units if is_spaced.all() else batch.units[like(is_spaced, batch.units)]
             gathered = self._with_directions(gathered, units, batch.observations[is_spaced])
-
-        numbers = self.selection.numbers(batch.observations)
-        is_needed = self.selection.in_range(batch.observations) | gathered.keeps_all_inputs
-        if gathered.embedding is None:
-            is_needed |= is_spaced  # for the embedding, and for the random directions after it
-        if not is_needed.all():
-            is_needed |= np.isin(numbers, gathered.held())
-        rows = np.flatnonzero(is_needed)
-        views = views_of(batch.units, rows, self.selection.passages)
-        if gathered.embedding is not None:
-            views = gathered.embedding.codes(views)
-        return gathered.with_inputs(NumberedRows.holding(numbers[rows], to_numpy(views)))
+        return gathered.with_inputs(self._kept_inputs(gathered, batch.units, batch.observations))
 
     def merge(self, first: State, second: Gathered) -> State:
         """Return the state after the batches of two states at the same stage."""
@@ -212,7 +202,32 @@ class ConceptFitter:
         is_spaced = self.selection.is_spaced(observations)
         gathered = self._with_directions(gathered, views[is_spaced, 0], observations[is_spaced])
         codes = NumberedRows.holding(numbers, embedding.codes(views))
-        return replace(gathered, inputs=codes, n_needed=len(numbers))
+        return replace(gathered, inputs=codes, n_counted=len(numbers))
+
+    def _kept_inputs(
+        self, gathered: Gathered, units: Array, observations: np.ndarray
+    ) -> NumberedRows:
+        """Return those of a batch's inputs that may be needed: as views, or once it can, as codes.
+
+        ``units`` describes the ``observations``, and ``gathered`` has seen the neurons there.
+        """
+        selection, embedding = self.selection, gathered.embedding
+        numbers = selection.numbers(observations)
+        may_be_peak = gathered.holds(numbers) | gathered.keeps_all_inputs
+        if embedding is None:
+            # The embedding is fitted on the spaced ones, and the random directions see those.
+            rows = np.flatnonzero(may_be_peak | selection.is_spaced(observations))
+            views = views_of(units, rows, selection.passages)
+            return NumberedRows.holding(numbers[rows], to_numpy(views))
+
+        peak_rows = np.flatnonzero(may_be_peak)
+        peak_codes = embedding.codes(views_of(units, peak_rows, selection.passages))
+        # The range is read on the first view alone, so there any other stays blank.
+        range_rows = np.flatnonzero(selection.in_range(observations) & ~may_be_peak)
+        range_codes = np.zeros((len(range_rows), *peak_codes.shape[1:]), np.int8)
+        range_codes[:, :1] = embedding.codes(units[like(range_rows, units), None])
+        rows = np.concatenate([peak_rows, range_rows])
+        return NumberedRows.holding(numbers[rows], np.concatenate([peak_codes, range_codes]))
 
     def _offered(
         self, gathered: State, site: int, site_values: SiteValues, observations: np.ndarray

@@ -13,7 +13,8 @@ from ._peak._top import Top
 from ._range._firings import EarlyFirings, Firings, firings_from_arrays
 from ._range._inputs import RangeInputs
 
-# Inputs that no neuron holds any longer are dropped once the store has grown by this factor.
+# The inputs are counted whenever their store has grown by this factor. If it then exceeds those
+# that are needed by this factor too, the others are dropped.
 SLACK = 1.25
 
 
@@ -36,7 +37,7 @@ class Gathered:
     embedding: Embedding | None = None
     range_inputs: RangeInputs | None = None  # once all inputs are there, and have been cut up
     keeps_all_inputs: bool = False  # for neurons that are still to come
-    n_needed: int = 0  # of the inputs, when they were last counted
+    n_counted: int = 0  # the inputs that were in the store when they were last counted
 
     def blank(self) -> Self:
         """Return a state that has seen no batch, but has this one's embedding and thresholds."""
@@ -45,6 +46,11 @@ class Gathered:
             if isinstance(seen, Firings):
                 firings[end] = Firings(seen.limits)
         return type(self)(firings=firings, embedding=self.embedding)
+
+    def on_host(self) -> Self:
+        """Return the same state, with none of its arrays on a device."""
+        candidates = {end: of_end.on_host() for end, of_end in self.candidates.items()}
+        return replace(self, candidates=candidates)
 
     def merge(self, other: "Gathered") -> Self:
         """Return the state after the batches of both, which have one embedding or none."""
@@ -69,19 +75,24 @@ class Gathered:
         if self.inputs is not None:
             inputs = self.inputs.merge(inputs)
         needs_all = self.keeps_all_inputs or self.embedding is None
-        if needs_all or len(inputs.numbers) <= SLACK * self.n_needed:
+        if needs_all or len(inputs.numbers) <= SLACK * self.n_counted:
             return replace(self, inputs=inputs)
-        needed = inputs.only(np.concatenate([self._range_numbers(), self.held()]))
-        return replace(self, inputs=needed, n_needed=len(needed.numbers))
 
-    def held(self) -> np.ndarray:
-        """Return the numbers of the inputs that are some neuron's candidates, in no order.
+        is_needed = np.isin(inputs.numbers, self._range_numbers()) | self.holds(inputs.numbers)
+        if len(is_needed) > SLACK * is_needed.sum():
+            inputs = inputs.only(is_needed)
+        return replace(self, inputs=inputs, n_counted=len(inputs.numbers))
+
+    def holds(self, numbers: np.ndarray) -> np.ndarray:
+        """Return a mask of the ``numbers`` that are some neuron's candidates.
 
         A candidate may turn out to be in the neuron's peak. The numbers are observations as
-        ``Selection.numbers`` counts them, in a flat array in which they may repeat.
+        ``Selection.numbers`` counts them.
         """
-        by_end = [candidates.held() for candidates in self.candidates.values()]
-        return np.concatenate([np.empty(0, np.int64), *by_end])
+        is_held = np.zeros(len(numbers), bool)
+        for candidates in self.candidates.values():
+            is_held |= candidates.holds(numbers)
+        return is_held
 
     def _range_numbers(self) -> np.ndarray:
         """Return the numbers of the inputs on which firings have been recorded, in no order."""

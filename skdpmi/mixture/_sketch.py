@@ -99,16 +99,18 @@ class Sketch:
     def update(self, batch: Array, first_column: int = 0) -> "Sketch":
         """Return the sketch with further finite observations, one in each row of ``batch``.
 
-        Its columns from ``first_column`` on are this sketch's neurons. Sorting a batch would cost
-        more than all else in a profile. So the bins are spaced evenly in about the asinh of the
-        distance from the median so far, and the old points and the new values are added up in them.
+        Its columns from ``first_column`` on are this sketch's neurons, and the result lies on its
+        device. Sorting a batch would cost more than all else in a profile. So the bins are spaced
+        evenly in about the asinh of the distance from the median so far, and the old points and the
+        new values are added up in them.
         """
         n_neurons = len(self.points)
         if is_tensor(batch):
             from ._torch.compress import update_rows
 
             values = batch[:, first_column : first_column + n_neurons].T
-            points, weights = update_rows(self.points, self.weights, values, self.threshold, SIZE)
+            points, weights = like(self.points, batch), like(self.weights, batch)
+            points, weights = update_rows(points, weights, values, self.threshold, SIZE)
         else:
             points, weights = np.empty((2, n_neurons, SIZE))
             update.update_rows(

@@ -12,8 +12,12 @@ from ..results import Site
 
 # A profile keeps a few kilobytes of each neuron in memory, so more would hardly fit.
 MAX_NEURONS = 4_000_000
-# The most neurons in a block: enough to outweigh the cost of a task, and few enough to share out.
-BLOCK_NEURONS = 1024
+# The neurons are cut into at least about this many blocks, for threads to share out.
+N_BLOCKS = 8
+# A block has room for at least so many neurons, which outweigh the cost of a task or of a launch on
+# a GPU, and for at most so many, which bounds the arrays that its work needs.
+MIN_BLOCK_NEURONS = 1024
+MAX_BLOCK_NEURONS = 8192
 
 
 class Block(NamedTuple):
@@ -52,9 +56,10 @@ class Layout:
             path = tap.site.label + suffix
             sites.append(Site(path, tap.site.capture, int(tap.site.layer), len(indices)))
             labels += [f"{path}:{index}" for index in indices]
+        block_size = int(np.clip(len(labels) // N_BLOCKS, MIN_BLOCK_NEURONS, MAX_BLOCK_NEURONS))
         return cls(
             sites=sites,
-            blocks=_blocks_of(sites),
+            blocks=blocks_of(sites, block_size),
             labels=pd.Index(labels, name=NEURON),
             describing_taps=list(choice.describing),
             records=choice.records(),
@@ -83,14 +88,14 @@ def _check_size(n_neurons: int) -> None:
         )
 
 
-def _blocks_of(sites: list[Site]) -> list[Block]:
-    """Return the blocks into which the sites' neurons are cut, in order.
+def blocks_of(sites: list[Site], size: int) -> list[Block]:
+    """Return the sites' neurons in order, cut into blocks of at most ``size``.
 
     A block holds the index of its ``site``, and as ``columns`` a slice of that site's neurons.
     """
     blocks = []
     for number, site in enumerate(sites):
-        for start in range(0, site.n_neurons, BLOCK_NEURONS):
-            stop = min(start + BLOCK_NEURONS, site.n_neurons)
+        for start in range(0, site.n_neurons, size):
+            stop = min(start + size, site.n_neurons)
             blocks.append(Block(site=number, columns=slice(start, stop)))
     return blocks

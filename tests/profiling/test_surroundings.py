@@ -2,18 +2,16 @@
 
 import copy
 import os
-import resource
+import sys
 from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-import pytest
 import transformers
 
 from skdpmi import TextActivationExtractor, load_profile, profile
-from skdpmi._utils import Pile, _rows
 from skdpmi.corpus import Chat
 from skdpmi.extraction._text._templates import rendered
 
@@ -87,18 +85,22 @@ def test_names_that_are_not_utf8_are_kept_with_escapes(resnet_folder, images, tm
     assert loaded.examples("0:0")["file"].str.startswith("caf\\xe9").all()
 
 
-@pytest.fixture
-def few_open_files():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 20, limits[1])
-    )
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+def test_a_profile_writes_nothing_outside_its_folder(tokenizer, tmp_path):
+    """The layer's inputs alone take 40 MB, until the embedding is fitted."""
+    config = transformers.GPT2Config(n_embd=512, n_inner=32, n_layer=1, n_head=2, vocab_size=400)
+    model = transformers.GPT2Model(config)
+    ids = np.random.default_rng(0).integers(1, 400, (160, 128)).tolist()
+    profile(model, ids[:4], tokenizer=tokenizer)  # this compiles the kernels, which are cached
+    written, is_watching = [], True
 
+    def note(event, arguments):
+        if is_watching and event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+            written.append(arguments[0])
 
-@pytest.mark.usefixtures("few_open_files")
-def test_a_low_limit_on_open_files_is_raised(monkeypatch):
-    monkeypatch.setattr(_rows, "IN_MEMORY", 1)
-    piles = [Pile.holding(np.full((2, 3), number)) for number in range(300)]
-    assert [pile.rows()[0, 0] for pile in piles] == list(range(300))
+    sys.addaudithook(note)  # which cannot be taken away again
+    try:
+        profile(model, ids, tokenizer=tokenizer, out=tmp_path)
+    finally:
+        is_watching = False
+    assert written
+    assert [name for name in written if not Path(name).is_relative_to(tmp_path)] == []

@@ -18,6 +18,7 @@ from skdpmi.results._migration import migrated
 VERSIONS = sorted(Path(__file__).parent.glob("version-*"))
 FORMAT_1, FORMAT_2, FORMAT_3 = VERSIONS[:3]
 PROFILES = sorted(path.parent for path in Path(__file__).parent.glob("version-*/*/manifest.json"))
+EARLIER_CHECKPOINTS = sorted(Path(__file__).parent.glob("version-*/unfinished"))
 # Earlier releases gave a rare neuron 0 in these, where it now has no score.
 UNKNOWN_IF_RARE = ["polysemanticity", "polysemanticity_error", "confidence", "random_quantile"]
 # These follow from the activations alone. The verdicts also depend on a fit, which may be renewed.
@@ -198,14 +199,14 @@ def test_a_profile_from_before_the_controls_is_set_against_random_directions_alo
 
 
 def test_a_checkpoint_of_this_format_is_resumed(tmp_path):
-    folder = shutil.copytree(VERSIONS[-1] / "unfinished", tmp_path / "unfinished")
+    folder = shutil.copytree(Path(__file__).parent / "unfinished", tmp_path / "unfinished")
     resumed = profile(**recipes.long_run(), out=folder)
     assert_holds(resumed.scores, profile(**recipes.long_run()).scores, atol=0.02)
 
 
-@pytest.mark.parametrize("version", VERSIONS[:-1], ids=lambda path: path.name)
-def test_an_earlier_checkpoint_is_refused_and_left_intact(version, tmp_path):
-    folder = shutil.copytree(version / "unfinished", tmp_path / "unfinished")
+@pytest.mark.parametrize("earlier", EARLIER_CHECKPOINTS, ids=lambda path: path.parent.name)
+def test_an_earlier_checkpoint_is_refused_and_left_intact(earlier, tmp_path):
+    folder = shutil.copytree(earlier, tmp_path / "unfinished")
     before = files_in(folder)
     with pytest.raises((FileExistsError, ValueError), match="overwrite"):
         profile(**recipes.long_run(), out=folder)

@@ -1,6 +1,7 @@
 """The runs behind ``tests/released``. Their inputs depend on no library's default seeds.
 
-To pin a new format, run ``python tests/support/recipes.py tests/released/version-N``.
+To pin a new format, run ``python tests/support/recipes.py tests/released/version-N``. The
+checkpoint in ``tests/released/unfinished`` is of today's version, and ``stop_midway`` writes it.
 """
 
 import json
@@ -155,7 +156,6 @@ def write_fixtures(folder):
     splitter = skdpmi.NeuronSplitter(context=slice(60), neurons=60).fit(X)
     splitter.save(folder / "splitter.npz")
     np.save(folder / "parts.npy", splitter.transform(X[:N_SPLIT]))
-    stop_midway(long_run(), folder / "unfinished")
     scores = {name: golden_scores(name) for name in SCORERS}
     (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
 

@@ -106,12 +106,16 @@ class Candidates:
             lowest=np.minimum(self.lowest, other.lowest),
         )
 
-    def held(self) -> np.ndarray:
-        """Return the numbers of all candidates, as a flat array in no order.
+    def on_host(self) -> Self:
+        """Return the same candidates, in numpy arrays."""
+        return type(self)(self.sampled.on_host(), self.others.on_host(), self.lowest)
 
-        They are observations as ``Selection.numbers`` counts them, and may repeat.
+    def holds(self, numbers: np.ndarray) -> np.ndarray:
+        """Return a mask of the ``numbers`` that are some neuron's candidates.
+
+        They are observations as ``Selection.numbers`` counts them.
         """
-        return np.concatenate([self.sampled.numbers(), self.others.numbers()])
+        return self.sampled.holds(numbers) | self.others.holds(numbers)
 
     def peaks(self, selection: Selection, threshold: float) -> PeakInputs:
         """Return the candidates that stand out, and lie above the activity ``threshold``.

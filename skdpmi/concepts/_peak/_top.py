@@ -22,6 +22,8 @@ _EMPTY = np.iinfo(np.int64).min
 # Odd, so that multiplying by it permutes 32-bit numbers: ties then fall across the whole corpus.
 _SCRAMBLE = 2654435761
 _UNSCRAMBLE = pow(_SCRAMBLE, -1, 2**32)
+# The bits of a key that hold the scrambled number.
+_NUMBER_BITS = 2**32 - 1
 # The new keys of this many neurons stay in the processor's cache.
 _STRIP = 64
 # A strip of the values is fetched this many rows before it is needed.
@@ -39,7 +41,7 @@ class Ranked(NamedTuple):
 class Top:
     """The largest values that some neurons have been offered."""
 
-    keys: np.ndarray  # (n_neurons, size): each row ascends
+    keys: Array  # (n_neurons, size): each row ascends; they lie where the last values came from
 
     @classmethod
     def empty(cls, n_neurons: int, size: int) -> Self:
@@ -49,7 +51,7 @@ class Top:
     @classmethod
     def join(cls, blocks: Iterable[Top]) -> Self:
         """Return one top for the neurons of all ``blocks``, in their order."""
-        return cls(np.concatenate([top.keys for top in blocks]))
+        return cls(np.concatenate([to_numpy(top.keys) for top in blocks]))
 
     @property
     def size(self) -> int:
@@ -68,48 +70,47 @@ class Top:
         numbers = like(numbers, values).reshape(len(values), -1)
         if is_tensor(values):
             columns = slice(first_column, first_column + len(self.keys))
-            return self.merge(self._entering(values[:, columns], numbers))
+            return self._offered_on_device(values[:, columns], numbers)
 
         numbers = numbers.astype(np.int64, copy=False)
-        keys = np.empty_like(self.keys)
+        earlier_keys = to_numpy(self.keys)
+        keys = np.empty_like(earlier_keys)
         pooled = np.empty((_STRIP, self.size + len(values)), np.int64)
         scratch = np.empty(_STRIP, np.float32), np.empty(_STRIP, np.int64)
         for start in range(0, len(keys), _STRIP):
-            earlier = self.keys[start : start + _STRIP]
+            earlier = earlier_keys[start : start + _STRIP]
             n_pooled = _pool(values, numbers, first_column + start, earlier, *scratch, pooled)
             in_use = pooled[: len(earlier), :n_pooled]
             in_use.sort(axis=1)
             keys[start : start + _STRIP] = in_use[:, -self.size :]
         return type(self)(keys)
 
-    def _entering(self, values: Tensor, numbers: Tensor) -> Top:
-        """Return a top of those ``values`` that may enter this one.
-
-        Only they leave the device, and after the first steps they are few.
-        """
+    def _offered_on_device(self, values: Tensor, numbers: Tensor) -> Self:
+        """Return what ``offered`` gives for these neurons' columns. Nothing leaves the device."""
         torch = namespace(values)
         values = values.float()
         bits = _in_order.py_func(values.view(torch.int32))  # type: ignore[attr-defined]
-        keys = (bits.long() << 32) | (numbers.long() * _SCRAMBLE & 0xFFFFFFFF)
+        keys = (bits.long() << 32) | (numbers.long() * _SCRAMBLE & _NUMBER_BITS)
         keys = keys.where((numbers[:, :1] >= 0) & (values > -np.inf), _EMPTY)
-        best = keys.topk(min(self.size, len(keys)), dim=0).values
-        ranks, neurons = torch.where(best > like(self.keys[:, 0].copy(), best))
-        ranks, neurons, new_keys = to_numpy(torch.stack([ranks, neurons, best[ranks, neurons]]))
-        entering = Top.empty(len(self.keys), ranks.max(initial=0) + 1)
-        entering.keys[neurons, -1 - ranks] = new_keys  # the strongest comes last
-        return entering
+        pooled = torch.cat([like(self.keys, keys), keys.T], dim=1)
+        return type(self)(pooled.topk(self.size, dim=1).values.flip(1))
+
+    def on_host(self) -> Self:
+        """Return the same top, with its keys in a numpy array."""
+        return type(self)(to_numpy(self.keys))
 
     def merge(self, other: Top) -> Self:
         """Return the top of all that this one and ``other`` have seen of the same neurons."""
-        both = np.sort(np.hstack([self.keys, other.keys]), axis=1)
+        both = np.sort(np.hstack([to_numpy(self.keys), to_numpy(other.keys)]), axis=1)
         return type(self)(both[:, -self.size :].copy())
 
-    def numbers(self) -> np.ndarray:
-        """Return the numbers of all values that are held, as a flat array in no order.
+    def holds(self, numbers: np.ndarray) -> np.ndarray:
+        """Return a mask of the ``numbers`` with which some neuron's value is held.
 
         A number is the integer with which a value was offered, and names its observation.
         """
-        return _numbers(self.keys[self.keys != _EMPTY])
+        held = _numbers(self.keys[self.keys != _EMPTY])
+        return to_numpy(namespace(held).isin(like(numbers, held), held))
 
     def ranked(self) -> Ranked:
         """Return each neuron's numbers and values, strongest first.
@@ -117,7 +118,7 @@ class Top:
         They are ``observations`` and ``values``, each (n_neurons, size). An empty place has the
         number -1, and minus infinity.
         """
-        keys = self.keys[:, ::-1]
+        keys = to_numpy(self.keys)[:, ::-1]
         bits = (keys >> 32).astype(np.int32)
         values = _in_order.py_func(bits).view(np.float32)  # type: ignore[attr-defined]
         is_held = keys != _EMPTY
@@ -127,9 +128,9 @@ class Top:
         )
 
 
-def _numbers(keys: np.ndarray) -> np.ndarray:
+def _numbers(keys: Array) -> Array:
     """Return the observation's number that each key holds, in the shape of ``keys``."""
-    return (keys.astype(np.uint32) * np.uint32(_UNSCRAMBLE)).astype(np.int64)
+    return keys * _UNSCRAMBLE & _NUMBER_BITS  # a product that overflows keeps its low bits
 
 
 @inlined
@@ -145,7 +146,7 @@ def _key(value: np.float32, number: np.int64) -> np.int64:
     It is an int64 that sorts as the values do: their bits above, and the scrambled number below.
     """
     upper = np.int64(_in_order(np.float32(value).view(np.int32))) << 32
-    return upper | (number * _SCRAMBLE & 0xFFFFFFFF)
+    return upper | (number * _SCRAMBLE & _NUMBER_BITS)
 
 
 @inlined

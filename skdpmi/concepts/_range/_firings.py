@@ -53,7 +53,8 @@ class EarlyFirings:
         reads the range count. ``sign`` is 1 to keep the highest values, and -1 for the lowest.
         """
         numbers = np.where(selection.in_range(observations), selection.numbers(observations), -1)
-        return type(self)(self.top.offered(values if sign > 0 else -values, numbers))
+        top = self.top.offered(values if sign > 0 else -values, numbers)
+        return type(self)(top.on_host())  # a large model's tops would crowd a device
 
     def merge(self, other: Self) -> Self:
         """Return the state after the batches of both."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ..._utils import like, require
-from .._core import STEP_VALUES, Piece, Plan, Reader, Tap, pool_positions
+from .._core import Piece, Plan, Reader, Tap, pool_positions
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,7 +47,7 @@ class GridReader(Reader):
             return usual
         n_finest = max(math.prod(tap.grid) for tap in self.taps)
         values_per_input = sum(math.prod(tap.grid) * tap.width for tap in self.taps)
-        n_inputs = max(1, STEP_VALUES // (values_per_input + n_latents * n_finest))
+        n_inputs = max(1, self._step_values() // (values_per_input + n_latents * n_finest))
         return int(min(n_inputs * plan.sizes().max(), usual))
 
     def observed_rows(self, tensor: Tensor, tap: Tap, step: Sequence[Piece]) -> Tensor:

@@ -14,12 +14,11 @@ from ._choice import Choice
 from ._options import Preprocess, ReadOptions, Training
 from ._places import Excerpts, Places, distinct_pieces, documents_of, keys_of
 from ._plan import MAX_OBSERVATIONS, Located, Piece, Plan, check_size
-from ._reader import STEP_VALUES, Reader, pool_positions
+from ._reader import Reader, pool_positions
 from ._runner import Peeked, Runner, Tap
 
 __all__ = [
     "MAX_OBSERVATIONS",
-    "STEP_VALUES",
     "Answers",
     "Choice",
     "Excerpts",

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # The activations that one step holds at once: 192 MiB of float32.
 STEP_VALUES = 3 * 2**24
+# A large model's step may hold more: one activation for this many weights.
+WEIGHTS_PER_VALUE = 16
 # The fewest observations in a step, below which the fixed cost of each step would tell.
 MIN_STEP = 256
 # The most observations in a step, which keeps its work small.
@@ -65,7 +67,12 @@ class Reader(ABC):
         Only a subclass needs ``plan``.
         """
         width = sum(tap.width for tap in self.taps) + n_latents
-        return int(np.clip(STEP_VALUES // width, MIN_STEP, MAX_STEP))
+        return int(np.clip(self._step_values() // width, MIN_STEP, MAX_STEP))
+
+    def _step_values(self) -> int:
+        """Return how many activations a step may hold. The device has no say in it."""
+        n_weights = sum(weight.numel() for weight in self.runner.model.parameters())
+        return max(STEP_VALUES, n_weights // WEIGHTS_PER_VALUE)
 
     def batches(self, step: Sequence[Piece]) -> Iterator[Sequence[Piece]]:
         """Return the pieces of ``step``, which come longest first, in batches for the model."""

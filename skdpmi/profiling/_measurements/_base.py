@@ -38,7 +38,6 @@ class Setup:
     concept_scorer: ConceptScorer
     halves: bool  # whether each half of the documents gets histograms too
     wanted: Collection[str]  # the names of the optional measurements to take
-    device: str | None  # where torch does the arithmetic; None is numpy and numba
     n_jobs: int | None
 
     @property
@@ -166,15 +165,18 @@ class Measurement(Generic[PartType]):
         """
         return None
 
-    def leading_observations(self) -> set[int]:
-        """Return the first observation of each piece that it must see before all others.
+    def leading_rounds(self) -> list[set[int]]:
+        """Return sets of pieces that must run before all others. By default there are none.
 
-        Observations are given by their indices in the plan. By default there are none.
+        A piece is given by the index in the plan of its first observation. The smallest set runs
+        first, and ``settle`` is called after each.
         """
-        return set()
+        return []
 
-    def settle(self, parts: dict[int, PartType], n_jobs: int | None) -> dict[int, PartType]:
-        """Return its parts, by block or tap, as they should be once the leading pieces have run.
+    def settle(
+        self, parts: dict[int, PartType], done: set[int], n_jobs: int | None
+    ) -> dict[int, PartType]:
+        """Return its parts, by block or tap, as they should be once the pieces ``done`` have run.
 
         A run that resumes calls this again, with parts that may be settled already.
         """
@@ -219,10 +221,9 @@ class Finished:
             self._bar.update()
 
     def map(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Return ``work(item)`` for each item, in order, computed in threads."""
-        n_jobs = 1 if self.setup.device else self.setup.n_jobs  # torch is parallel by itself
+        """Return ``work(item)`` for each item, in order, in threads that may touch no device."""
         tasks = [delayed(work)(item) for item in items]
         # Each matrix product gets one thread, so that its rounding does not depend on n_jobs.
         with threadpool_limits(1, "blas"):
-            results = threads(n_jobs, return_as="generator")(tasks)
+            results = threads(self.setup.n_jobs, return_as="generator")(tasks)
             return list(self.counted(results, len(items)))

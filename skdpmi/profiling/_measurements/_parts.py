@@ -1,12 +1,10 @@
 """What a pass keeps of the activations. Parts merge, so steps may come in any order."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
-
-from ..._utils import Array
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,6 @@ class Part:
         """Return the part for which ``to_arrays`` gave these arrays."""
         return cls(**arrays)
 
-    def moved(self, move: Callable[[Array], Array]) -> Self:
-        """Return the part with ``move`` applied to the arrays that live on the model's device."""
+    def on_host(self) -> Self:
+        """Return the same part in numpy arrays. Only one that keeps tensors need override this."""
         return self

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
-from joblib import delayed
+from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from ..._utils import Json, recorded_parameters, threads
@@ -14,6 +14,9 @@ from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
 from ._concept_findings import SiteConcepts, concept_findings
 from ._parts import Part
+
+# The shape of an input's positions at a tap.
+Grid: TypeAlias = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -44,24 +47,29 @@ class ConceptMeasurement(Measurement[LayerPart]):
         if setup.concept_scorer.ends != "auto":
             self.has_two_ends = [setup.concept_scorer.ends == "both"] * len(self.has_two_ends)
 
-        self.fitters: dict[int, ConceptFitter] = {}
         self.blanks: dict[int, LayerPart] = {}  # what a worker starts from, once they are settled
-        self.leading: set[int] = set()
-        fitter_of_grid: dict[tuple[int, ...], ConceptFitter] = {}
-        for number in self.sites_of_tap:
-            tap = setup.reader.taps[number]
-            if tap.grid not in fitter_of_grid:
+        self.grid_of_tap = {number: setup.reader.taps[number].grid for number in self.sites_of_tap}
+        self.fitter_of_grid: dict[Grid, ConceptFitter] = {}
+        basis_of_grid: dict[Grid, set[int]] = {}
+        for number, grid in self.grid_of_tap.items():
+            if grid not in self.fitter_of_grid:
+                tap = setup.reader.taps[number]
                 passages = setup.places.passages(tap)
                 fitter = ConceptFitter.of(passages, self.recipe)
                 basis = setup.places.locate(tap, passages.starts[:-1][fitter.selection.in_basis])
-                self.leading |= {located.piece.observation for located in basis}
-                fitter_of_grid[tap.grid] = fitter
-        for grid, fitter in fitter_of_grid.items():
-            is_leading = np.isin(_pieces_of(fitter.selection.passages, setup), list(self.leading))
-            fitter_of_grid[grid] = fitter.with_leading(is_leading)
-        self.fitter_of_grid = fitter_of_grid
-        for number in self.sites_of_tap:
-            self.fitters[number] = fitter_of_grid[setup.reader.taps[number].grid]
+                basis_of_grid[grid] = {located.piece.observation for located in basis}
+                self.fitter_of_grid[grid] = fitter
+
+        # For each grid, the first observation of each piece that runs before its layers settle.
+        self.leading_of_grid: dict[Grid, set[int]] = {}
+        leading: set[int] = set()
+        for grid in sorted(basis_of_grid, key=lambda grid: len(basis_of_grid[grid])):
+            leading = leading | basis_of_grid[grid]
+            self.leading_of_grid[grid] = leading
+            fitter = self.fitter_of_grid[grid]
+            is_leading = np.isin(_pieces_of(fitter.selection.passages, setup), list(leading))
+            self.fitter_of_grid[grid] = fitter.with_leading(is_leading)
+        self.fitters = {tap: self.fitter_of_grid[grid] for tap, grid in self.grid_of_tap.items()}
 
     def settings(self) -> dict[str, Json]:
         """Return the options that the parts depend on, under the names that a message gives."""
@@ -73,12 +81,13 @@ class ConceptMeasurement(Measurement[LayerPart]):
             "concepts' whitening": [fitter.fitted.whitening for fitter in self.fitters.values()],
         }
 
-    def leading_observations(self) -> set[int]:
-        """Return the first observation of each piece that an embedding is fitted on.
+    def leading_rounds(self) -> list[set[int]]:
+        """Return, for each grid, the pieces that its embeddings are fitted on, and all earlier.
 
-        They are indices in the plan. Those pieces of the corpus must run before all others.
+        A piece is given by the index in the plan of its first observation. A fine grid needs fewer
+        images than a coarse one, and its inputs would take gigabytes if they had to wait for all.
         """
-        return self.leading
+        return list(self.leading_of_grid.values())
 
     def add_layer(self, earlier: LayerPart | None, batch: LayerBatch) -> LayerPart:
         """Return one layer's part after one more step.
@@ -93,17 +102,20 @@ class ConceptMeasurement(Measurement[LayerPart]):
         fed = ConceptBatch(batch.numbers, batch.units, sites)
         return self.fitters[batch.tap].update(part, fed)
 
-    def settle(self, parts: dict[int, LayerPart], n_jobs: int | None) -> dict[int, LayerPart]:
-        """Return the parts with their embeddings and thresholds, which workers then start from.
+    def settle(
+        self, parts: dict[int, LayerPart], done: set[int], n_jobs: int | None
+    ) -> dict[int, LayerPart]:
+        """Return the parts, with embeddings and thresholds for those whose leading pieces have run.
 
-        ``parts`` has, by the index of each layer's tap, what was gathered from the leading pieces,
-        and so has the result. ``n_jobs`` is the number of threads.
+        ``parts`` has, by the index of each layer's tap, what was gathered from the pieces ``done``,
+        and so has the result. Workers then start from those. ``n_jobs`` is the number of threads.
         """
-        tasks = [delayed(self.fitters[tap].settle)(part) for tap, part in parts.items()]
+        ready = [tap for tap in parts if self.leading_of_grid[self.grid_of_tap[tap]] <= done]
+        tasks = [delayed(self.fitters[tap].settle)(parts[tap]) for tap in ready]
         with threadpool_limits(1, "blas"):  # so that the rounding does not depend on n_jobs
-            settled = dict(zip(parts, threads(n_jobs)(tasks)))
+            settled = dict(zip(ready, threads(n_jobs)(tasks)))
         self.blanks = {tap: part.blank() for tap, part in settled.items()}
-        return settled
+        return parts | settled
 
     def finish(self, run: Finished) -> Findings:
         """Return the verdicts' columns, the concepts with their examples, and the embeddings.
@@ -138,7 +150,10 @@ class ConceptMeasurement(Measurement[LayerPart]):
         ``tap`` and the sites are indices, and ``run`` has what was gathered of that layer. A site
         has its columns of scores, its concepts with their examples, and what places a new input.
         """
-        layer = self.fitters[tap].finish(run.part(ConceptMeasurement, tap), with_controls=True)
+        # Where there are fewer layers than threads, each layer gets several.
+        n_jobs = max(1, effective_n_jobs(run.setup.n_jobs) // len(self.fitters))
+        part = run.part(ConceptMeasurement, tap)
+        layer = self.fitters[tap].finish(part, n_jobs, with_controls=True)
         n_ends = 2 if any(self.has_two_ends) else 1
         return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}
 

@@ -1,6 +1,6 @@
 """Each neuron's histogram, as a sketch, and the mixture that is fitted to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..._utils import Array, Json, concatenate, like, recorded_parameters, require, to_numpy
+from ..._utils import Array, Json, concatenate, like, recorded_parameters, require
 from ...concepts import among
 from ...mixture import Sketch
 from ...results import HALVES, WHOLE, fit_mixtures, stored_sketches
@@ -49,8 +49,8 @@ class Sketches(Part):
         """
         arrays = {}
         for name, sketch in self.by_name.items():
-            arrays[f"{name}_points"] = to_numpy(sketch.points)
-            arrays[f"{name}_weights"] = to_numpy(sketch.weights)
+            arrays[f"{name}_points"] = sketch.points
+            arrays[f"{name}_weights"] = sketch.weights
             arrays["threshold"] = np.array(sketch.threshold)
         return arrays
 
@@ -59,13 +59,9 @@ class Sketches(Part):
         """Return the sketches for which ``to_arrays`` gave these arrays."""
         return cls(stored_sketches(arrays, float(arrays["threshold"])))
 
-    def moved(self, move: Callable[[Array], Array]) -> Self:
-        """Return the same sketches, with ``move`` applied to their points and weights."""
-        moved = {
-            name: Sketch(move(sketch.points), move(sketch.weights), sketch.threshold)
-            for name, sketch in self.by_name.items()
-        }
-        return type(self)(moved)
+    def on_host(self) -> Self:
+        """Return the same sketches in numpy arrays."""
+        return type(self)({name: sketch.in_float64() for name, sketch in self.by_name.items()})
 
 
 class Histograms(Measurement[Sketches]):

@@ -7,11 +7,14 @@ from ..._utils import memory_errors
 from ...extraction import answers_of
 from ...models import NoReadoutError
 from ...results import rows_of
+from .._layout import blocks_of
 from ._base import Findings, Finished, Measurement, Setup
 from ._parts import Part
 
 # Each neuron keeps this many tokens at either end, which is enough to see what they share.
 N_TOKENS = 10
+# A tile of the logits of this many neurons stays in the processor's cache.
+NEURONS_AT_ONCE = 1024
 
 
 class PromotedTokens(Measurement[Part]):
@@ -46,7 +49,8 @@ class PromotedTokens(Measurement[Part]):
         shape = (len(layout.labels), 2, min(N_TOKENS, len(readout.unembedding.vectors)))
         tokens = np.full(shape, -1, np.int32)
         logits = np.zeros(shape, np.float32)
-        for block in run.counted(layout.blocks, len(layout.blocks)):
+        blocks = blocks_of(layout.sites, NEURONS_AT_ONCE)
+        for block in run.counted(blocks, len(blocks)):
             record = layout.records[block.site]
             neurons = setup.reader.choice.neurons(block.site, record["width"])[block.columns]
             try:

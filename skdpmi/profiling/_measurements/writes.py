@@ -14,7 +14,6 @@ from ...extraction import Runner
 from ...mixture import Sketch
 from ...models import Site, after_nonlinearity, capture, output_weights, watching
 from ...results import rows_of
-from .._layout import BLOCK_NEURONS
 from ._base import Findings, Finished, Measurement, Setup
 from ._parts import Part
 from .mixtures import whole_sketch
@@ -26,6 +25,8 @@ if TYPE_CHECKING:
 N_KNOTS = 1024
 # Its outputs for one value may differ by this share of their range, from rounding.
 TOLERANCE = 0.01
+# The output weights of this many neurons are copied at a time.
+NEURONS_AT_ONCE = 1024
 
 
 class Curve(NamedTuple):
@@ -76,7 +77,7 @@ def _writes(setup: Setup, sketch: Sketch) -> np.ndarray:
             outputs = np.interp(outputs, *curves[number])
         width = choice.taps[number].width
         neurons = choice.neurons(number, width)
-        blocks = gen_batches(len(neurons), BLOCK_NEURONS)
+        blocks = gen_batches(len(neurons), NEURONS_AT_ONCE)
         lengths = np.concatenate([_lengths(runner, site, width, neurons[rows]) for rows in blocks])
         mean_squares = np.average(np.square(outputs, dtype=float), 1, sketch.weights[of_site])
         writes[of_site] = lengths * np.sqrt(mean_squares)

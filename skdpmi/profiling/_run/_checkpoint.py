@@ -23,7 +23,7 @@ from .._measurements._parts import Part
 from ._tally import Tally
 
 # Raise this whenever the header, or what any measurement keeps in its parts, changes.
-CHECKPOINT_VERSION = 8
+CHECKPOINT_VERSION = 9
 # The name of the first entry. It lies at a fixed place, so it marks even a truncated file as ours.
 HEADER = "skdpmi_checkpoint"
 # That place: the name of a zip archive's first entry begins after this many bytes.
@@ -121,7 +121,7 @@ class Checkpoint:
         }
         yield HEADER, np.array(json.dumps(header))
         for key, part in tally.parts.items():
-            for field, array in part.to_arrays().items():
+            for field, array in part.on_host().to_arrays().items():
                 yield f"{key.measurement}/{key.number}/{field}", array
         yield END, np.empty(0)
 

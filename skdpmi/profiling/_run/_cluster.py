@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._utils import to_numpy
 from ..._version import __version__
 from ...extraction import observations_digest
 from .._identity import Identity
@@ -178,4 +177,4 @@ def _run_shard(assignment: _Assignment, shard: _Shard) -> Tally:
         tally = Tally()
         for latest in assignment.model_pass.run(tally, shard.steps, n_jobs=1):
             tally = latest
-        return tally.moved(to_numpy)
+        return tally.on_host()

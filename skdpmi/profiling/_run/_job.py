@@ -60,19 +60,24 @@ class Job:
         return self._contents_of(self._finish_measurements(parts))
 
     def _run_pass(self, checkpoint: Checkpoint | None) -> None:
-        """Run the leading steps, let the measurements settle, and run the later steps."""
+        """Run the rounds of steps, and let the measurements settle after each leading one."""
         schedule = self.schedule
-        n_steps = len(schedule.leading_steps) + len(schedule.later_steps)
+        *leading_rounds, last_round = schedule.rounds
+        n_steps = sum(len(steps) for steps in schedule.rounds)
         with self._stages.stage("pass", n_steps=n_steps, n_done=len(self._tally.steps)) as bar:
-            self._run_steps(schedule.leading_steps, checkpoint, bar)
-            self._tally = schedule.model_pass.settled(self._tally, schedule.setup.n_jobs)
-            release_freed_memory()
-            self._run_steps(schedule.later_steps, checkpoint, bar)
+            done: set[int] = set()
+            for steps in leading_rounds:
+                self._run_steps(steps, checkpoint, bar)
+                for step in steps:
+                    done.update(piece.observation for piece in step.pieces)
+                self._tally = schedule.model_pass.settled(self._tally, done, schedule.setup.n_jobs)
+                release_freed_memory()
+            self._run_steps(last_round, checkpoint, bar)
             if checkpoint:  # what follows may be killed for its memory, with no time to save
                 checkpoint.save(self._tally)
 
     def _run_steps(self, steps: list[Step], checkpoint: Checkpoint | None, bar: tqdm) -> None:
-        """Add to the tally those of the steps that it lacks, and count them on the bar."""
+        """Add to the tally those of the steps that it lacks, and leave it on the host."""
         missing = [step for step in steps if step.number not in self._tally.steps]
         if not missing:
             return
@@ -82,6 +87,7 @@ class Job:
                 self._tally = tally
                 if checkpoint:
                     checkpoint.save_if_due(tally)
+        self._tally = self._tally.on_host()
 
     def _tallies(self, steps: list[Step]) -> Iterator[Tally]:
         """Run the steps, and yield the whole run's tally whenever some of them have finished."""

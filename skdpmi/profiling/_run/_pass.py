@@ -10,7 +10,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-from ..._utils import Array, Json, Neurons, like, plain, threads, to_numpy
+from ..._utils import Array, Json, Neurons, plain, threads, to_numpy
 from ...concepts import fold
 from ...extraction import Piece, Reader
 from ...models import first_weight, model_digest
@@ -101,12 +101,11 @@ class Pass:
         """Run the steps on top of ``tally``, and yield the new tally after each.
 
         A tally holds the numbers of all finished steps, and the parts that the measurements kept of
-        them. The given one is not changed. ``n_jobs`` is the number of threads that measure.
+        them. The given one is not changed, and the new ones may lie on the model's device.
+        ``n_jobs`` is the number of threads that measure.
         """
         if engine_device(self.reader) is not None:
-            weight = first_weight(self.reader.runner.model)
-            tally = tally.moved(lambda array: like(array, weight))
-            n_jobs = 1  # torch works in parallel by itself
+            n_jobs = 1  # only this thread may touch the device
         blas = ThreadpoolController()
         # One pool for all steps: new threads would each leave a heap of freed sketches behind.
         with threads(n_jobs) as pool:
@@ -114,11 +113,14 @@ class Pass:
                 tally = self._advance(tally, step, pool, blas)
                 yield tally
 
-    def settled(self, tally: Tally, n_jobs: int | None) -> Tally:
-        """Return the tally of the leading steps, once each measurement has settled its parts."""
+    def settled(self, tally: Tally, done: set[int], n_jobs: int | None) -> Tally:
+        """Return the tally of some leading rounds, once each measurement has settled its parts.
+
+        ``done`` has the first observation of each piece of those rounds.
+        """
         parts = {}
         for measurement in self.measurements:
-            settled = measurement.settle(tally.parts_of(measurement.name), n_jobs)
+            settled = measurement.settle(tally.parts_of(measurement.name), done, n_jobs)
             for number, part in settled.items():
                 parts[PartKey(measurement.name, number)] = part
         return Tally(tally.steps, parts)

@@ -3,6 +3,7 @@
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import cast
 
 import numpy as np
@@ -33,8 +34,8 @@ class Schedule:
 
     setup: Setup
     model_pass: Pass
-    leading_steps: list[Step]  # which some measurement must see before all others
-    later_steps: list[Step]
+    # The steps in the order in which they must run. Measurements settle between two rounds.
+    rounds: list[list[Step]]
     identity: Identity
     manifest: Manifest  # all of it but what the measurements add
     seconds: float  # that it took to make this schedule
@@ -44,8 +45,8 @@ def schedule_of(source: Source, request: Request) -> Schedule:
     """Use up the source's corpus, and return the schedule. The model runs only on one probe.
 
     ``source`` holds the model with its corpus, and ``request`` says what to measure. The result
-    holds the ``model_pass``, its ``leading_steps`` and ``later_steps``, the measurements'
-    ``setup``, and the run's ``identity`` and ``manifest``.
+    holds the ``model_pass``, its steps in ``rounds``, the measurements' ``setup``, and the run's
+    ``identity`` and ``manifest``.
     """
     start = time.perf_counter()
     choice = with_splitter_sites(source.choice, request.encode)
@@ -103,14 +104,12 @@ def _scheduled(
     setup = _setup_of(request, reader, plan, layout)
     measurements = [kind(setup) for kind in MEASUREMENTS if kind.is_wanted(setup)]
     model_pass = Pass(reader=reader, encoders=encoders, layout=layout, measurements=measurements)
-    leading_steps, later_steps = _steps_of(plan, step_size, measurements)
     facts: dict[str, Json] = {"number of observations": len(plan), "size of a step": step_size}
     identity = model_pass.identity(observations_digest(reader.runner, plan.pieces), facts)
     return Schedule(
         setup=setup,
         model_pass=model_pass,
-        leading_steps=leading_steps,
-        later_steps=later_steps,
+        rounds=_rounds_of(plan, step_size, measurements),
         identity=identity,
         manifest=new_manifest(source, plan, layout, identity),
         seconds=seconds_since(start),
@@ -150,25 +149,31 @@ def _setup_of(request: Request, reader: Reader, plan: Plan, layout: Layout) -> S
         concept_scorer=clone(request.scorers.concept),
         halves=request.halves,
         wanted=request.measurements,
-        device=device,
         n_jobs=request.n_jobs,
     )
 
 
-def _steps_of(
-    plan: Plan, step_size: int, measurements: list[Measurement]
-) -> tuple[list[Step], list[Step]]:
-    """Return the steps that the measurements must see first, and then all the others.
+def _rounds_of(plan: Plan, step_size: int, measurements: list[Measurement]) -> list[list[Step]]:
+    """Return the steps of each round that a measurement must see early, and then all the others.
 
-    Each has about ``step_size`` observations, and their numbers run through both lists.
+    A step has about ``step_size`` observations, and the steps' numbers run through all rounds. Only
+    the last round can be empty.
     """
-    leading: set[int] = set()
+    leading = []
     for measurement in measurements:
-        leading |= measurement.leading_observations()
-    leading_pieces = [piece for piece in plan.pieces if piece.observation in leading]
-    later_pieces = [piece for piece in plan.pieces if piece.observation not in leading]
+        leading += measurement.leading_rounds()
 
-    leading_groups = plan.steps(step_size, leading_pieces)
-    later_groups = plan.steps(step_size, later_pieces)
-    steps = [Step(number, pieces) for number, pieces in enumerate(leading_groups + later_groups)]
-    return steps[: len(leading_groups)], steps[len(leading_groups) :]
+    waiting = list(plan.pieces)
+    pieces_by_round = []
+    for wanted in sorted(leading, key=len):
+        pieces = [piece for piece in waiting if piece.observation in wanted]
+        waiting = [piece for piece in waiting if piece.observation not in wanted]
+        if pieces:
+            pieces_by_round.append(pieces)
+    pieces_by_round.append(waiting)
+
+    numbers = count()
+    rounds = []
+    for pieces in pieces_by_round:
+        rounds.append([Step(next(numbers), group) for group in plan.steps(step_size, pieces)])
+    return rounds

@@ -1,12 +1,12 @@
 """All that a pass has kept of its finished steps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 from joblib import delayed
 
-from ..._utils import Array, threads
+from ..._utils import threads
 from .._measurements._base import PartKey
 from .._measurements._parts import Part
 
@@ -27,10 +27,9 @@ class Tally:
         parts.update(zip(shared_keys, merged))
         return type(self)(self.steps | other.steps, parts)
 
-    def moved(self, move: Callable[[Array], Array]) -> Self:
-        """Return the same tally, with ``move`` applied to the arrays that live on a device."""
-        parts = {key: part.moved(move) for key, part in self.parts.items()}
-        return type(self)(self.steps, parts)
+    def on_host(self) -> Self:
+        """Return the same tally, with none of its arrays on a device."""
+        return type(self)(self.steps, {key: part.on_host() for key, part in self.parts.items()})
 
     def parts_of(self, measurement: str) -> dict[int, Part]:
         """Return the parts of the measurement with this name, by their block's or tap's index."""
