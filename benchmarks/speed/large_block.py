@@ -4,9 +4,11 @@ Run it on a quiet machine with 10 GB of memory. The results of other machines ar
 """
 
 import json
+import multiprocessing
 import tempfile
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -115,7 +117,25 @@ def measure(run, shape, n_tokens):
     }
 
 
+def measure_when_warm(run, shape, n_tokens):
+    measure(run, TINY, 2000)  # this compiles or loads the kernels
+    return measure(run, shape, n_tokens)
+
+
+def measure_in_new_process(run, shape, n_tokens):
+    """Return what ``measure`` finds in a process of its own, whose peak memory is one run's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure_when_warm, run, shape, n_tokens).result()
+
+
+def passes_of(found):
+    """Return a profile's time in forward passes, with the end of the last block, which it skips."""
+    skipped = found["forward_seconds"] - found["forward_to_neurons_seconds"]
+    return (found["profile_seconds"] + skipped) / found["forward_seconds"]
+
+
 def add_arguments(parser):
+    parser.add_argument("--runs", type=int, default=3, help="the median is kept")
     parser.add_argument("--blocks", type=int, default=1, help="of the model's 32")
     parser.add_argument("--device", default="cpu", help="on which the model runs")
 
@@ -123,9 +143,11 @@ def add_arguments(parser):
 def main():
     run = Benchmark("large_block", __doc__, corpora=["text"], add_arguments=add_arguments)
     shape = run.size(LLAMA_8B, TINY)
-    measure(run, TINY, 2000)  # this compiles or loads the kernels
-    label = f"{run.args.blocks} on {run.args.device}"
-    found = run.step(label, measure, run, shape, run.size(128_000, 2000))
+    runs = []
+    for number in range(run.size(run.args.runs, 1)):
+        label = f"{run.args.blocks} on {run.args.device} {number}"
+        runs.append(run.step(label, measure_in_new_process, run, shape, run.size(128_000, 2000)))
+    found = methods.median_of(runs, passes_of)
     rows = [*run.stored_results().get("profiles", []), found]
     latest = {(row["processor"], row["n_blocks"]): row for row in rows}
     run.save(shape, profiles=list(latest.values()))

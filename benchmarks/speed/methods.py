@@ -86,6 +86,15 @@ def peaks():
     return found
 
 
+def median_of(runs, passes_of):
+    """Return the dict of the run that took the median number of passes, with all runs' numbers.
+
+    ``passes_of`` gives a run's time in forward passes.
+    """
+    ordered = sorted(runs, key=passes_of)
+    return ordered[len(runs) // 2] | {"passes_of_runs": [passes_of(found) for found in ordered]}
+
+
 def time_method(name, X, cores):
     """Seconds, after a small run that loads kernels and starts workers; and the peak memory."""
     function = METHODS[name][0]

@@ -17,6 +17,7 @@ from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2, PYTHIA, RESNET, SMOLLM, gpt2_neurons
 from benchmarks.speed import browser
 from benchmarks.speed.device_calls import calls_for_a_block
+from benchmarks.speed.methods import median_of
 
 # Each prints a line of JSON, last.
 COMMAND = """
@@ -157,15 +158,18 @@ def median_run(run, name, case):
     """Return the measurements of the run whose whole command took the median number of passes."""
     n_runs = run.size(run.args.runs, 1)
     runs = [run.step(f"{name} {number}", measure, run, case) for number in range(n_runs)]
-    runs.sort(key=lambda found: found["command_seconds"] / found["forward_seconds"])
     setting = {
         "case": name,
         "processor": device_name(run.args.device),
         "cores": run.args.cores,
         "random_weights": run.args.random_weights,
-        "passes_of_runs": [found["command_seconds"] / found["forward_seconds"] for found in runs],
     }
-    return setting | runs[n_runs // 2]
+    return setting | median_of(runs, passes_of)
+
+
+def passes_of(found):
+    """Return the time of a run's whole command, in forward passes."""
+    return found["command_seconds"] / found["forward_seconds"]
 
 
 def other_costs(run, case):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import warnings
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from PIL import Image
 from skdpmi import ContextScorer, DPMIScorer, load_profile, profile
 from skdpmi.cli import main
 from skdpmi.datasets import make_planted_neurons
-from skdpmi.profiling._run import _cluster
+from skdpmi.profiling._run import _cluster, _job
 from skdpmi.results._profile import evidence_of
 
 
@@ -78,6 +79,27 @@ def test_a_new_measurement_gives_the_same_result_on_workers(client):
     with toy_measurement.added():
         found = profile(**recipes.long_run(), client=client).scores["firing_rate"]
         assert found.equals(profile(**recipes.long_run()).scores["firing_rate"])
+
+
+def test_a_pass_that_is_copied_from_a_busy_worker_has_none_of_its_hooks(monkeypatch):
+    copies = []
+
+    def run_on_a_copy(_, model_pass, identity, steps):
+        busy = _cluster._Assignment(model_pass, identity)
+        busy.check()
+        shard = _cluster._Shard(model_pass, steps)
+
+        def copy_once(*_):
+            if not copies:
+                copies.append(cloudpickle.dumps(busy))
+
+        with busy.model_pass.reader.runner.model[0].register_forward_pre_hook(copy_once):
+            _cluster._run_shard(busy, shard)
+        yield _cluster._run_shard(cloudpickle.loads(copies[0]), shard)
+
+    expected = profile(**recipes.long_run())
+    monkeypatch.setattr(_job, "shard_tallies", run_on_a_copy)
+    assert_alike(profile(**recipes.long_run(), client=object()), expected)
 
 
 def test_a_worker_with_other_weights_is_refused(client, gpt2_folder, make_gpt2, texts, tmp_path):

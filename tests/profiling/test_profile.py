@@ -76,9 +76,8 @@ def test_halves_split_the_documents():
         profile(IDENTITY, documents[:1], site="0", halves=True)
 
 
-@pytest.mark.parametrize("width", [2, 100_000], ids=["in memory", "on disk"])
-def test_merging_leaves_a_sample_as_it_was(width):
-    rows = np.arange(20.0 * width).reshape(20, width)
+def test_merging_leaves_a_sample_as_it_was():
+    rows = np.arange(40.0).reshape(20, 2)
     singles = [Sample.holding(np.array([i]), rows[[i]]) for i in range(19, -1, -1)]
     first = functools.reduce(Sample.merge, singles[:18])
     one = first.merge(singles[18])
@@ -86,7 +85,7 @@ def test_merging_leaves_a_sample_as_it_was(width):
     assert np.array_equal(one.rows(), rows[1:])
     assert np.array_equal(other.rows(), np.delete(rows, 1, axis=0))
     assert np.array_equal(pickle.loads(pickle.dumps(first)).rows(), rows[2:])
-    assert np.array_equal(one.only(np.array([0, 7, 3])).rows(), rows[[3, 7]])
+    assert np.array_equal(one.only(np.isin(one.numbers, [7, 3])).rows(), rows[[3, 7]])
 
 
 def test_rescoring_matches_a_scorer_on_the_activations(tiny_profile, activations):

@@ -8,7 +8,7 @@ import numpy as np
 from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from ..._utils import Json, recorded_parameters, threads
+from ..._utils import Json, recorded_parameters, release_freed_memory, threads
 from ...concepts import ConceptBatch, ConceptFitter, Gathered, Passages, SiteValues, background_of
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
@@ -152,8 +152,9 @@ class ConceptMeasurement(Measurement[LayerPart]):
         """
         # Where there are fewer layers than threads, each layer gets several.
         n_jobs = max(1, effective_n_jobs(run.setup.n_jobs) // len(self.fitters))
-        part = run.part(ConceptMeasurement, tap)
-        layer = self.fitters[tap].finish(part, n_jobs, with_controls=True)
+        fitter = self.fitters[tap]
+        layer = fitter.finish(run.part(ConceptMeasurement, tap), n_jobs, with_controls=True)
+        release_freed_memory()  # of the layer's part, which other threads had allocated
         n_ends = 2 if any(self.has_two_ends) else 1
         return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
 import threading
 import time
 import warnings
 from collections import deque
 from collections.abc import Iterator
+from functools import cached_property
 from queue import Empty, Queue
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -36,19 +38,31 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class _Assignment:
-    """Holds a pass, which a worker runs only once it has found the caller's model there."""
+    """Holds a pass, which a worker runs only once it has found the caller's model there.
+
+    Dask copies it from one worker to the next, even while the first is running a shard. The model
+    there then has that shard's hooks, so only the pass as the caller pickled it may travel.
+    """
 
     def __init__(self, model_pass: Pass, identity: Identity) -> None:
         """Keep the pass, with the identity that it has in the calling process."""
-        self.model_pass = model_pass
+        import cloudpickle  # which comes with Dask
+
+        self.pickled_pass = cloudpickle.dumps(model_pass)
         self.identity = identity
         self.version = __version__
         self.is_checked = False
 
+    @cached_property
+    def model_pass(self) -> Pass:
+        """Return this process's own copy of the pass."""
+        return cast(Pass, pickle.loads(self.pickled_pass))
+
     def __getstate__(self) -> dict[str, object]:
-        """Return the attributes to pickle, as those of an assignment that is still unchecked."""
-        # Dask copies this from one worker to the next, and each loads the model for itself.
-        return vars(self) | {"is_checked": False}
+        """Return the attributes to pickle, as those of an assignment that nobody has used yet."""
+        state = vars(self) | {"is_checked": False}
+        state.pop("model_pass", None)
+        return state
 
     def check(self) -> None:
         """Raise a ValueError if this process's model, encoder or skdpmi is not the caller's."""

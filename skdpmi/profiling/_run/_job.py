@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from tqdm.auto import tqdm
 
+from ..._utils import release_freed_memory, reusing_freed_memory
 from ...results import Contents, with_true_deaths
 from .._measurements._base import Findings, Finished, PartKey
 from .._measurements._parts import Part
 from ._checkpoint import Checkpoint
 from ._cluster import shard_tallies
 from ._excerpts import excerpt_tables
-from ._heap import release_freed_memory, reusing_freed_memory
 from ._pass import Step
 from ._schedule import Schedule
 from ._stages import Stages

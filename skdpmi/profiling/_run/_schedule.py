@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 from sklearn.base import clone
 
-from ..._utils import Json
+from ..._utils import Json, reusing_freed_memory
 from ...extraction import Plan, Reader, Source, observations_digest, places_of
 from ...models import first_weight
 from ...results import Manifest
@@ -19,7 +19,6 @@ from .._layout import Layout
 from .._measurements import MEASUREMENTS
 from .._measurements._base import Measurement, Setup
 from .._request import Request
-from ._heap import reusing_freed_memory
 from ._manifest import new_manifest
 from ._pass import Pass, Step, engine_device
 from ._stages import seconds_since
