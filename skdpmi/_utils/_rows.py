@@ -34,7 +34,10 @@ class Pile:
 
 @dataclass(frozen=True)
 class NumberedRows:
-    """Rows that each have a number of their own. Merging never changes an earlier object."""
+    """Rows that each have a number of their own. Merging never changes an earlier object.
+
+    Some rows may be shorter than others. What they lack counts as zeros, and takes no room.
+    """
 
     numbers: np.ndarray  # in the order in which the rows came
     pile: Pile
@@ -60,19 +63,19 @@ class NumberedRows:
 
     def rows(self) -> np.ndarray:
         """Return all rows as one new array, in ascending order of their numbers."""
-        first = self.pile.pieces[0]
-        rows = np.empty((len(self.numbers), *first.shape[1:]), first.dtype)
+        longest = max(self.pile.pieces, key=lambda piece: piece.shape[1])
+        rows = np.zeros((len(self.numbers), *longest.shape[1:]), longest.dtype)
         ranks = self.numbers.argsort().argsort()
         for piece, places in zip(self.pile.pieces, self.pile.split(ranks)):
-            rows[places] = piece
+            rows[places, : piece.shape[1]] = piece
         return rows
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the numbers and the rows, which ``from_arrays`` takes.
 
-        They go by "numbers", of shape (n_rows,), and "rows", both in the order in which they came.
+        They go by "numbers", of shape (n_rows,), and "rows", both in the numbers' order.
         """
-        return {"numbers": self.numbers, "rows": self.pile.rows()}
+        return {"numbers": np.sort(self.numbers), "rows": self.rows()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:

@@ -222,12 +222,11 @@ class ConceptFitter:
 
         peak_rows = np.flatnonzero(may_be_peak)
         peak_codes = embedding.codes(views_of(units, peak_rows, selection.passages))
-        # The range is read on the first view alone, so there any other stays blank.
+        # The range is read on the first view alone, so its rows end after that.
         range_rows = np.flatnonzero(selection.in_range(observations) & ~may_be_peak)
-        range_codes = np.zeros((len(range_rows), *peak_codes.shape[1:]), np.int8)
-        range_codes[:, :1] = embedding.codes(units[like(range_rows, units), None])
-        rows = np.concatenate([peak_rows, range_rows])
-        return NumberedRows.holding(numbers[rows], np.concatenate([peak_codes, range_codes]))
+        range_codes = embedding.codes(units[like(range_rows, units), None])
+        of_peaks = NumberedRows.holding(numbers[peak_rows], peak_codes)
+        return of_peaks.merge(NumberedRows.holding(numbers[range_rows], range_codes))
 
     def _offered(
         self, gathered: State, site: int, site_values: SiteValues, observations: np.ndarray

@@ -88,6 +88,13 @@ def test_merging_leaves_a_sample_as_it_was():
     assert np.array_equal(one.only(np.isin(one.numbers, [7, 3])).rows(), rows[[3, 7]])
 
 
+def test_short_rows_end_in_zeros_also_after_a_checkpoint():
+    short = Sample.holding(np.array([5, 1]), np.array([[5.0], [1.0]]))
+    both = short.merge(Sample.holding(np.array([3]), np.array([[3.0, 4.0]])))
+    for sample in (both, Sample.from_arrays(both.to_arrays())):
+        assert sample.rows().tolist() == [[1, 0], [3, 4], [5, 0]]
+
+
 def test_rescoring_matches_a_scorer_on_the_activations(tiny_profile, activations):
     for scorer in (
         DPMIScorer(variance_prior=0.2),
