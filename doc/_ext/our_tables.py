@@ -1,13 +1,13 @@
 """Tables of speed, accuracy and the context score."""
 
+import numpy as np
 import pandas as pd
 from result_files import fixed, frame, interval, percent, results, wide
 
 # What a stored result has timed or sized, and a default profile does not do.
 NOT_IN_A_PROFILE = ("context", "significance")
-# At its worst, a pass holds an old and a new copy of a gated neuron's histogram, of 512 numbers,
-# and of the 738 largest leading values at each of its two ends. A number takes 8 bytes.
-BYTES_PER_NEURON_IN_MEMORY = 8 * 2 * (512 + 2 * 738)
+# Llama 3.1 8B has so many blocks.
+N_LARGE_BLOCKS = 32
 
 
 def _short(table):
@@ -104,17 +104,24 @@ def limits():
     return pd.DataFrame(columns)
 
 
+def _median_with_range(ascending):
+    """Return some runs' median as text, with their range in brackets if there are several."""
+    median = f"{ascending[len(ascending) // 2]:.2f}"
+    if len(ascending) == 1:
+        return median
+    return f"{median} ({ascending[0]:.2f} to {ascending[-1]:.2f})"
+
+
 def whole_model():
+    """Return the table of what whole models cost on each processor."""
     table = _short(frame("whole_model", "profiles"))
     columns = {
         "model": table["model"],
         "processor": table["processor"].str.extract("(Xeon|EPYC)")[0].fillna(table["processor"]),
-        "runs": table["n_runs"],
         "neurons": table["n_neurons"].map("{:,}".format),
         "observations": table["n_observations"].map("{:,}".format),
         "forward pass, s": table["forward_seconds"],
-        "profile, in passes": fixed(table["profile_seconds"] / table["forward_seconds"]),
-        "whole command, in passes": fixed(table["command_seconds"] / table["forward_seconds"]),
+        "whole command, in passes": table["passes_of_runs"].map(_median_with_range),
         "in the kernel": percent(table["kernel_share"]),
         "peak GB": table["peak_gb"],
         "folder MB": table["folder_mb"],
@@ -123,9 +130,9 @@ def whole_model():
 
 
 def stages():
-    """Return the table of GPT-2's stages on the Xeon that took half a second or more."""
+    """Return the table of GPT-2's stages on the EPYC that took half a second or more."""
     profiles = results("whole_model")["profiles"]
-    gpt2 = next(row for row in profiles if row["case"] == "gpt2" and "Xeon" in row["processor"])
+    gpt2 = next(row for row in profiles if row["case"] == "gpt2" and "EPYC" in row["processor"])
     seconds = pd.Series(gpt2["stages"])
     seconds = seconds[~seconds.index.str.startswith(NOT_IN_A_PROFILE)]
     seconds = seconds[seconds >= 0.5]
@@ -133,41 +140,40 @@ def stages():
     return pd.DataFrame({"stage": seconds.index, "seconds": seconds, "passes": passes})
 
 
+def _one_large_block():
+    """Return the dict of what one block of a large model cost on a processor."""
+    profiles = results("large_block")["profiles"]
+    return next(row for row in profiles if row["n_blocks"] == 1 and "device_peak_gb" not in row)
+
+
 def large_block():
     """Return the table of what one block of a large model costs."""
-    found = results("large_block")
+    found = _one_large_block()
     promoted = found["stages"]["promoted"] / found["forward_seconds"]
     rows = {
         "The block's forward pass": f"{found['forward_seconds']:.0f} s",
-        "The profile and its report, in passes": f"{_block_passes(found):.2f}",
+        "The profile and its report, in passes": _median_with_range(found["passes_of_runs"]),
         "Of those, the promoted tokens": f"{promoted:.2f}",
         "Peak memory beyond the weights": f"{found['peak_gb'] - found['weights_gb']:.1f} GB",
-        "Kept during the pass, mostly on disk": f"{found['checkpoint_gb']:.2f} GB",
+        "Of that, what the pass keeps": f"{found['checkpoint_gb']:.2f} GB",
         "The folder, with its report": f"{found['folder_mb']:.0f} MB",
     }
     return _labelled(rows)
 
 
 def large_model():
-    """Return the table of what 32 such blocks would cost, which is arithmetic on that of one."""
-    found, n_blocks = results("large_block"), 32
-    hours = n_blocks * _block_passes(found) * found["forward_seconds"] / 3600
-    per_block = found["n_neurons"] * BYTES_PER_NEURON_IN_MEMORY / 1e9
-    memory = found["peak_gb"] - found["weights_gb"] + (n_blocks - 1) * per_block
-    on_disk = n_blocks * found["checkpoint_gb"]
+    """Return the table of what all blocks would cost, which is arithmetic on the cost of one."""
+    found = _one_large_block()
+    seconds = np.median(found["passes_of_runs"]) * found["forward_seconds"]
+    kept = N_LARGE_BLOCKS * found["checkpoint_gb"]
+    for_work = found["peak_gb"] - found["weights_gb"] - found["checkpoint_gb"]
     rows = {
-        "Time on two cores": f"{hours:.1f} hours",
-        "Memory beyond the weights": f"{memory:.0f} GB",
-        "Temporary files, and as much for the checkpoint": f"{on_disk:.0f} GB",
-        "The saved profile": f"{n_blocks * found['folder_mb'] / 1000:.0f} GB at most",
+        "Time on two cores": f"{N_LARGE_BLOCKS * seconds / 3600:.1f} hours",
+        "Memory beyond the weights": f"{kept + for_work:.0f} GB at least",
+        "The checkpoint": f"{kept:.0f} GB",
+        "The saved profile": f"{N_LARGE_BLOCKS * found['folder_mb'] / 1000:.0f} GB at most",
     }
     return _labelled(rows, "estimate")
-
-
-def _block_passes(found):
-    """Return a block's profile in forward passes, with the end of the block, which it skipped."""
-    skipped = found["forward_seconds"] - found["forward_to_neurons_seconds"]
-    return (found["profile_seconds"] + skipped) / found["forward_seconds"]
 
 
 def other_costs():
