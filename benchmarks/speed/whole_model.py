@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2, PYTHIA, RESNET, SMOLLM, gpt2_neurons
-from benchmarks.speed import browser
 from benchmarks.speed.device_calls import calls_for_a_block
 from benchmarks.speed.methods import median_of
 
@@ -185,6 +184,8 @@ def other_costs(run, case):
 
 def browser_costs(run, case):
     """Return a dict of the report's and the server's figures, on the profile that a case left."""
+    from benchmarks.speed import browser  # the other parts need neither a server nor Playwright
+
     folder = folder_of(run, case)
     return {
         "file": run.step("file", browser.measure_file, folder, run.size(50, 2)),
