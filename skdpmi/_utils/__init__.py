@@ -2,7 +2,7 @@
 
 from ._blocks import Columns, concatenate, map_blocks, row_blocks, threads
 from ._checks import check_choice, check_integer, check_real, nearest_names
-from ._compile import allocating, inlined, kernel, prefetch
+from ._compile import allocating, inlined, kernel, prefetch, short_kernel
 from ._docstrings import documented
 from ._files import (
     PARTIAL,

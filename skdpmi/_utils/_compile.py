@@ -48,6 +48,11 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return _compile(function, fastmath=_REORDERING, _nrt=False)
 
 
+def short_kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Return a ``kernel`` that is inlined, since a call would cost as much as its loop."""
+    return _compile(function, fastmath=_REORDERING, forceinline=True, _nrt=False)
+
+
 def allocating(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Return a function compiled as a ``kernel`` is, but able to make arrays and return them."""
     return _compile(function, fastmath=_REORDERING)

@@ -52,16 +52,14 @@ class _Site(NamedTuple):
 class Finisher:
     """Turns the evidence about one layer's sites into their verdicts and concepts."""
 
-    evidence_of: Callable[
-        [int], SiteEvidence
-    ]  # by a site's number; it is too large to hold for all
+    # By a site's number. The evidence is too large to hold for all sites at once.
+    evidence_of: Callable[[int], SiteEvidence]
     judge: Judge
     inputs: RangeInputs | None  # cut into cells; None if no neuron's range was read
     with_controls: bool
 
-    def layer(self, sites: list[int], n_jobs: int | None) -> LayerConcepts:
+    def layer(self, sites: list[int], n_jobs: int) -> LayerConcepts:
         """Return what is found at the ``sites`` with these numbers, in ``n_jobs`` threads."""
-        sites = [site for site in sites if site != RANDOM_DIRECTIONS]
         found = dict(zip(sites, threads(n_jobs)(delayed(self._site)(site) for site in sites)))
         peaks, strong = self.evidence_of(RANDOM_DIRECTIONS)
         directions = Ends.of(peaks, self.judge)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import NamedTuple, Self, TypeVar, cast
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from .._utils import Array, NumberedRows, like, to_numpy
 from ._embedding._embed import Embedding, views_of
@@ -129,13 +130,17 @@ class ConceptFitter:
         ``controls``. It also has the judged random directions as ``by_chance``, and the layer's
         ``embedding`` and ``cells``.
         """
-        judge = self.judge(gathered)
+        sites = list(dict.fromkeys(end.site for end in gathered.candidates))
+        sites = [site for site in sites if site != RANDOM_DIRECTIONS]
+        # The sites are judged side by side, and the threads that are left over share each site.
+        n_threads = effective_n_jobs(n_jobs)
+        n_at_once = max(1, min(n_threads, len(sites)))
+        judge = replace(self.judge(gathered), n_jobs=n_threads // n_at_once)
         inputs = None
         if any(end.site != RANDOM_DIRECTIONS for end in gathered.firings):
             inputs = gathered.range_inputs or self.range_inputs(judge)
-        sites = list(dict.fromkeys(end.site for end in gathered.candidates))
         evidence_of = partial(self.evidence, gathered)
-        return Finisher(evidence_of, judge, inputs, with_controls).layer(sites, n_jobs)
+        return Finisher(evidence_of, judge, inputs, with_controls).layer(sites, n_at_once)
 
     def range_inputs(self, judge: Judge) -> RangeInputs:
         """Return the inputs of the range, which are among those of ``judge``, cut into cells.

@@ -6,10 +6,10 @@ are contiguous, and the loops are then five times slower.
 
 import numpy as np
 
-from .._utils import allocating, kernel
+from .._utils import allocating, short_kernel
 
 
-@kernel
+@short_kernel
 def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
     """Return the inner product of two vectors, in float32."""
     product = np.float32(0)
@@ -18,14 +18,14 @@ def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
     return product
 
 
-@kernel
+@short_kernel
 def add_to(total: np.ndarray, vector: np.ndarray, factor: np.float32) -> None:
     """Add ``factor * vector`` to the float32 vector ``total``."""
     for dimension in range(len(total)):
         total[dimension] += np.float32(factor) * np.float32(vector[dimension])
 
 
-@kernel
+@short_kernel
 def normalise(vector: np.ndarray) -> None:
     """Bring a float32 vector to unit length, unless it is all zeros."""
     length = np.sqrt(dot(vector, vector))
@@ -35,7 +35,7 @@ def normalise(vector: np.ndarray) -> None:
             vector[dimension] *= factor
 
 
-@kernel
+@short_kernel
 def nearest_fitting(cosines: np.ndarray, floors: np.ndarray) -> int:
     """Return the index of the highest of some ``cosines`` that reach their ``floors``, or -1.
 

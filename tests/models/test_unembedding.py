@@ -10,13 +10,19 @@ import transformers
 
 from skdpmi import profile
 from skdpmi.effects import promoted_tokens
-from skdpmi.models._readout import _unembedding, _weights
+from skdpmi.models._readout import _screening, _unembedding, _weights
+
+
+@pytest.fixture(params=["float32", "bfloat16", "device"])
+def every_search(request, monkeypatch):
+    if request.param == "device":
+        monkeypatch.setattr(_unembedding, "screened_extremes", _unembedding._extremes_on_device)
+    else:
+        monkeypatch.setattr(_screening, "quickest_precision", lambda: getattr(torch, request.param))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-@pytest.mark.parametrize("find", ["_extremes_on_host", "_extremes_on_device"])
-def test_extremes_found_in_tiles_are_those_of_the_whole_product(dtype, find, monkeypatch):
-    monkeypatch.setattr(_unembedding, "_extremes_on_host", getattr(_unembedding, find))
+def test_extremes_found_in_tiles_are_those_of_the_whole_product(dtype, every_search):
     generator = torch.Generator().manual_seed(0)
     vectors = torch.randn(2053, 64, generator=generator)  # the last tile has only five tokens
     # As in Pythia, a few directions hold most of the size, and tell no tokens apart.
@@ -28,6 +34,23 @@ def test_extremes_found_in_tiles_are_those_of_the_whole_product(dtype, find, mon
         best = exact.topk(10, largest=largest)
         assert np.array_equal(found.tokens[:, end], best.indices)
         assert found.logits[:, end] == pytest.approx(best.values.numpy(), abs=1e-3)
+
+
+def test_logits_that_bfloat16_cannot_tell_apart_are_ranked_exactly(every_search):
+    generator = torch.Generator().manual_seed(0)
+    common = torch.randn(64, generator=generator)
+    alike = common + 1e-2 * torch.randn(600, 64, generator=generator)
+    vectors = torch.cat([alike, -alike])
+    directions = common + 0.1 * torch.randn(30, 64, generator=generator)
+    exact = directions.double() @ vectors.double().T
+    best = exact.topk(10)
+    rough = (directions.bfloat16() @ vectors.bfloat16().T).topk(10).indices
+    assert (rough == best.indices).float().mean() < 0.1
+
+    found = _unembedding.Unembedding(vectors).extremes(directions, 10)
+    for end, sign in enumerate([1, -1]):
+        logits = exact.gather(1, torch.as_tensor(found.tokens[:, end]).long())
+        torch.testing.assert_close(sign * logits, best.values, atol=5e-5, rtol=0)
 
 
 def test_a_wide_layers_weights_are_read_without_a_square_matrix():

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from joblib import delayed
 from sklearn.utils import gen_batches
 
+from ..._utils import threads
 from .._embedding._embed import Embedding
 from .._embedding._whitener import CENTRE_LIMIT, in_bytes, unit_rows
 from .._fitted import Fitted
@@ -95,6 +97,7 @@ class Judge:
     documents: np.ndarray  # theirs
     min_documents: int
     fullness: float  # the sample's size as a share of the full one
+    n_jobs: int = 1  # the threads that share the neurons of one site
 
     def __call__(self, peaks: PeakInputs) -> Judged:
         """Return the judgement of the neurons that have these peak inputs.
@@ -106,7 +109,7 @@ class Judge:
         """
         n_neurons, n_inputs = peaks.observations.shape
         batches = gen_batches(n_neurons, max(1, INPUTS_AT_ONCE // n_inputs))
-        by_batch = [self._judge(peaks.take(rows)) for rows in batches]
+        by_batch = threads(self.n_jobs)(delayed(self._judge)(peaks.take(rows)) for rows in batches)
         return Judged._make(np.concatenate(field) for field in zip(*by_batch))
 
     def compare(self, observations: np.ndarray) -> Compared:

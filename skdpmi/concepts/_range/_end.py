@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils import allocating, kernel, prefetch
+from ..._utils import allocating, kernel, prefetch, short_kernel
 from .._vectors import add_to, dot, nearest_fitting
 from ._grouping import Grouped, group_cells
 from ._inputs import Layer
@@ -209,7 +209,7 @@ def _move_misses(
             _move(n_misses, earlier, concept, weight)
 
 
-@kernel
+@short_kernel
 def _move(counts: np.ndarray, earlier: int, concept: int, weight: float) -> None:
     """Move ``weight`` in ``counts`` to a ``concept``, from the ``earlier`` one, or -1 for none."""
     counts[concept] += weight

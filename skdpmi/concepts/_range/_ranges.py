@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
+from joblib import delayed
 from sklearn.utils import gen_batches
 
-from ..._utils import Columns, concatenate
+from ..._utils import Columns, concatenate, threads
 from .._embedding._whitener import unit_rows
 from .._peak._classes import N_SAMPLED
 from .._peak._ends import Ends
@@ -58,8 +59,9 @@ def ranges_of(
     """
     is_rare = ends.judged.verdict == RARE
     cells_of_peaks = _cells_of(ends.observations, inputs, judge).reshape(is_rare.size, -1)
-    by_concept, by_end = [], []
-    for batch in gen_batches(is_rare.size, ENDS_AT_ONCE):
+
+    def columns_of(batch: slice) -> tuple[Columns, Columns]:
+        """Return the columns of the concepts of some ends, and those of the ends themselves."""
         firings = []
         for end in range(batch.start, batch.stop):
             strong = strong_by_sign[int(ends.signs.flat[end])]
@@ -68,9 +70,11 @@ def ranges_of(
             end_range(inputs.layer, of_end, peak, judge.min_documents)
             for of_end, peak in zip(firings, _peaks(ends, batch, inputs))
         ]
-        by_concept.append(_concept_columns(found, firings, inputs))
-        by_end.append(_end_columns(found, firings, cells_of_peaks[batch]))
+        of_concepts = _concept_columns(found, firings, inputs)
+        return of_concepts, _end_columns(found, firings, cells_of_peaks[batch])
 
+    tasks = [delayed(columns_of)(batch) for batch in gen_batches(is_rare.size, ENDS_AT_ONCE)]
+    by_concept, by_end = zip(*threads(judge.n_jobs)(tasks))
     columns = concatenate(by_end)
     # An input of the peak that is in none of its concepts may lie in a cell of another.
     members = ends.judged.members

@@ -1,11 +1,14 @@
 """Describe each concept by a rule that passed a test, or else by examples that claim nothing."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import delayed
 
+from ..._utils import threads
 from .._peak._selection import Selection
 from .._records._passages import Surroundings
 from ._clauses import rules_of
@@ -53,6 +56,7 @@ def claims_of(
     inputs: Surroundings,
     background: np.ndarray,
     leaders: np.ndarray | None = None,
+    n_jobs: int | None = 1,
 ) -> Claims:
     """Return a description of each concept, and the rule that it states.
 
@@ -66,6 +70,7 @@ def claims_of(
     ``leaders``, (n_concepts,) or (n_concepts, n_leaders), are the inputs that a reader sees first,
     strongest first, with -1 for none. A concept's strongest inputs may differ from its others, so a
     description must fit most of its leaders too. A list of tokens opens with the first one's.
+    ``n_jobs`` is the number of threads.
 
     The result has the lists ``descriptions`` and ``rules``. A rule is a tuple of clauses, and is
     empty for a blank and for a description that only gives examples.
@@ -81,9 +86,8 @@ def claims_of(
     max_usual = MAX_USUAL_TOKENS if inputs.are_tokens() else MAX_USUAL_OTHERS
 
     concepts = np.arange(len(members))
-    named = np.concatenate(
-        [rules_of(trial, features, max_usual) for trial in sheet.trials(concepts)]
-    )
+    find_rules = partial(rules_of, features=features, max_usual=max_usual)
+    named = sheet.tried(concepts, find_rules, n_jobs)
     misfits = _misfits(named, leaders, features.n_holding)
     named[misfits] = NOTHING
     rules = _decoded(named, lambda row: _rule(row, features))
@@ -97,7 +101,7 @@ def claims_of(
         concepts = np.setdiff1d(concepts, misfits)
     if inputs.texts and len(concepts):
         topics = Topics.of(inputs, background, max_usual)
-        named = np.concatenate([topics.words_of(trial) for trial in sheet.trials(concepts)])
+        named = sheet.tried(concepts, topics.words_of, n_jobs)
         named[_misfits(named, leaders[concepts], topics.n_holding)] = -1
         rules = _decoded(named, lambda row: _topic_rule(row, topics))
         sheet.offer_rules(concepts, rules)
@@ -135,14 +139,16 @@ class _Sheet:
         for start in range(0, len(concepts), CONCEPTS_AT_ONCE):
             yield self.members[concepts[start : start + CONCEPTS_AT_ONCE]]
 
-    def trials(self, concepts: np.ndarray) -> Iterator[Trial]:
-        """Yield the trials of some ``concepts``, for a few of them at a time.
+    def tried(
+        self, concepts: np.ndarray, find: Callable[[Trial], np.ndarray], n_jobs: int | None
+    ) -> np.ndarray:
+        """Return a row for each of some ``concepts``, which are indices, from ``n_jobs`` threads.
 
-        ``concepts`` are indices. A trial has their members in a proposing and a testing half, and
-        on how many of each a claim must hold.
+        ``find`` gives the rows for the trial of a few concepts, which has their members in a
+        proposing and a testing half, and on how many of each a claim must hold.
         """
-        for members in self.blocks(concepts):
-            yield Trial.of(members, self.owners)
+        trials = (Trial.of(members, self.owners) for members in self.blocks(concepts))
+        return np.concatenate(threads(n_jobs)(delayed(find)(trial) for trial in trials))
 
     def offer(self, concepts: np.ndarray, descriptions: list[str]) -> np.ndarray:
         """Settle the ``descriptions`` that are new to their neurons, and return a mask of those.

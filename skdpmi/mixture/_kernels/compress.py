@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..._utils import kernel
+from ..._utils import inlined, kernel
 from .._model import SCALED_ROUNDING, TAIL_SHARE, TINY
 
 
@@ -80,7 +80,7 @@ def quantile(x: np.ndarray, cumulative: np.ndarray, share: float) -> float:
     return x[low]
 
 
-@kernel
+@inlined
 def gauss_points(
     mean: float, second: float, third: float, rounding: float
 ) -> tuple[float, float, float]:
@@ -90,14 +90,15 @@ def gauss_points(
     weight. The points coincide if the variance is at most ``rounding``.
     """
     variance = second - mean**2
-    if variance <= rounding:
-        return mean, mean, 1.0
+    is_spread = variance > rounding
     # Skew moves the points' midpoint by ``lean`` from the mean. Each lies ``reach`` from there.
     lean = (third - 3 * mean * variance - mean**3) / (2 * variance)
     reach = math.sqrt(lean**2 + variance)
+    # Choosing among finished values lets a loop over bins vectorise.
     lower = mean + lean - reach
     upper = mean + lean + reach
-    return lower, upper, (reach + lean) / (2 * reach)
+    lower_share = (reach + lean) / (2 * reach)
+    return (lower, upper, lower_share) if is_spread else (mean, mean, 1.0)
 
 
 @kernel

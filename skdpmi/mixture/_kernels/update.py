@@ -45,17 +45,21 @@ class UpdateScratch(NamedTuple):
 
     binnings: np.ndarray  # (N_ENTRIES, n_neurons): a loop over neurons reads along the rows
     sums: np.ndarray  # (STRIP, n_bins + SPARE_BINS, 4): of the powers 0 to 3 of the units
-    units: np.ndarray  # (STRIP,): of one observation
-    bins: np.ndarray  # (STRIP,): of one observation
+    # These are of one observation in a strip of neurons, or of all points of one neuron.
+    units: np.ndarray
+    bins: np.ndarray
+    weights: np.ndarray
 
     @classmethod
     def allocate(cls, n_neurons: int, n_bins: int) -> Self:
         """Return uninitialised arrays for ``n_neurons`` sketches of ``n_bins`` each."""
+        length = max(STRIP, 2 * (n_bins + SPARE_BINS))
         return cls(
             binnings=np.empty((N_ENTRIES, n_neurons)),
             sums=np.empty((STRIP, n_bins + SPARE_BINS, 4)),
-            units=np.empty(STRIP),
-            bins=np.empty(STRIP, np.int32),
+            units=np.empty(length),
+            bins=np.empty(length, np.int32),
+            weights=np.empty(length),
         )
 
 
@@ -76,7 +80,7 @@ def update_rows(
     has a row for each observation, and from ``first_column`` on a column for each neuron. No bin
     reaches across the activity ``threshold``. ``scratch`` is room to work in.
     """
-    binnings, sums, units, bins = scratch
+    binnings, sums, units, bins, _ = scratch
     _fill_ranges(batch, first_column, points, binnings[LOW], binnings[HIGH])
     for start in range(0, len(points), STRIP):
         width = min(STRIP, len(points) - start)
@@ -85,7 +89,7 @@ def update_rows(
             binning = binnings[:, neuron]
             cumulative = new_weights[neuron]  # free until the new points are written
             _choose_bins(points[neuron], weights[neuron], sums.shape[1], cumulative, binning)
-            _start_sums(points[neuron], weights[neuron], threshold, binning, sums, slot)
+            _start_sums(points[neuron], weights[neuron], threshold, binning, scratch, slot)
 
         centres = binnings[CENTRE, start:]
         per_unit = binnings[PER_UNIT, start:]
@@ -105,7 +109,8 @@ def update_rows(
         for slot in range(width):
             neuron = start + slot
             binning = binnings[:, neuron]
-            _write_points(sums[slot], binning, threshold, new_points[neuron], new_weights[neuron])
+            _split_bins(sums[slot], units, scratch.weights)
+            _write_points(scratch, binning, threshold, new_points[neuron], new_weights[neuron])
 
 
 @kernel
@@ -157,11 +162,16 @@ def _choose_bins(
 
 @kernel
 def _start_sums(
-    x: np.ndarray, w: np.ndarray, threshold: float, binning: np.ndarray, sums: np.ndarray, slot: int
+    x: np.ndarray,
+    w: np.ndarray,
+    threshold: float,
+    binning: np.ndarray,
+    scratch: UpdateScratch,
+    slot: int,
 ) -> None:
-    """Set the bins ``sums[slot]`` to the sums of one neuron's old points ``x``, ``w``.
+    """Set the bins ``scratch.sums[slot]`` to the sums of one neuron's old points ``x``, ``w``.
 
-    ``sums``, (n_slots, n_bins, 4), gets the sums, with the weights ``w``, of the powers 0 to 3 of
+    They get the sums, with the weights ``w``, of the powers 0 to 3 of
     each point's scaled distance from the median. ``binning`` holds that median, that scale and the
     bins' layout. Points above ``threshold`` move up by one bin.
     """
@@ -169,55 +179,72 @@ def _start_sums(
     per_unit = binning[PER_UNIT]
     first = binning[FIRST]
     per_bin = binning[PER_BIN]
+    _, sums, units, bins, _ = scratch
     for bin_index in range(sums.shape[1]):
         for power in range(4):
             sums[slot, bin_index, power] = 0.0
+    for i in range(len(x)):  # kept apart from the additions, this vectorises
+        units[i] = (x[i] - centre) * per_unit
+        bins[i] = _bin(units[i], x[i] > threshold, first, per_bin)
     for i in range(len(x)):
-        units = (x[i] - centre) * per_unit
-        _add(sums, slot, _bin(units, x[i] > threshold, first, per_bin), units, w[i])
+        _add(sums, slot, bins[i], units[i], w[i])
+
+
+@kernel
+def _split_bins(sums: np.ndarray, units: np.ndarray, weights: np.ndarray) -> None:
+    """Write two points for each bin of ``sums``, (n_bins, 4), to ``units`` and ``weights``.
+
+    They have the bin's sums of the powers 0 to 3. A point that is not needed has the weight 0.
+    """
+    flat = sums.flat  # the loop vectorises only if its strides are constants
+    for bin_index in range(len(sums)):
+        count = flat[4 * bin_index]
+        per_count = 1 / (count + TINY)
+        mean = flat[4 * bin_index + 1] * per_count
+        second = flat[4 * bin_index + 2] * per_count
+        third = flat[4 * bin_index + 3] * per_count
+        lower, upper, lower_share = gauss_points(mean, second, third, ROUNDING * second)
+        units[2 * bin_index] = lower
+        units[2 * bin_index + 1] = upper
+        weights[2 * bin_index] = count * lower_share
+        weights[2 * bin_index + 1] = count * (1 - lower_share)
 
 
 @kernel
 def _write_points(
-    sums: np.ndarray, binning: np.ndarray, threshold: float, points: np.ndarray, weights: np.ndarray
+    split: UpdateScratch,
+    binning: np.ndarray,
+    threshold: float,
+    points: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
-    """Write one neuron's ``points`` and ``weights`` from its bins' ``sums``, of shape (n_bins, 4).
+    """Write one neuron's ``points`` and ``weights`` from the ``split`` of its bins into pairs.
 
-    The sums are of the powers 0 to 3 of the distance from the median, which ``binning`` gives and
-    scales. A bin becomes one or two points, in the activations' units, and the unused points get
-    weight 0. Each point is held between ``low`` and ``high``, so that rounding cannot move it out
-    of order, or across the threshold.
+    ``binning`` turns their units into the activations'. Those with any weight come first.
+    Rounding cannot move one out of the range, out of order, or across the threshold.
     """
-    threshold_in_range = min(max(threshold, binning[LOW]), binning[HIGH])
-    threshold_units = (threshold_in_range - binning[CENTRE]) * binning[PER_UNIT]
+    centre, unit, highest = binning[CENTRE], 1 / binning[PER_UNIT], binning[HIGH]
+    threshold_in_range = min(max(threshold, binning[LOW]), highest)
+    threshold_units = (threshold_in_range - centre) * binning[PER_UNIT]
     last_inactive_bin = _bin(threshold_units, False, binning[FIRST], binning[PER_BIN])
-    n_used = 0
-    low = binning[LOW]
-    unit = 1 / binning[PER_UNIT]
     least_active = np.nextafter(threshold, np.inf)
-    for bin_index in range(len(sums)):
-        count = sums[bin_index, 0]
-        if count == 0:
-            continue
-        high = binning[HIGH]
-        if bin_index <= last_inactive_bin:
-            high = min(high, threshold)
-        else:
-            low = max(low, least_active)
+    n_inactive = 2 * (last_inactive_bin + 1)
+    units, lowest = split.units, binning[LOW]
+    for i in range(len(units)):  # in place
+        low = lowest if i < n_inactive else max(lowest, least_active)
+        high = min(highest, threshold) if i < n_inactive else highest
+        units[i] = min(max(centre + units[i] * unit, low), high)
 
-        per_count = 1 / count
-        mean = sums[bin_index, 1] * per_count
-        second = sums[bin_index, 2] * per_count
-        third = sums[bin_index, 3] * per_count
-        lower, upper, lower_share = gauss_points(mean, second, third, ROUNDING * second)
-        for units, weight in ((lower, count * lower_share), (upper, count * (1 - lower_share))):
-            if weight > 0:
-                point = min(max(binning[CENTRE] + units * unit, low), high)
-                points[n_used] = point
-                weights[n_used] = weight
-                n_used += 1
-                low = point
-    pad(points, weights, n_used, low)
+    n_used = np.uint64(0)  # without a sign, numba does not check for a negative index
+    last = lowest
+    for i in range(len(units)):
+        if split.weights[i] > 0:
+            if units[i] > last:
+                last = units[i]
+            points[n_used] = last
+            weights[n_used] = split.weights[i]
+            n_used += np.uint64(1)
+    pad(points, weights, np.int64(n_used), last)
 
 
 @inlined

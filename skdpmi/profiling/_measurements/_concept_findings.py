@@ -159,7 +159,8 @@ def _descriptions(
         places[:] = needed.get_indexer(site.listed.members.ravel()).reshape(places.shape)
     surroundings = setup.places.surroundings(setup.places.locate(tap, needed.to_numpy()))
     leaders = needed.get_indexer(leaders.ravel()).reshape(leaders.shape)
-    claims = claims_of(members, neurons, surroundings, needed.get_indexer(background), leaders)
+    background = needed.get_indexer(background)
+    claims = claims_of(members, neurons, surroundings, background, leaders, setup.n_jobs)
     remaining = iter(claims.descriptions)
     return [list(islice(remaining, len(site.listed.members))) for site in sites]
 

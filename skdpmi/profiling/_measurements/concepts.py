@@ -2,14 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from ..._utils import Json, recorded_parameters, release_freed_memory, threads
-from ...concepts import ConceptBatch, ConceptFitter, Gathered, Passages, SiteValues, background_of
+from ...concepts import (
+    ConceptBatch,
+    ConceptFitter,
+    Gathered,
+    Passages,
+    Recipe,
+    SiteValues,
+    background_of,
+)
 from ...scorers import recipe_of
 from ._base import Findings, Finished, LayerBatch, Measurement, Setup
 from ._concept_findings import SiteConcepts, concept_findings
@@ -22,6 +30,13 @@ Grid: TypeAlias = tuple[int, ...]
 @dataclass(frozen=True)
 class LayerPart(Gathered, Part):
     """What the concept fitter has gathered of one layer."""
+
+
+class _OnGrid(NamedTuple):
+    """What all layers on one grid of positions share."""
+
+    fitter: ConceptFitter
+    leading: set[int]  # the first observation of each piece that runs before they settle
 
 
 class ConceptMeasurement(Measurement[LayerPart]):
@@ -49,36 +64,21 @@ class ConceptMeasurement(Measurement[LayerPart]):
 
         self.blanks: dict[int, LayerPart] = {}  # what a worker starts from, once they are settled
         self.grid_of_tap = {number: setup.reader.taps[number].grid for number in self.sites_of_tap}
-        self.fitter_of_grid: dict[Grid, ConceptFitter] = {}
-        basis_of_grid: dict[Grid, set[int]] = {}
-        for number, grid in self.grid_of_tap.items():
-            if grid not in self.fitter_of_grid:
-                tap = setup.reader.taps[number]
-                passages = setup.places.passages(tap)
-                fitter = ConceptFitter.of(passages, self.recipe)
-                basis = setup.places.locate(tap, passages.starts[:-1][fitter.selection.in_basis])
-                basis_of_grid[grid] = {located.piece.observation for located in basis}
-                self.fitter_of_grid[grid] = fitter
+        self.grids = _grids_of(list(self.sites_of_tap), self.recipe, setup)
 
-        # For each grid, the first observation of each piece that runs before its layers settle.
-        self.leading_of_grid: dict[Grid, set[int]] = {}
-        leading: set[int] = set()
-        for grid in sorted(basis_of_grid, key=lambda grid: len(basis_of_grid[grid])):
-            leading = leading | basis_of_grid[grid]
-            self.leading_of_grid[grid] = leading
-            fitter = self.fitter_of_grid[grid]
-            is_leading = np.isin(_pieces_of(fitter.selection.passages, setup), list(leading))
-            self.fitter_of_grid[grid] = fitter.with_leading(is_leading)
-        self.fitters = {tap: self.fitter_of_grid[grid] for tap, grid in self.grid_of_tap.items()}
+    def _grid(self, tap: int) -> _OnGrid:
+        """Return what the layer with this index of a tap shares with the others on its grid."""
+        return self.grids[self.grid_of_tap[tap]]
 
     def settings(self) -> dict[str, Json]:
         """Return the options that the parts depend on, under the names that a message gives."""
+        fitters = [self._grid(tap).fitter for tap in self.sites_of_tap]
         return {
             "top_k": self.recipe.top_k,
             "n_components": self.recipe.n_components,
             "ends": self.has_two_ends,
             "concepts' random_state": self.recipe.seed,
-            "concepts' whitening": [fitter.fitted.whitening for fitter in self.fitters.values()],
+            "concepts' whitening": [fitter.fitted.whitening for fitter in fitters],
         }
 
     def leading_rounds(self) -> list[set[int]]:
@@ -87,7 +87,7 @@ class ConceptMeasurement(Measurement[LayerPart]):
         A piece is given by the index in the plan of its first observation. A fine grid needs fewer
         images than a coarse one, and its inputs would take gigabytes if they had to wait for all.
         """
-        return list(self.leading_of_grid.values())
+        return [grid.leading for grid in self.grids.values()]
 
     def add_layer(self, earlier: LayerPart | None, batch: LayerBatch) -> LayerPart:
         """Return one layer's part after one more step.
@@ -100,7 +100,7 @@ class ConceptMeasurement(Measurement[LayerPart]):
             sites[site] = SiteValues(values, self.has_two_ends[site])
         part = earlier or self.blanks.get(batch.tap, LayerPart())
         fed = ConceptBatch(batch.numbers, batch.units, sites)
-        return self.fitters[batch.tap].update(part, fed)
+        return self._grid(batch.tap).fitter.update(part, fed)
 
     def settle(
         self, parts: dict[int, LayerPart], done: set[int], n_jobs: int | None
@@ -110,8 +110,8 @@ class ConceptMeasurement(Measurement[LayerPart]):
         ``parts`` has, by the index of each layer's tap, what was gathered from the pieces ``done``,
         and so has the result. Workers then start from those. ``n_jobs`` is the number of threads.
         """
-        ready = [tap for tap in parts if self.leading_of_grid[self.grid_of_tap[tap]] <= done]
-        tasks = [delayed(self.fitters[tap].settle)(parts[tap]) for tap in ready]
+        ready = [tap for tap in parts if self._grid(tap).leading <= done]
+        tasks = [delayed(self._grid(tap).fitter.settle)(parts[tap]) for tap in ready]
         with threadpool_limits(1, "blas"):  # so that the rounding does not depend on n_jobs
             settled = dict(zip(ready, threads(n_jobs)(tasks)))
         self.blanks = {tap: part.blank() for tap, part in settled.items()}
@@ -128,12 +128,14 @@ class ConceptMeasurement(Measurement[LayerPart]):
             by_site |= of_layer
         setup = run.setup
         backgrounds = {
-            grid: background_of(fitter.selection) for grid, fitter in self.fitter_of_grid.items()
+            shape: background_of(grid.fitter.selection) for shape, grid in self.grids.items()
         }
         sites = [by_site[site] for site in sorted(by_site)]
         findings = concept_findings(sites, backgrounds, setup)
 
-        fitter = next(iter(self.fitters.values()))  # all have the same fit and documents
+        fitter = self._grid(
+            next(iter(self.sites_of_tap))
+        ).fitter  # all have the same fit and documents
         records = cast(list[Json], setup.layout.records)
         findings.manifest["concepts"] = {
             "scorer": recorded_parameters(setup.concept_scorer),
@@ -151,12 +153,38 @@ class ConceptMeasurement(Measurement[LayerPart]):
         has its columns of scores, its concepts with their examples, and what places a new input.
         """
         # Where there are fewer layers than threads, each layer gets several.
-        n_jobs = max(1, effective_n_jobs(run.setup.n_jobs) // len(self.fitters))
-        fitter = self.fitters[tap]
+        n_jobs = max(1, effective_n_jobs(run.setup.n_jobs) // len(self.sites_of_tap))
+        fitter = self._grid(tap).fitter
         layer = fitter.finish(run.part(ConceptMeasurement, tap), n_jobs, with_controls=True)
         release_freed_memory()  # of the layer's part, which other threads had allocated
         n_ends = 2 if any(self.has_two_ends) else 1
         return {site: SiteConcepts.of(layer, site, n_ends) for site in layer.sites}
+
+
+def _grids_of(taps: list[int], recipe: Recipe, setup: Setup) -> dict[Grid, _OnGrid]:
+    """Return the fitter and the leading pieces of each grid that some ``taps`` lie on.
+
+    The grid that needs the fewest pieces comes first. Each also takes those of the earlier ones,
+    since they run before it settles.
+    """
+    fitters: dict[Grid, ConceptFitter] = {}
+    bases: dict[Grid, set[int]] = {}
+    for number in taps:
+        tap = setup.reader.taps[number]
+        if tap.grid not in fitters:
+            passages = setup.places.passages(tap)
+            fitters[tap.grid] = ConceptFitter.of(passages, recipe)
+            firsts = passages.starts[:-1][fitters[tap.grid].selection.in_basis]
+            basis = setup.places.locate(tap, firsts)
+            bases[tap.grid] = {located.piece.observation for located in basis}
+
+    grids = {}
+    leading: set[int] = set()
+    for grid in sorted(bases, key=lambda grid: len(bases[grid])):
+        leading = leading | bases[grid]
+        is_leading = np.isin(_pieces_of(fitters[grid].selection.passages, setup), list(leading))
+        grids[grid] = _OnGrid(fitters[grid].with_leading(is_leading), leading)
+    return grids
 
 
 def _pieces_of(passages: Passages, setup: Setup) -> np.ndarray:

@@ -13,8 +13,8 @@ from ._parts import Part
 
 # Each neuron keeps this many tokens at either end, which is enough to see what they share.
 N_TOKENS = 10
-# A tile of the logits of this many neurons stays in the processor's cache.
-NEURONS_AT_ONCE = 1024
+# So many neurons share the work of preparing the tokens' vectors.
+NEURONS_AT_ONCE = 4096
 
 
 class PromotedTokens(Measurement[Part]):
