@@ -4,11 +4,9 @@ Run it on a quiet machine with 10 GB of memory. The results of other machines ar
 """
 
 import json
-import multiprocessing
 import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -19,6 +17,7 @@ from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2
 from benchmarks.speed import methods
 from skdpmi import ProfileNote, profile
+from skdpmi._utils import share_one_heap
 from skdpmi.profiling._run._checkpoint import remove_checkpoint
 from skdpmi.report import write_report
 
@@ -118,14 +117,9 @@ def measure(run, shape, n_tokens):
 
 
 def measure_when_warm(run, shape, n_tokens):
+    share_one_heap()  # as the command does
     measure(run, TINY, 2000)  # this compiles or loads the kernels
     return measure(run, shape, n_tokens)
-
-
-def measure_in_new_process(run, shape, n_tokens):
-    """Return what ``measure`` finds in a process of its own, whose peak memory is one run's."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure_when_warm, run, shape, n_tokens).result()
 
 
 def passes_of(found):
@@ -142,11 +136,12 @@ def add_arguments(parser):
 
 def main():
     run = Benchmark("large_block", __doc__, corpora=["text"], add_arguments=add_arguments)
-    shape = run.size(LLAMA_8B, TINY)
+    shape, n_tokens = run.size((LLAMA_8B, 128_000), (TINY, 2000))
     runs = []
     for number in range(run.size(run.args.runs, 1)):
         label = f"{run.args.blocks} on {run.args.device} {number}"
-        runs.append(run.step(label, measure_in_new_process, run, shape, run.size(128_000, 2000)))
+        timed = partial(methods.in_new_process, measure_when_warm)
+        runs.append(run.step(label, timed, run, shape, n_tokens))
     found = methods.median_of(runs, passes_of)
     rows = [*run.stored_results().get("profiles", []), found]
     latest = {(row["processor"], row["n_blocks"]): row for row in rows}

@@ -1,9 +1,11 @@
 """What the speed benchmarks time. Each method fits every row of X on the given cores."""
 
 import math
+import multiprocessing
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -84,6 +86,12 @@ def peaks():
     if torch.cuda.is_initialized():
         found["device_peak_gb"] = torch.cuda.max_memory_allocated() / 1e9
     return found
+
+
+def in_new_process(function, *arguments):
+    """Return what ``function`` gives in a process of its own, whose peak memory is that call's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def median_of(runs, passes_of):

@@ -1,8 +1,6 @@
 """Time per neuron of our solvers, their peers and the forward pass. Run it on a quiet machine."""
 
-import multiprocessing
 import timeit
-from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import Benchmark, by_module
 from benchmarks.real_layers import GPT2
-from benchmarks.speed.methods import METHODS, forward_seconds, time_method
+from benchmarks.speed.methods import METHODS, forward_seconds, in_new_process, time_method
 from skdpmi import ContextScorer, DPMIScorer, TextActivationExtractor, spearman_scorer
 from skdpmi.datasets import make_planted_neurons
 
@@ -23,9 +21,8 @@ def activations(run, site="mlp_pre", **options):
 
 
 def measure(method, X, cores):
-    """In a new process, so that the peak memory is the method's own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        seconds, peak = pool.submit(time_method, method, X, cores).result()
+    """Return a dict of one method's time for each neuron, and its peak memory."""
+    seconds, peak = in_new_process(time_method, method, X, cores)
     return {"n_neurons": len(X), "ms_per_neuron": 1000 * seconds / len(X), "peak_mb": peak / 1e6}
 
 

@@ -36,9 +36,20 @@ def range_images():
     return pd.DataFrame(columns)
 
 
+def intruders_of(benchmark):
+    """Return the marks of a benchmark's intruder test, which needs a reader's answers."""
+    marks = results(benchmark)["intruders"]
+    if marks is None:
+        raise ValueError(
+            f"validity.{benchmark} last ran without its intruder test. Run it with --sheet, have "
+            "the sheet read blind, and run it again with --answers."
+        )
+    return marks
+
+
 def range_claims():
-    intruders, rules = results("ranges")["intruders"], results("descriptions")["all"]
-    in_images = results("image_ranges")["intruders"]
+    intruders, rules = intruders_of("ranges"), results("descriptions")["all"]
+    in_images = intruders_of("image_ranges")
     rows = {
         f"Of {intruders['n']} intruders in text, those found": (intruders["found"], 1 / 6),
         "Their concepts that the reader could name": (intruders["named"], None),

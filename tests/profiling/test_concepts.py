@@ -17,7 +17,9 @@ from skdpmi import (
     profile,
 )
 from skdpmi.concepts import fitted_for
-from skdpmi.concepts._peak import _selection
+from skdpmi.concepts._peak import _judge, _selection
+from skdpmi.concepts._range import _ranges
+from skdpmi.concepts._words import _describe
 from skdpmi.profiling._measurements.concepts import ConceptMeasurement
 from skdpmi.results._profile import evidence_of
 
@@ -42,11 +44,25 @@ def test_a_pipeline_gives_the_profiles_verdicts(wordy_gpt2, tokenizer, texts, si
     expected = scorer.describe(X)
     assert ("other_verdict" in expected) == (site == "residual")
     assert expected["verdict"].nunique() > 1
-    pd.testing.assert_frame_equal(result.scores[expected.columns], expected, atol=0.011)
+    # Other batches round otherwise, which moves a few inputs across the edge of a cell.
+    rough = expected.filter(like="explained").columns
+    exact = expected.columns.drop(rough)
+    pd.testing.assert_frame_equal(result.scores[exact], expected[exact], atol=0.011)
+    assert (result.scores[rough] - expected[rough]).abs().mean().max() < 0.002
     assert result.manifest["concepts"]["n_documents"] == scorer.n_documents_
     neuron = expected["n_concepts"].idxmax()
     named = scorer.concepts(X.loc[[neuron]]).query("concept == 0")["description"]
     assert set(named) == {result.concepts(neuron)["description"][0]}
+
+
+def test_threads_within_one_layer_change_no_concept(wordy_gpt2, tokenizer, texts, monkeypatch):
+    monkeypatch.setattr(_judge, "INPUTS_AT_ONCE", 256)
+    monkeypatch.setattr(_ranges, "ENDS_AT_ONCE", 8)
+    monkeypatch.setattr(_describe, "CONCEPTS_AT_ONCE", 32)
+    options = {"tokenizer": tokenizer, "measurements": "concepts", "layers": [1]}
+    alone, shared = (profile(wordy_gpt2, texts, n_jobs=n_jobs, **options) for n_jobs in (1, 3))
+    pd.testing.assert_frame_equal(shared.scores, alone.scores, check_exact=True)
+    pd.testing.assert_frame_equal(shared.concepts(), alone.concepts(), check_exact=True)
 
 
 def test_other_layers_and_the_order_of_documents_change_no_verdict_and_no_concept(

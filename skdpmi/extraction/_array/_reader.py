@@ -15,6 +15,9 @@ from .._core import Piece, Plan, Reader, Tap, pool_positions
 if TYPE_CHECKING:
     from torch import Tensor
 
+# One image can take a fifth of a usual step, whose fixed costs would then outweigh the model's.
+ROOM_FOR_GRIDS = 2
+
 
 class GridReader(Reader):
     """Reads arrays and images. A plan counts its positions on the coarsest grid of the sites."""
@@ -47,7 +50,8 @@ class GridReader(Reader):
             return usual
         n_finest = max(math.prod(tap.grid) for tap in self.taps)
         values_per_input = sum(math.prod(tap.grid) * tap.width for tap in self.taps)
-        n_inputs = max(1, self._step_values() // (values_per_input + n_latents * n_finest))
+        room = ROOM_FOR_GRIDS * self._step_values()
+        n_inputs = max(1, room // (values_per_input + n_latents * n_finest))
         return int(min(n_inputs * plan.sizes().max(), usual))
 
     def observed_rows(self, tensor: Tensor, tap: Tap, step: Sequence[Piece]) -> Tensor:

@@ -244,7 +244,7 @@ def _write_points(
             points[n_used] = last
             weights[n_used] = split.weights[i]
             n_used += np.uint64(1)
-    pad(points, weights, np.int64(n_used), last)
+    pad(points, weights, np.int64(n_used), last)  # type: ignore[arg-type]
 
 
 @inlined
