@@ -17,7 +17,6 @@ from benchmarks.common import Benchmark, device_name
 from benchmarks.real_layers import GPT2
 from benchmarks.speed import methods
 from skdpmi import ProfileNote, profile
-from skdpmi._utils import share_one_heap
 from skdpmi.profiling._run._checkpoint import remove_checkpoint
 from skdpmi.report import write_report
 
@@ -117,7 +116,6 @@ def measure(run, shape, n_tokens):
 
 
 def measure_when_warm(run, shape, n_tokens):
-    share_one_heap()  # as the command does
     measure(run, TINY, 2000)  # this compiles or loads the kernels
     return measure(run, shape, n_tokens)
 

@@ -15,7 +15,7 @@ from ._files import (
     write_csv,
     write_npz,
 )
-from ._heap import release_freed_memory, reusing_freed_memory, share_one_heap
+from ._heap import release_freed_memory, reusing_freed_memory
 from ._matrices import (
     INPUT,
     NEURON,

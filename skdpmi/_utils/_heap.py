@@ -6,11 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# The numbers of four of mallopt's parameters.
+# The numbers of three of mallopt's parameters.
 _TRIM_THRESHOLD = -1
 _MMAP_THRESHOLD = -3
 _MMAP_MAX = -4
-_ARENA_MAX = -8
 # Where glibc's own tuning of them ends in a program with large arrays.
 _USUAL = {_TRIM_THRESHOLD: 2**26, _MMAP_THRESHOLD: 2**25, _MMAP_MAX: 2**16}
 # Nothing is handed back, and no array is mapped apart from the heap.
@@ -22,15 +21,6 @@ def _glibc() -> ctypes.CDLL | None:
     if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
         return ctypes.CDLL(None)
     return None
-
-
-def share_one_heap() -> None:
-    """Let all threads that start from now on use what the others have freed.
-
-    A pass's threads then work in the memory that the model has just given up. This cannot be
-    undone, so only the owner of a process calls it, and before it has started threads.
-    """
-    _set_parameters({_ARENA_MAX: 1})
 
 
 def release_freed_memory() -> None:

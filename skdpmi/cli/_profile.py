@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .. import profiling
-from .._utils import first_bytes, require, share_one_heap
+from .._utils import first_bytes, require
 from ..corpus import Given, open_dataset, visible_files
 from ..results import MANIFEST, REPORT, SCORES, ProfileNote
 from ..scorers import DPMIScorer
@@ -65,7 +65,6 @@ def profile(
         _finish_earlier_run(out, digest)
         return
 
-    share_one_heap()
     hide_library_bars(also_downloads=quiet)
     inputs = _inputs_of(corpus)
     if inputs is None:

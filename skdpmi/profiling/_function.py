@@ -47,7 +47,7 @@ def profile(
     verbose: bool = False,
     **options: object,
 ) -> Profile:
-    """Score every neuron of a model in one pass, in memory that hardly grows with the corpus.
+    """Score every neuron of a model in one pass, without holding all activations.
 
     Parameters
     ----------

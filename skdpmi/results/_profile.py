@@ -51,8 +51,8 @@ class Profile:
 
         You may add columns, such as your own labels, and change values, such as a ``verdict``.
         Both are saved, shown in the report, and used by the methods. Changing one value changes no
-        other, and rows are matched by their labels. Refused by name are a change of ``layer``,
-        ``end``, ``n_concepts`` or ``n_components``, and the loss of a row or a measured column.
+        other, and rows are matched by their labels. You may not change ``layer``, ``end``,
+        ``n_concepts`` or ``n_components``, nor drop a row or a measured column.
     components : DataFrame
         The fitted components, as from :meth:`DPMIScorer.mixtures`. An edit is refused.
     manifest : dict

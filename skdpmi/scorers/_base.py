@@ -92,7 +92,7 @@ class BaseScorer(TransformerMixin, BaseEstimator):
         return self.score_samples(X)[:, None]
 
     def score_features(self, A: Matrix, y: ArrayLike | None = None) -> np.ndarray:
-        """Score the columns of ``A``, of shape (n_inputs, n_neurons). Fits ``SelectKBest``.
+        """Score the columns of ``A``, of shape (n_inputs, n_neurons), as ``SelectKBest`` needs.
 
         A scorer that compares inputs, and has not been fitted, describes them by ``A`` itself. The
         scores have the shape (n_neurons,), and ``y`` is ignored.

@@ -86,7 +86,7 @@ def attribute(
     -------
     DataFrame
         One row for each ``part`` that was active, largest first, whatever the sign: the
-        ``position`` where it did most of what it did in all; its ``effect`` over all positions, in
+        ``position`` that gave the most to its total; its ``effect`` over all positions, in
         nats; its ``description``, ``neuron`` and ``layer``; and for text the ``token`` at that
         position. An image's positions count row by row on the site's own grid, whose rows and
         columns ``attrs["grids"]`` has by the site's label. A class token's position is -1.

@@ -96,7 +96,7 @@ class Circuit:
             A row for each number ``removed``, from 0: the mean ``score`` in nats, and the
             ``accuracy``. That is the share of prompts whose answer beats ``against`` or, without
             that, is the model's likeliest. ``random_score`` and ``random_accuracy`` are the same
-            without random neurons.
+            with random neurons removed instead.
         """
         checked = checked_sizes(sizes, len(self._ranked))
         check_integer("n_random", n_random, 1, MAX_RANDOM)
@@ -130,8 +130,8 @@ def circuit(
 
     A prompt's score is the log-odds of its answer or, with ``against``, the difference of two
     logits. A neuron's effect is its output times the gradient of that score, summed over positions
-    and averaged over prompts. That is an estimate, which :meth:`Circuit.test` puts to the proof. A
-    model that blocks its gradients is refused.
+    and averaged over prompts. That is an estimate, which :meth:`Circuit.test` checks. A model
+    that blocks its gradients is refused.
 
     Parameters
     ----------

@@ -22,7 +22,7 @@ max_documents : int, default=None
 neurons_per_layer : int, default=None
     Keep a random sample of each site's neurons.
 batch_size : int, default=32
-    Most inputs in a forward pass. Results do not depend on it.
+    Most inputs in a forward pass. It changes results only by rounding.
 device : str or torch.device, default=None
     By default, where the model is. A loaded model that is elsewhere is copied, not moved.
 dtype : str or torch.dtype, default=None

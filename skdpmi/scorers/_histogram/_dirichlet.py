@@ -16,7 +16,7 @@ class DPMIScorer(DirichletScorer):
 
     ``(K - 1) / K`` for ``K`` active components, times their mean pairwise Jensen-Shannon
     divergence in bits (Eq. 5). It lies in [0, 1), and is 0 for a Gaussian neuron. It sees only
-    a neuron's histogram; :class:`ContextScorer` looks at which inputs fire.
+    a neuron's histogram; :class:`ConceptScorer` looks at which inputs fire.
 
     Parameters
     ----------

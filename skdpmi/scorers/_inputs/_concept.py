@@ -77,7 +77,7 @@ class ConceptScorer(ComparingScorer):
         are if ``X`` is an extractor's frame of a site that takes both signs, such as a gated
         ``mlp_post`` or the residual stream.
     random_state : int, RandomState or None, default=0
-        Seeds the random directions. Only ``random_quantile`` depends on it.
+        Seeds the random directions. Of the scores, only ``random_quantile`` depends on it.
     n_jobs : int, default=None
         Threads, or workers of the active joblib back end. ``-1`` uses every core.
     verbose : bool, default=False
