@@ -133,9 +133,8 @@ class ConceptMeasurement(Measurement[LayerPart]):
         sites = [by_site[site] for site in sorted(by_site)]
         findings = concept_findings(sites, backgrounds, setup)
 
-        fitter = self._grid(
-            next(iter(self.sites_of_tap))
-        ).fitter  # all have the same fit and documents
+        first_tap = next(iter(self.sites_of_tap))
+        fitter = self._grid(first_tap).fitter  # all have the same fit and documents
         records = cast(list[Json], setup.layout.records)
         findings.manifest["concepts"] = {
             "scorer": recorded_parameters(setup.concept_scorer),
