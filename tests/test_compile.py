@@ -49,6 +49,15 @@ def test_an_edit_to_another_file_compiles_again(loops):
     assert result_and_hits(loops) == [3, 0]
 
 
+def test_an_edit_to_a_shared_utility_compiles_again(loops):
+    shared = loops.parent / "_utils" / "shared.py"
+    shared.write_text("FACTOR = 2")
+    (loops / "constants.py").write_text("from .._utils.shared import FACTOR")
+    assert result_and_hits(loops) == [2, 0]
+    shared.write_text("FACTOR = 3")
+    assert result_and_hits(loops) == [3, 0]
+
+
 def test_a_read_only_installation_and_home_still_have_a_cache(loops, tmp_path):
     # A file in the way stops root too, unlike a folder's permissions.
     blocked = loops / "__pycache__"

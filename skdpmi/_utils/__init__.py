@@ -52,3 +52,4 @@ from ._typing import (
     SiteRecord,
     Sparse,
 )
+from ._vectors import add_to, dot, normalise

@@ -133,15 +133,15 @@ def _compile(
 
 @cache
 def _source_digest(package: str) -> str:
-    """Return a short hash of this file and of all modules of one of our packages.
+    """Return a short hash of all modules of one of our packages, and of the shared utilities.
 
     ``package`` is the name of a folder directly under ``skdpmi``, such as "concepts".
     """
-    this_file = Path(__file__)
-    modules = sorted((this_file.parents[1] / package).rglob("*.py"))
+    utilities = Path(__file__).parent
     digest = hashlib.sha256()
-    for path in [this_file, *modules]:
-        digest.update(path.read_bytes())
+    for folder in (utilities, utilities.parent / package):
+        for path in sorted(folder.rglob("*.py")):
+            digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 

@@ -195,7 +195,7 @@ def _add_find_flags(add: AddArgument) -> None:
 def _add_show_flags(add: AddArgument) -> None:
     """Add the arguments of ``skdpmi show``."""
     _add_folder(add)
-    add("neuron", help="its label, LAYER:INDEX, or a name such as L3N957")
+    add("neuron", help="its label, LAYER:INDEX, or a name such as L3N957 or 3:957/0")
     add("--json", action="store_true", help="print its scores, concepts and examples as JSON")
     add("--out", type=Path, metavar="HTML", help="where to write its page (default: in DIR)")
     add("--overwrite", action="store_true", help="replace the file that --out names")

@@ -1,6 +1,5 @@
 """The table of commands, and the short ones among them. A command's parameters are its flags."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from .._utils import check_writable, write_csv
 from ..extraction import list_sites
 from ..report import serve as serve_profile
 from ..report import show_neuron
-from ..results import load_profile
+from ..results import load_profile, neuron_page_name
 from ._circuit import circuit
 from ._find import find
 from ._outputs import check_is_not_foreign, prepare_output, report
@@ -34,8 +33,8 @@ def serve(folder: Path, *, host: str, port: int, **options: Any) -> None:
 def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: bool) -> None:
     """Print one neuron of the profile in ``folder``, as text or JSON, and write its page.
 
-    ``neuron`` is its label, or LAYER:INDEX. The page goes to ``out``, which ``overwrite`` lets be
-    replaced. Without ``out`` it goes into ``folder``, unless JSON was asked for.
+    ``neuron`` is any name that ``show_neuron`` takes. The page goes to ``out``, which ``overwrite``
+    lets be replaced. Without ``out`` it goes into ``folder``, unless JSON was asked for.
     """
     if out:
         prepare_output(out, overwrite)
@@ -49,8 +48,7 @@ def show(folder: Path, neuron: str, *, json: bool, out: Path | None, overwrite: 
 
     print(view)
     if out is None:
-        safe_name = re.sub(r"[^\w.]", "-", view.neuron)
-        out = folder / f"neuron-{safe_name}.html"
+        out = folder / neuron_page_name(view.neuron)
         try:
             check_writable(folder)
             check_is_not_foreign(out)

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from ._text_view import describe
 MAX_FILE_NEURONS = 50_000
 # One neuron's page also holds this many neurons for each concept of its peak, to link to.
 N_ALIKE = 10
+# A neuron's index, and what a part's name adds to it.
+_PART_ENDING = re.compile(r"(:\d+)/(?:\d+|rest)$")
 
 
 def rows_in_file(evidence: Evidence) -> np.ndarray:
@@ -86,10 +89,10 @@ class NeuronView:
     """Shows one neuron. A notebook displays its page, and ``print`` gives it as plain text."""
 
     def __init__(self, profile: Profile, neuron: str) -> None:
-        """Keep the profile, and find in it the ``neuron``: a label, or ``<layer>:<index>``."""
+        """Keep the profile, and find in it the ``neuron``, by its own name or by a part's."""
         self._profile = profile
         self._evidence = evidence_of(profile)
-        self._row = self._evidence.row(neuron)
+        self._row = self._evidence.row(_PART_ENDING.sub(r"\1", str(neuron)))
         self.neuron: str = self._evidence.neurons.index[self._row]
 
     def save(self, path: str | os.PathLike) -> Path:
@@ -134,7 +137,7 @@ def show_neuron(profile: Profile, neuron: str) -> NeuronView:
     profile : Profile
         From :func:`~skdpmi.profile` or :func:`~skdpmi.load_profile`.
     neuron : str
-        Its label, or ``"<layer>:<index>"``.
+        Its label, ``"<layer>:<index>"``, or the name of one of its parts, such as ``"2:685/1"``.
 
     Returns
     -------

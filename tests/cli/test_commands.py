@@ -240,7 +240,7 @@ def test_find_and_show_give_what_python_gives(run, wordy_gpt2, tokenizer, texts)
     assert "No concept matches" in run("find a zebra").err
     printed = run("show a 1:2").out
     assert "(shelf upper)" in printed
-    for name in ("L1N2", "l01.n2", "1/2"):
+    for name in ("L1N2", "l01.n2", "1/2", "1:2/0", "1:2/rest"):
         assert run(f"show a {name}").out == printed
     assert "No single neuron" in run("show a L2N1", 1).err
     shown = json.loads(run("show a 1:2 --json").out)

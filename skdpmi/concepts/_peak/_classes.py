@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils import allocating
+from ..._utils import add_to, allocating, dot, normalise
 from .._embedding._whitener import CENTRE_LIMIT, in_bytes, unit_rows
-from .._vectors import add_to, dot, normalise
 from ._verdict import BESIDE, COVERED
 
 # The classes are sought among this many of a neuron's strong inputs, and not among fewer than this.

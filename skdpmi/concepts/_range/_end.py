@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils import allocating, kernel, prefetch, short_kernel
-from .._vectors import add_to, dot, nearest_fitting
+from ..._utils import add_to, allocating, dot, kernel, prefetch, short_kernel
 from ._grouping import Grouped, group_cells
 from ._inputs import Layer
 from ._log import NeuronFirings
@@ -111,7 +110,7 @@ def _fit_to_peak(
         for concept in range(len(cosines)):
             product = dot(layer.codes[place], peak.directions[concept])
             cosines[concept] = product * layer.scales[place]
-        concepts[number] = nearest_fitting(cosines, peak.floors)
+        concepts[number] = _nearest_fitting(cosines, peak.floors)
 
 
 @allocating
@@ -203,7 +202,7 @@ def _move_misses(
     """
     weight = len(layer.cells) / len(layer.background)
     for number, place in enumerate(layer.background):
-        concept = nearest_fitting(peak.background_cosines[:, number], peak.floors)
+        concept = _nearest_fitting(peak.background_cosines[:, number], peak.floors)
         if concept >= 0 and not is_strong[place] and not is_defining[layer.documents[place]]:
             earlier = grouped.tested_owners[layer.cells[place], layer.folds[place]]
             _move(n_misses, earlier, concept, weight)
@@ -240,3 +239,16 @@ def _spread_over(groups: np.ndarray, n_groups: int, n_drawn: int) -> np.ndarray:
             drawn[group, n_taken[group]] = index
             n_taken[group] += 1
     return drawn
+
+
+@short_kernel
+def _nearest_fitting(cosines: np.ndarray, floors: np.ndarray) -> int:
+    """Return the index of the highest of some ``cosines`` that reach their ``floors``, or -1.
+
+    This is how ``Split`` gives an input to a concept of the peak.
+    """
+    nearest, highest = -1, np.float32(0)
+    for concept in range(len(floors)):
+        if cosines[concept] >= max(highest, floors[concept]):
+            nearest, highest = concept, cosines[concept]
+    return nearest

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._utils import allocating, kernel, prefetch
+from ..._utils import allocating, dot, kernel, prefetch
 from .._linkage import cluster
-from .._vectors import dot, largest_first
 from ._firings import RANGE_SHARE
 from ._inputs import BYTE_ONE, N_FOLDS, Layer
 
@@ -142,7 +141,7 @@ def _chosen(counts: Counts, sizes: np.ndarray, min_rate: float) -> Chosen:
             is_ever_chosen |= by_others[cell, fold]
         if is_ever_chosen:
             merits[cell] = n_strong * n_strong / n_inputs
-    return Chosen(largest_first(merits)[:MAX_GROUPED], by_all, by_others)
+    return Chosen(_largest_first(merits)[:MAX_GROUPED], by_all, by_others)
 
 
 @allocating
@@ -240,4 +239,21 @@ def _concepts_among(
             sizes[group] = np.inf
         elif is_large and is_precise and n_right >= min_folds:
             sizes[group] = tallies.n_free[group]
-    return largest_first(sizes)[: n_peak + MAX_RANGE_CONCEPTS]
+    return _largest_first(sizes)[: n_peak + MAX_RANGE_CONCEPTS]
+
+
+@allocating
+def _largest_first(values: np.ndarray) -> np.ndarray:
+    """Return the indices of the ``values`` above 0, from the largest on. Ties keep their order."""
+    order = np.zeros(len(values), np.int64)
+    n_found = 0
+    for index, value in enumerate(values):
+        if value > 0:
+            # Few are above 0, so an insertion sort will do.
+            place = n_found
+            while place > 0 and values[order[place - 1]] < value:
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = index
+            n_found += 1
+    return order[:n_found]

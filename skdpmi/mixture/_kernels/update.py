@@ -110,7 +110,8 @@ def update_rows(
             neuron = start + slot
             binning = binnings[:, neuron]
             _split_bins(sums[slot], units, scratch.weights)
-            _write_points(scratch, binning, threshold, new_points[neuron], new_weights[neuron])
+            _to_activations(units, binning, threshold)
+            _write_points(scratch, binning[LOW], new_points[neuron], new_weights[neuron])
 
 
 @kernel
@@ -171,9 +172,9 @@ def _start_sums(
 ) -> None:
     """Set the bins ``scratch.sums[slot]`` to the sums of one neuron's old points ``x``, ``w``.
 
-    They get the sums, with the weights ``w``, of the powers 0 to 3 of
-    each point's scaled distance from the median. ``binning`` holds that median, that scale and the
-    bins' layout. Points above ``threshold`` move up by one bin.
+    They get the sums, with the weights ``w``, of the powers 0 to 3 of each point's scaled distance
+    from the median. ``binning`` holds that median, that scale and the bins' layout. Points above
+    ``threshold`` move up by one bin.
     """
     centre = binning[CENTRE]
     per_unit = binning[PER_UNIT]
@@ -211,36 +212,39 @@ def _split_bins(sums: np.ndarray, units: np.ndarray, weights: np.ndarray) -> Non
 
 
 @kernel
-def _write_points(
-    split: UpdateScratch,
-    binning: np.ndarray,
-    threshold: float,
-    points: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """Write one neuron's ``points`` and ``weights`` from the ``split`` of its bins into pairs.
+def _to_activations(units: np.ndarray, binning: np.ndarray, threshold: float) -> None:
+    """Turn the ``units`` of one neuron's points, two for each bin, into activations, in place.
 
-    ``binning`` turns their units into the activations'. Those with any weight come first.
-    Rounding cannot move one out of the range, out of order, or across the threshold.
+    Rounding cannot move a point out of the range that ``binning`` has, or across the threshold.
     """
-    centre, unit, highest = binning[CENTRE], 1 / binning[PER_UNIT], binning[HIGH]
-    threshold_in_range = min(max(threshold, binning[LOW]), highest)
+    lowest, highest = binning[LOW], binning[HIGH]
+    centre, unit = binning[CENTRE], 1 / binning[PER_UNIT]
+    threshold_in_range = min(max(threshold, lowest), highest)
     threshold_units = (threshold_in_range - centre) * binning[PER_UNIT]
     last_inactive_bin = _bin(threshold_units, False, binning[FIRST], binning[PER_BIN])
-    least_active = np.nextafter(threshold, np.inf)
     n_inactive = 2 * (last_inactive_bin + 1)
-    units, lowest = split.units, binning[LOW]
-    for i in range(len(units)):  # in place
-        low = lowest if i < n_inactive else max(lowest, least_active)
-        high = min(highest, threshold) if i < n_inactive else highest
+    highest_inactive = min(highest, threshold)
+    lowest_active = max(lowest, np.nextafter(threshold, np.inf))
+    for i in range(len(units)):
+        low = lowest if i < n_inactive else lowest_active
+        high = highest_inactive if i < n_inactive else highest
         units[i] = min(max(centre + units[i] * unit, low), high)
 
+
+@kernel
+def _write_points(
+    split: UpdateScratch, lowest: float, points: np.ndarray, weights: np.ndarray
+) -> None:
+    """Copy those points of ``split`` that have any weight to ``points`` and ``weights``, and pad.
+
+    They ascend from ``lowest``: one that rounding has put out of order is raised to the last.
+    """
     n_used = np.uint64(0)  # without a sign, numba does not check for a negative index
     last = lowest
-    for i in range(len(units)):
+    for i in range(len(split.units)):
         if split.weights[i] > 0:
-            if units[i] > last:
-                last = units[i]
+            if split.units[i] > last:
+                last = split.units[i]
             points[n_used] = last
             weights[n_used] = split.weights[i]
             n_used += np.uint64(1)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from ..._utils import kernel, require
+from ..._utils import dot, kernel, require, short_kernel
 
 if TYPE_CHECKING:
     import torch
@@ -34,18 +34,20 @@ class _Vectors(NamedTuple):
     errors: np.ndarray  # (n_vectors,): the distance to its copy, and what a sum's rounding adds
 
 
-def screened_extremes(
-    directions: Tensor, tiles: Iterator[Tensor], size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ids and the strengths of each direction's ``size`` highest and lowest logits.
+class Extremes(NamedTuple):
+    """Holds arrays of (n_neurons, 2, size): each neuron's highest logits, and then its lowest."""
+
+    ids: np.ndarray  # of the tokens
+    strengths: np.ndarray  # the logits, negated for the lowest
+
+
+def screened_extremes(directions: Tensor, tiles: Iterator[Tensor], size: int) -> Extremes:
+    """Return each direction's ``size`` highest and lowest logits, strongest first.
 
     ``directions`` is (n_neurons, width), and each of ``tiles`` has the vectors of the next tokens.
-    Both results are (n_neurons, 2, size), strongest first. A strength is a logit, negated for the
-    lowest.
     """
     shape = len(directions), 2, size
-    strengths = np.full(shape, np.finfo(np.float32).min)
-    ids = np.zeros(shape, np.int64)
+    kept = Extremes(np.zeros(shape, np.int64), np.full(shape, np.finfo(np.float32).min))
     precision = quickest_precision()
     rounded_directions = directions.to(precision)
     neurons = _with_bounds(directions, rounded_directions)
@@ -54,9 +56,9 @@ def screened_extremes(
         rounded_tile = tile.to(precision)
         estimates = (rounded_directions @ rounded_tile.T).float().numpy()
         tokens = _with_bounds(tile, rounded_tile)
-        _keep_extremes(estimates, neurons, tokens, first_id, strengths, ids)
+        _keep_extremes(estimates, neurons, tokens, first_id, kept)
         first_id += len(tile)
-    return ids[..., ::-1], strengths[..., ::-1]
+    return Extremes(kept.ids[..., ::-1], kept.strengths[..., ::-1])
 
 
 def quickest_precision() -> torch.dtype:
@@ -75,49 +77,50 @@ def _with_bounds(vectors: Tensor, rounded: Tensor) -> _Vectors:
 
 @kernel
 def _keep_extremes(
-    estimates: np.ndarray,
-    neurons: _Vectors,
-    tokens: _Vectors,
-    first_id: int,
-    strengths: np.ndarray,
-    ids: np.ndarray,
+    estimates: np.ndarray, neurons: _Vectors, tokens: _Vectors, first_id: int, kept: Extremes
 ) -> None:
-    """Update each neuron's extremes, in place, with the ``tokens`` from ``first_id`` on.
+    """Update the ``kept`` extremes, which ascend, with the ``tokens`` from ``first_id`` on.
 
-    ``estimates``, (n_neurons, n_tokens), has their rough logits. ``strengths``, (n_neurons, 2,
-    size), has a neuron's largest logits and then its largest negated ones, each ascending, and
-    ``ids`` has the token of each.
+    ``estimates``, (n_neurons, n_tokens), has those tokens' rough logits.
     """
     for neuron in range(len(estimates)):
-        length, error = neurons.lengths[neuron], neurons.errors[neuron]
+        strengths, ids = kept.strengths[neuron], kept.ids[neuron]
         for start in range(0, len(tokens.rows), STRETCH):
-            stretch = slice(start, start + STRETCH)
-            rough, lengths = estimates[neuron, stretch], tokens.lengths[stretch]
-            errors = tokens.errors[stretch]
-            upper, lower = strengths[neuron, 0, 0], -strengths[neuron, 1, 0]
-            candidates = 0  # a bit for each token: without a branch, this loop vectorises
-            for i in range(len(rough)):
-                # By Cauchy and Schwarz. The last term is the rounding of the estimate itself.
-                doubt = error * lengths[i] + length * errors[i] + BFLOAT16_ROUNDING * abs(rough[i])
-                candidates |= ((rough[i] + doubt > upper) | (rough[i] - doubt < lower)) << i
-
+            candidates = _candidates(estimates, neurons, tokens, neuron, start, strengths)
             token = start
             while candidates:
                 if candidates & 1:
-                    logit = _dot(neurons.rows[neuron], tokens.rows[token])
-                    _offer(logit, first_id + token, strengths[neuron, 0], ids[neuron, 0])
-                    _offer(-logit, first_id + token, strengths[neuron, 1], ids[neuron, 1])
+                    logit = dot(neurons.rows[neuron], tokens.rows[token])
+                    _offer(logit, first_id + token, strengths[0], ids[0])
+                    _offer(-logit, first_id + token, strengths[1], ids[1])
                 candidates >>= 1
                 token += 1
 
 
-@kernel
-def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
-    """Return the inner product of two vectors in float32."""
-    product = np.float32(0)
-    for dimension in range(len(first)):
-        product += first[dimension] * second[dimension]
-    return product
+@short_kernel
+def _candidates(
+    estimates: np.ndarray,
+    neurons: _Vectors,
+    tokens: _Vectors,
+    neuron: int,
+    start: int,
+    strengths: np.ndarray,
+) -> int:
+    """Return a bit for each token of the stretch from ``start`` on, set if it may be an extreme.
+
+    ``strengths``, (2, size), are the ascending ones that the ``neuron`` has so far.
+    """
+    stretch = slice(start, start + STRETCH)
+    rough = estimates[neuron, stretch]
+    lengths, errors = tokens.lengths[stretch], tokens.errors[stretch]
+    length, error = neurons.lengths[neuron], neurons.errors[neuron]
+    upper, lower = strengths[0, 0], -strengths[1, 0]
+    candidates = 0
+    for i in range(len(rough)):  # without a branch, this loop vectorises
+        # By Cauchy and Schwarz. The last term is the rounding of the estimate itself.
+        doubt = error * lengths[i] + length * errors[i] + BFLOAT16_ROUNDING * abs(rough[i])
+        candidates |= ((rough[i] + doubt > upper) | (rough[i] - doubt < lower)) << i
+    return candidates
 
 
 @kernel

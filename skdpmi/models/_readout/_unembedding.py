@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..._utils import require, to_numpy
-from ._screening import screened_extremes
+from ._screening import Extremes, screened_extremes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -42,8 +42,9 @@ class Unembedding:
     def extremes(self, directions: Tensor, size: int) -> TopTokens:
         """Return the ``size`` tokens that each of ``directions`` raises most, and lowers most."""
         find = screened_extremes if directions.device.type == "cpu" else _extremes_on_device
-        tokens, strengths = find(directions, self._tiles(), min(size, len(self.vectors)))
-        return TopTokens(tokens.astype(np.int32), strengths * np.array([[1], [-1]], np.float32))
+        found = find(directions, self._tiles(), min(size, len(self.vectors)))
+        signs = np.array([[1], [-1]], np.float32)
+        return TopTokens(found.ids.astype(np.int32), signs * found.strengths)
 
     def _tiles(self) -> Iterator[Tensor]:
         """Yield the vectors of a few tokens at a time, in their order, less the mean of all."""
@@ -53,9 +54,7 @@ class Unembedding:
             yield vectors.float() - self._mean
 
 
-def _extremes_on_device(
-    directions: Tensor, tiles: Iterator[Tensor], size: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _extremes_on_device(directions: Tensor, tiles: Iterator[Tensor], size: int) -> Extremes:
     """Return what ``screened_extremes`` does, by torch's operators. Only that leaves the device."""
     torch = require("torch")
     strengths, tokens, first_token = [], [], 0
@@ -67,4 +66,4 @@ def _extremes_on_device(
         first_token += len(tile)
     best = torch.cat(strengths, dim=2).topk(size)
     ids = torch.cat(tokens, dim=2).gather(2, best.indices)
-    return to_numpy(ids), to_numpy(best.values)
+    return Extremes(to_numpy(ids), to_numpy(best.values))

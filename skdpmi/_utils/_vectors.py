@@ -6,7 +6,7 @@ are contiguous, and the loops are then five times slower.
 
 import numpy as np
 
-from .._utils import allocating, short_kernel
+from ._compile import short_kernel
 
 
 @short_kernel
@@ -33,33 +33,3 @@ def normalise(vector: np.ndarray) -> None:
         factor = np.float32(1) / length
         for dimension in range(len(vector)):
             vector[dimension] *= factor
-
-
-@short_kernel
-def nearest_fitting(cosines: np.ndarray, floors: np.ndarray) -> int:
-    """Return the index of the highest of some ``cosines`` that reach their ``floors``, or -1.
-
-    This is how ``Split`` gives an input to a concept of the peak.
-    """
-    nearest, highest = -1, np.float32(0)
-    for concept in range(len(floors)):
-        if cosines[concept] >= max(highest, floors[concept]):
-            nearest, highest = concept, cosines[concept]
-    return nearest
-
-
-@allocating
-def largest_first(values: np.ndarray) -> np.ndarray:
-    """Return the indices of the ``values`` above 0, from the largest on. Ties keep their order."""
-    order = np.zeros(len(values), np.int64)
-    n_found = 0
-    for index, value in enumerate(values):
-        if value > 0:
-            # Few are above 0, so an insertion sort will do.
-            place = n_found
-            while place > 0 and values[order[place - 1]] < value:
-                order[place] = order[place - 1]
-                place -= 1
-            order[place] = index
-            n_found += 1
-    return order[:n_found]
