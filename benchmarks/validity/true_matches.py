@@ -105,7 +105,8 @@ def queries_of(tokens):
 def true_matches(result, unseen):
     """Return, by the kind of query, the mean of the leading concepts' ``match`` and ``true`` F1.
 
-    ``best`` is the true F1 of the concepts that should have led.
+    ``best`` is the true F1 of the concepts that should have led, and ``unranked`` that of all the
+    concepts that were found.
     """
     tokens, assigned, values = read(result, unseen)
     members = strong_members(result, assigned, values)
@@ -116,12 +117,17 @@ def true_matches(result, unseen):
         n_held = members[np.flatnonzero(is_wanted)].sum(axis=0)
         f1_scores = 2 * n_held / (sizes + is_wanted.sum())
         found = result.find(**query)
-        leading = found[~found["part"].str.endswith("/rest")].head(N_LEADING)
-        if len(leading) == N_LEADING:
-            true = f1_scores[parts.get_indexer(leading["part"])].mean()
-            best = np.sort(f1_scores)[-N_LEADING:].mean()
-            rows.append(
-                {"kind": kind, "match": leading["match"].mean(), "true": true, "best": best}
-            )
+        found = found[~found["part"].str.endswith("/rest")]
+        if len(found) < N_LEADING:
+            continue
+        true = f1_scores[parts.get_indexer(found["part"])]
+        row = {
+            "kind": kind,
+            "match": found["match"].head(N_LEADING).mean(),
+            "true": true[:N_LEADING].mean(),
+            "unranked": true.mean(),
+            "best": np.sort(f1_scores)[-N_LEADING:].mean(),
+        }
+        rows.append(row)
     by_kind = pd.DataFrame(rows).groupby("kind", sort=False)
     return by_kind.mean().assign(n_queries=by_kind.size())

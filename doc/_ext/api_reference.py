@@ -10,7 +10,7 @@ from regions import fenced
 _ROLE = re.compile(r":\w+:`(?:~[\w.]*\.)?([\w.]+)`")
 _LEFT_OUT = ("get_params", "set_params", "set_output")
 # Only skdpmi makes these, so their signatures are not shown.
-_NEVER_CALLED = ("Circuit", "Profile", "ProfileNote")
+_NEVER_CALLED = ("Circuit", "Profile", "ProfileNote", "Reading")
 
 
 def describe(module, *names):

@@ -125,6 +125,7 @@ def finding_rankings():
         "Queries": table["n_queries"].astype(str) + " " + table["kind"],
         "Match": fixed(table["match"]),
         "True F1": fixed(table["true"]),
+        "That of any result": fixed(table["unranked"]),
         "That of the best five": fixed(table["best"]),
     }
     return pd.DataFrame(columns)
