@@ -55,3 +55,13 @@ def test_a_neuron_that_turns_rare_does_not_move_a_layers_mean():
         profiles.append(stability.Measured(pd.DataFrame(index=[0]), scores))
     means = [table["polysemanticity"][0] for table in stability.with_mean_scores(profiles)]
     assert means == pytest.approx([0.2, 0.2])
+
+
+@pytest.mark.parametrize("width", [64, 3072])
+def test_a_layers_random_neurons_do_not_depend_on_those_that_were_read(width):
+    units = importlib.import_module("benchmarks.validity.units")
+    alone = units.kept_neurons(3, width, [])
+    read = [alone[0], alone[0], width - 1]
+    with_read = units.kept_neurons(3, width, read)
+    assert with_read[: units.N_DRAWN].tolist() == alone.tolist()
+    assert sorted(with_read) == sorted({*alone, *read})

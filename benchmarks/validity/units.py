@@ -19,7 +19,7 @@ from skdpmi.corpus import list_images
 from skdpmi.extraction import open_source, places_of
 
 OWN_READINGS = Path(__file__).parent / "readings"
-N_DRAWN = 150  # random neurons that are kept of each layer, besides those that were read
+N_DRAWN = 150  # random neurons that are kept of each layer, with any others that were read
 
 
 class Layer(NamedTuple):
@@ -104,6 +104,16 @@ def site_of(model):
     return "residual" if "resnet" in model else "mlp_post"
 
 
+def kept_neurons(layer, width, wanted):
+    """Return the indices of a layer's ``N_DRAWN`` random neurons, and then of the others wanted.
+
+    The draw ignores ``wanted``, so that no result depends on which benchmark filled the cache.
+    """
+    drawn = np.random.default_rng(layer).permutation(width)[:N_DRAWN]
+    others = np.setdiff1d(np.array(wanted, int), drawn)
+    return np.concatenate([drawn, others])
+
+
 def _run(model, wanted, corpus, folder):
     options = {"site": site_of(model), "layers": list(wanted), "max_observations": None}
     source = open_source(model, corpus, "text", options)
@@ -121,9 +131,7 @@ def _run(model, wanted, corpus, folder):
     neurons, values, inputs = [], [], []
     for layer, tap, described in zip(wanted, reader.taps, describing):
         (folder / f"{layer}-neurons.npy").unlink(missing_ok=True)
-        shuffled = np.random.default_rng(layer).permutation(tap.width)
-        drawn = shuffled[~np.isin(shuffled, wanted[layer])][:N_DRAWN]
-        neurons.append(np.array([*drawn, *wanted[layer]]))
+        neurons.append(kept_neurons(layer, tap.width, wanted[layer]))
         n_rows = int(places_of(reader, plan).passages(tap).starts[-1])
         values.append(mapped(f"{layer}-values", np.float32, (n_rows, len(neurons[-1]))))
         inputs.append(mapped(f"{layer}-inputs", np.float16, (n_rows, reader.taps[described].width)))
